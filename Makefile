@@ -1,0 +1,22 @@
+UV = PATH="$$PATH:$(CURDIR)/.tools/bin" uv
+RUN = $(UV) run --locked
+
+.PHONY: demo test lint bench setup
+
+demo:
+	@scripts/setup demo
+	@$(RUN) --no-default-groups graphprune demo
+
+test: setup
+	$(RUN) pytest $(ARGS)
+
+lint: setup
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+bench: setup
+	$(RUN) python -m bench $(ARGS)
+
+setup:
+	@scripts/setup test

@@ -1,0 +1,1 @@
+"""An online garbage collector for entity graphs in PostgreSQL."""
