@@ -1,0 +1,96 @@
+-- Triage looks at newborns and at rescans, and deletes nothing. What is alive leaves the queue: its
+-- death will fire a trigger. What looks dead moves to the prune lane, due when its grace ends.
+CREATE OR REPLACE FUNCTION graphprune._triage(s graphprune._scope)
+RETURNS graphprune._outcome
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_outcome graphprune._outcome := graphprune._no_outcome();
+    v_room integer := s.max_pairs;
+    v_row graphprune._queue;
+    v_rows graphprune._queue[] := '{}';
+    v_emptied tid[] := '{}';
+    v_claim record;
+BEGIN
+    FOR v_claim IN
+        SELECT q.ctid, q AS queued
+        FROM graphprune._queue q
+        WHERE (q.graph_id, q.lane, q.bank) = (s.graph_id, 'triage', '') AND q.due_at <= s.born_by
+        ORDER BY q.due_at
+        FOR UPDATE SKIP LOCKED
+    LOOP
+        v_row := v_claim.queued;
+        IF v_row.kind = 'suspects' THEN
+            v_emptied := v_emptied || v_claim.ctid;
+        ELSE
+            v_row := graphprune._scan_page(s, v_row, v_claim.ctid);
+        END IF;
+        v_rows := v_rows || v_row;
+        v_room := v_room - cardinality(v_row.ids) - CASE v_row.kind WHEN 'scan_pairs' THEN s.max_pairs ELSE 0 END;
+        EXIT WHEN v_room <= 0;
+    END LOOP;
+    DELETE FROM graphprune._queue WHERE ctid = ANY (v_emptied);
+
+    v_outcome.claimed := v_rows <> '{}';
+    IF v_outcome.claimed THEN
+        v_outcome.entities_examined := graphprune._queue_the_dead(s, v_rows);
+    END IF;
+    RETURN v_outcome;
+END
+$$;
+
+-- Returns how many entities it found alive. The dead are counted by the batch that prunes them.
+CREATE OR REPLACE FUNCTION graphprune._queue_the_dead(s graphprune._scope, p_rows graphprune._queue[])
+RETURNS bigint
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_scanned_at timestamptz := (SELECT min(queued_at) FROM unnest(p_rows) WHERE kind <> 'suspects');
+    v_alive bigint;
+BEGIN
+    WITH looked AS MATERIALIZED (
+        SELECT t.a, t.b, max(r.queued_at) AS queued_at, bool_and(r.kind <> 'suspects') AS scanned
+        FROM unnest(p_rows) r, unnest(r.ids, r.partner_ids) t (a, b)
+        GROUP BY t.a, t.b
+    ), dead AS MATERIALIZED (
+        SELECT *
+        FROM looked l
+        WHERE CASE
+            WHEN l.b IS NULL THEN NOT EXISTS (SELECT FROM graphprune._postings_of(l.a))
+            ELSE (l.a, l.b) IN (
+                SELECT u.a, u.b
+                FROM graphprune._unwitnessed(
+                    ARRAY(SELECT ROW(a, b)::graphprune._pair FROM looked WHERE b IS NOT NULL), '150 ms') u
+                WHERE EXISTS (SELECT FROM graphprune._stored_pair(u.a, u.b) OFFSET 0)
+            )
+        END
+    ), queued AS (
+        INSERT INTO graphprune._queue (graph_id, lane, kind, bank, queued_at, due_at, ids, partner_ids)
+        SELECT
+            s.graph_id, 'prune', 'suspects', bank, queued_at, queued_at + s.grace,
+            array_agg(a), array_agg(b) FILTER (WHERE b IS NOT NULL)
+        FROM (
+            SELECT dead.*, label.bank, row_number() OVER () / 100 AS pack
+            FROM dead, graphprune._bank_of(dead.a) label
+            -- A rescan also meets rows born after it began. Their own, later grace must hold.
+            WHERE NOT scanned
+               OR (a, coalesce(b, a)) NOT IN (SELECT * FROM graphprune._queued_after(s.graph_id, v_scanned_at))
+        ) labelled
+        GROUP BY bank, queued_at, b IS NULL, pack
+    )
+    SELECT (SELECT count(*) FROM looked WHERE b IS NULL) - (SELECT count(*) FROM dead WHERE b IS NULL) INTO v_alive;
+    RETURN v_alive;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._queued_after(p_graph_id integer, p_time timestamptz)
+RETURNS SETOF graphprune._pair
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT t.a, coalesce(t.b, t.a)
+    FROM graphprune._queue q, unnest(q.ids, q.partner_ids) t (a, b)
+    WHERE q.graph_id = p_graph_id AND q.kind = 'suspects' AND q.queued_at > p_time;
+END
+$$;
