@@ -1,1 +1,23 @@
 """An online garbage collector for entity graphs in PostgreSQL."""
+
+from graphprune.documents import Document, InvalidDocument, Unit
+from graphprune.drain import run, run_async
+from graphprune.errors import Error, RunFailed, WallTimeout
+from graphprune.pipeline import retain
+from graphprune.results import EntityPrunePassResult, RelinkPassResult, RetainResult, RunResult
+
+__all__ = [
+    "Document",
+    "EntityPrunePassResult",
+    "Error",
+    "InvalidDocument",
+    "RelinkPassResult",
+    "RetainResult",
+    "RunFailed",
+    "RunResult",
+    "Unit",
+    "WallTimeout",
+    "retain",
+    "run",
+    "run_async",
+]

@@ -1,0 +1,3 @@
+from graphprune.cli import app
+
+app(prog_name="graphprune")

@@ -1,0 +1,194 @@
+"""Connecting, and calling SQL with a bound on every wait."""
+
+import math
+import os
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import DictRow, dict_row
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
+
+from graphprune.errors import Error, NoAnswer, WallTimeout, describe
+from graphprune.tasks import within
+
+Connection = psycopg.AsyncConnection[DictRow]
+
+_PACKAGE = Path(__file__).parent
+SQL = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parents[1] / "sql"  # a wheel, or a checkout
+
+CALL_TIMEOUT = 10.0
+ACQUIRE_TIMEOUT = 30.0
+
+
+def parameters(dsn: str) -> dict[str, Any]:
+    """Arguments for psycopg. libpq's complaints about a DSN quote it, password and all, so none is shown."""
+    try:
+        given = conninfo_to_dict(dsn)
+        # An @ or / in a URL's password pushes the rest of it into the host, port or database name.
+        sound = "://" not in dsn or not (
+            "@" in f"{given.get('host', '')}{given.get('dbname', '')}"
+            or str(given.get("port", "")).strip("0123456789,")
+        )
+    except (psycopg.Error, UnicodeError):
+        sound = False
+    if not sound:
+        raise Error(
+            "the DSN is malformed; write postgresql://user:password@host:port/database, "
+            "with special characters percent-encoded, or host=... dbname=..."
+        )
+    defaults = {
+        "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10),
+        "fallback_application_name": "graphprune",
+    }
+    # No prepared statements: behind PgBouncer, the next transaction may run on another server connection.
+    return {**defaults, **given, "client_encoding": "UTF8", "autocommit": True, "prepare_threshold": None}
+
+
+def cannot_connect(error: Exception) -> Error:
+    return Error(f"cannot connect: {describe(error)}; check --dsn or DATABASE_URL, and that the server is up")
+
+
+def refuse_newer(applied: Iterable[str], sql: Path = SQL) -> set[str]:
+    """Returns the migrations that are still to be applied."""
+    known = {path.stem for path in (sql / "migrations").glob("*.sql")}
+    if set(applied) - known:
+        raise Error("this database has a newer graphprune than this client; upgrade the client")
+    return known - set(applied)
+
+
+async def call(
+    conn: Connection,
+    query: str,
+    arguments: Sequence[object] = (),
+    *,
+    timeout: float = CALL_TIMEOUT,
+    durable: bool = True,
+) -> list[DictRow]:
+    """Run one statement as one transaction, for at most `timeout` seconds (0: no bound).
+
+    It goes as a single message, so it commits even if this process freezes, and it leaves no state
+    on the session. A shorter statement_timeout set by the operator stays in force.
+    """
+    preamble = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
+    if timeout:
+        preamble += f"""SELECT set_config('statement_timeout', least({math.ceil(1000 * timeout)}, nullif(
+            1000 * extract(epoch FROM current_setting('statement_timeout')::interval), 0))::int::text, true);"""
+    if not durable:
+        preamble += "SET LOCAL synchronous_commit = off;"
+
+    async def execute() -> list[DictRow]:
+        cursor = await psycopg.AsyncClientCursor(conn).execute(preamble + query, arguments or None)
+        await cursor.set_result(-1)
+        return await cursor.fetchall() if cursor.description else []
+
+    patience = timeout and timeout + 5
+    return await within(patience, execute(), lambda: NoAnswer(f"the server did not answer in {patience:g} s"))
+
+
+class Database:
+    """A pool of connections to a database in which this version of graphprune is installed."""
+
+    def __init__(self, dsn: str, size: int = 2, acquire_timeout: float = ACQUIRE_TIMEOUT, ceiling: float = 0) -> None:
+        self._ceiling = ceiling
+        self.name = ""
+        self.acquire_timeout = acquire_timeout
+        self._parameters = {**parameters(dsn), "row_factory": dict_row}
+        self._refusal: Exception | None = None
+        database = self
+
+        class Remembering(Connection):
+            """The pool only logs why it cannot connect, and a wait that times out should say."""
+
+            @classmethod
+            async def connect(cls, *arguments: Any, **options: Any) -> Self:
+                try:
+                    conn = await super().connect(*arguments, **options)
+                except psycopg.Error as error:
+                    database._refusal = error
+                    raise
+                database._refusal = None
+                return conn
+
+        # Left alone, the pool's pauses between attempts to reconnect would double for minutes.
+        self._pool = AsyncConnectionPool(
+            connection_class=Remembering,
+            kwargs=self._parameters,
+            min_size=1,
+            max_size=size,
+            open=False,
+            reconnect_timeout=3,
+            reconnect_failed=lambda pool: pool.check(),
+        )
+
+    async def _open(self) -> None:
+        # A first connection outside the pool, so that a wrong DSN fails at once.
+        try:
+            conn = await Connection.connect(**self._parameters)
+        except psycopg.Error as error:
+            raise cannot_connect(error) from error
+        try:
+            self.name = f"database {conn.info.dbname} on {conn.info.host}:{conn.info.port} as {conn.info.user}"
+            rows = await call(conn, "SELECT migration_id FROM graphprune._yoyo_migrations")
+        except psycopg.errors.UndefinedTable:
+            raise Error("graphprune is not installed; run graphprune install") from None
+        finally:
+            await conn.close()
+        if refuse_newer([row["migration_id"] for row in rows]):
+            raise Error("this database has an older graphprune than this client; run graphprune install")
+        await self._pool.open()
+        async with self.connection():
+            pass
+
+    async def close(self) -> None:
+        await self._pool.close(timeout=1)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await within(self._ceiling, self._open(), lambda: WallTimeout(self._ceiling, "connect"))
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        try:
+            conn = await self._pool.getconn(self.acquire_timeout or 10**9)
+        except PoolTimeout:
+            why = f": {describe(self._refusal)}" if self._refusal else ""
+            raise Error(f"timed out after {self.acquire_timeout:g} s waiting for a pooled connection{why}") from None
+        try:
+            yield conn
+        except psycopg.OperationalError:
+            if conn.broken:
+                # The server probably restarted, and the idle connections are dead too.
+                with suppress(psycopg.Error):
+                    await self._pool.drain()
+            raise
+        finally:
+            await self._pool.putconn(conn)
+
+    async def call(
+        self, query: str, arguments: Sequence[object] = (), *, timeout: float = CALL_TIMEOUT
+    ) -> list[DictRow]:
+        async with self.connection() as conn:
+            return await call(conn, query, arguments, timeout=timeout)
+
+    async def graphs(self, schemas: Sequence[str] | None) -> list[str]:
+        """The named graphs, which must be attached, or with None all that are."""
+        named = None if schemas is None else list(schemas)
+        return [row["name"] for row in await self.call("SELECT graphprune._select_graphs(%s) AS name", [named])]
+
+
+def is_transient(error: Exception) -> bool:
+    """Whether the same call might succeed later: a lost connection, a lock, a deadlock or a shortage."""
+    if not isinstance(error, psycopg.OperationalError):
+        return False
+    return error.sqlstate is None or error.sqlstate.startswith(("08", "40", "53", "55P03", "57P"))

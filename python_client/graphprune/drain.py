@@ -1,0 +1,102 @@
+"""`run`: collect what is due, once, within a budget."""
+
+import asyncio
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from psycopg.rows import DictRow
+
+from graphprune.collection import BATCH_SIZE, Collection, Limits
+from graphprune.database import ACQUIRE_TIMEOUT, CALL_TIMEOUT, Database
+from graphprune.errors import RunFailed, WallTimeout, as_error, printable
+from graphprune.results import COUNTERS, EntityPrunePassResult, RelinkPassResult, RunResult
+from graphprune.supervisor import log, supervise
+
+BUDGET = 240.0
+
+
+async def drain(
+    db: Database,
+    graphs: Sequence[str],
+    bank: str | None,
+    limits: Limits,
+    no_grace: bool = False,
+    on_batch: Callable[[DictRow], None] = lambda _: None,
+) -> tuple[RunResult, list[RunFailed]]:
+    """Each graph gets an equal share of the budget that is left. A failure ends only that graph's turns."""
+    since = (await db.call("SELECT clock_timestamp() AS now"))[0]["now"] if no_grace else None
+    started = time.monotonic()
+    deadline = started + limits.budget
+    line = deque(graphs)
+    counters: Counter[str] = Counter()
+    due: dict[str, list[str]] = {graph: ["prune", "relink"] for graph in graphs}
+    errors: dict[str, str] = {}
+    failures: list[RunFailed] = []
+
+    while line and not any(isinstance(failure, WallTimeout) for failure in failures):
+        now = time.monotonic()
+        turn_ends = min(deadline, now + max(1, (deadline - now) / len(line)))
+        run = Collection(db, "run", line.popleft(), bank, limits)
+        run.no_grace_since, run.on_batch = since, on_batch
+        try:
+            await supervise(run, run.collect(turn_ends), limits.ceiling and max(0.001, started + limits.ceiling - now))
+        except RunFailed as failure:
+            failures.append(failure)
+        counters.update(run.counters)
+        due[run.graph] = run.due_passes
+        if run.error:
+            errors[run.graph] = f"{printable(run.graph)}: {run.error}"
+        if run.due_passes and run.claimed and not run.failure and turn_ends <= time.monotonic() < deadline:
+            line.append(run.graph)
+
+    left = {name for passes in due.values() for name in passes}
+    if left and not failures and time.monotonic() >= deadline:
+        log.info("the budget of %g s is spent; the rest stays queued for the next run", limits.budget)
+    examined, orphans, stale, units, links = (counters[name] for name in COUNTERS)
+    result = RunResult(
+        EntityPrunePassResult(examined, orphans, stale, queue_exhausted=left <= {"relink"}),
+        RelinkPassResult(units, links, queue_exhausted="relink" not in left),
+        seconds=time.monotonic() - started,
+        errors=tuple(errors.values()),
+    )
+    return result, failures
+
+
+async def run_async(
+    dsn: str,
+    schema: str | Sequence[str] | None = None,
+    bank: str | None = None,
+    budget: float = BUDGET,
+    *,
+    batch_size: int = BATCH_SIZE,
+    no_grace: bool = False,
+    wall_timeout: float | None = None,
+    batch_timeout: float = CALL_TIMEOUT,
+    acquire_timeout: float = ACQUIRE_TIMEOUT,
+) -> RunResult:
+    """Collect what is due in the named graphs, or in all of them.
+
+    A graph that fails raises RunFailed, once the others have had their turn. A candidate that fails
+    is backed off, and named in the result's `errors`.
+    """
+    limits = Limits(budget, wall_timeout, batch_size, batch_timeout)
+    with as_error():
+        async with Database(dsn, acquire_timeout=acquire_timeout, ceiling=limits.ceiling) as db:
+            graphs = await db.graphs([schema] if isinstance(schema, str) else schema)
+            result, failures = await drain(db, graphs, bank, limits, no_grace)
+    if failures:
+        raise failures[0]
+    return result
+
+
+def run(
+    dsn: str,
+    schema: str | Sequence[str] | None = None,
+    bank: str | None = None,
+    budget: float = BUDGET,
+    **options: Any,
+) -> RunResult:
+    """`run_async`, for callers with no event loop."""
+    return asyncio.run(run_async(dsn, schema, bank, budget, **options))

@@ -1,0 +1,38 @@
+"""Retaining a JSON Lines file, and saying where in it a failure leaves things."""
+
+from collections.abc import AsyncIterator, Callable
+
+from graphprune import jsonl
+from graphprune.database import Database
+from graphprune.documents import Document
+from graphprune.errors import RunFailed, describe
+from graphprune.pipeline import Retention
+
+
+class FileLoad(Retention):
+    def __init__(self, db: Database, graph: str, bank: str, reader: jsonl.Reader) -> None:
+        super().__init__(db, graph, bank, jsonl.extract)
+        self.reader = reader
+        self.on_progress: Callable[[int], None] = lambda _: None
+        self.open_lines: list[tuple[int, str]] = []  # the number and document id of those not yet written
+
+    async def load_file(self) -> None:
+        await self.load(self._documents())
+        if self.reader.error:
+            raise RunFailed(describe(self.reader.error), "read")
+
+    async def _documents(self) -> AsyncIterator[Document]:
+        async for line, document in self.reader:
+            self.open_lines.append((line, document.id))
+            yield document
+
+    def on_written(self, document: Document) -> None:
+        self.open_lines.remove(next(entry for entry in self.open_lines if entry[1] == document.id))
+        self.on_progress(self.counters["documents_written"])
+
+    def explain(self, failure: RunFailed) -> str:
+        where = next((f"line {line}: " for line, name in self.open_lines if name == failure.document), "")
+        count = self.counters["documents_written"]
+        written = "1 document was" if count == 1 else f"{count:,} documents were"
+        whole = f", among them all before line {self.open_lines[0][0]}" if self.open_lines and count else ""
+        return f"{where}{describe(failure)}; {written} already written{whole}, and running again is safe"

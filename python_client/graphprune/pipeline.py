@@ -1,0 +1,216 @@
+"""`retain`: documents go through the caller's extractor and a bounded queue into the database."""
+
+import asyncio
+import functools
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Sequence,
+)
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import psycopg
+from psycopg.rows import DictRow
+from psycopg.types.json import Jsonb
+
+from graphprune.database import ACQUIRE_TIMEOUT, Connection, Database, call, is_transient
+from graphprune.documents import Document, InvalidDocument, Unit
+from graphprune.errors import Error, RunFailed, as_error, describe
+from graphprune.results import RetainResult
+from graphprune.supervisor import Run, Stage, supervise, with_retries
+from graphprune.tasks import stop
+
+Extractor = Callable[[str], Awaitable[Sequence[Unit]]]
+Documents = Iterable[Document] | AsyncIterable[Document]
+
+WRITERS = 3  # keeps the server busy while this process prepares the next documents
+POOL_SIZE = WRITERS + 2  # and one each for look-ups and for the run's record
+WRITE_TIMEOUT = 600.0
+
+
+@dataclass
+class _Job:
+    document: Document
+    units: dict[int, list[dict[str, object]]] = field(default_factory=dict)  # by the chunk's place
+    written: asyncio.Event = field(default_factory=asyncio.Event)
+    # Set when another writer removed a chunk that this one meant to keep.
+    incomplete: bool = False
+
+
+class Retention(Run):
+    """One run of the pipeline. Its first failure, in either half, stops every task."""
+
+    def __init__(
+        self,
+        db: Database,
+        graph: str,
+        bank: str,
+        extract: Extractor,
+        concurrency: int | asyncio.Semaphore = 4,
+        attempts: int = 3,
+    ) -> None:
+        super().__init__(db, "retain", graph, bank, "read")
+        if attempts < 1 or (isinstance(concurrency, int) and concurrency < 1):
+            raise Error("concurrency and attempts must be 1 or more")
+        self.extract, self.attempts = extract, attempts
+        self.permits = asyncio.Semaphore(concurrency) if isinstance(concurrency, int) else concurrency
+        in_flight = 2 * concurrency + 8 if isinstance(concurrency, int) else 32
+        self.room = asyncio.Semaphore(in_flight)
+        self.extracted: asyncio.Queue[_Job] = asyncio.Queue(WRITERS)
+        self.unwritten: dict[str, _Job] = {}
+        self.extractions: dict[Stage, None] = {}  # ordered sets, oldest first
+        self.writes: dict[Stage, None] = {}
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def current_stage(self) -> Stage:
+        return next(iter(self.extractions or self.writes), self.stage)
+
+    @property
+    def result(self) -> RetainResult:
+        return RetainResult(*(self.counters[counter.name] for counter in fields(RetainResult)))
+
+    def on_written(self, document: Document) -> None:
+        """Called after each commit."""
+
+    async def load(self, documents: Documents) -> None:
+        async with self.db.connection() as conn:
+            await self.publish(conn)
+            # An empty document that is not written: a host's tables are refused before any extraction.
+            await call(conn, "SELECT graphprune.missing_chunks(%s, %s, '-', '{}')", [self.graph, self.bank])
+        try:
+            self._spawn(self._read(documents))
+            for _ in range(WRITERS):
+                self._spawn(self._write_all())
+            await self.ended
+        finally:
+            await stop(*self.tasks)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self._on_done)
+        if self.ended.done():
+            task.cancel()
+        return task
+
+    def _on_done(self, task: asyncio.Task[None]) -> None:
+        self.tasks.discard(task)
+        error = Error("the extractor or the source was cancelled") if task.cancelled() else task.exception()
+        if error and not self.ended.done():
+            self.ended.set_exception(error)
+
+    async def _read(self, documents: Documents) -> None:
+        try:
+            async for document in _each(documents):
+                await self.room.acquire()
+                if earlier := self.unwritten.get(document.id):
+                    await earlier.written.wait()  # so that the later version wins
+                job = self.unwritten[document.id] = _Job(document)
+                self._spawn(self._prepare(job))
+        except Exception as error:
+            raise RunFailed(describe(error), "read") from error
+        for job in list(self.unwritten.values()):
+            await job.written.wait()
+        self.stage.enter("write")
+        self.ended.set_result(None)
+
+    async def _prepare(self, job: _Job) -> None:
+        async def look_up(conn: Connection) -> list[DictRow]:
+            query = "SELECT unnest(graphprune.missing_chunks(%s, %s, %s, %s)) - 1 AS place"
+            return await call(conn, query, [self.graph, self.bank, job.document.id, list(job.document.chunks)])
+
+        with _listed(self.writes, job) as stage:
+            missing = await with_retries(stage, "lookup", self.attempts, self.db.connection, look_up, is_transient)
+        await self._extract_all(job, [row["place"] for row in missing])
+        await self.extracted.put(job)
+
+    async def _extract_all(self, job: _Job, places: Iterable[int]) -> None:
+        await asyncio.gather(*[self._spawn(self._extract(job, place)) for place in places])
+
+    async def _extract(self, job: _Job, place: int) -> None:
+        async def attempt(_: None) -> list[dict[str, object]]:
+            units = await self.extract(job.document.chunks[place])
+            if not isinstance(units, list | tuple) or not all(isinstance(unit, Unit) for unit in units):
+                raise InvalidDocument("the extractor must return a list of graphprune.Unit")
+            return [unit.as_json() for unit in units]
+
+        with _listed(self.extractions, job) as stage:
+            job.units[place] = await with_retries(
+                stage, "extract", self.attempts, lambda: self.permits, attempt, lambda _: True
+            )
+
+    async def _write_all(self) -> None:
+        while True:
+            job = await self.extracted.get()
+            with _listed(self.writes, job) as stage:
+                write = functools.partial(self._write, job)
+                counts = await with_retries(stage, "write", self.attempts, self.db.connection, write, is_transient)
+            self.counters.update(counts, documents_written=1)
+            self.on_written(job.document)
+            del self.unwritten[job.document.id]
+            job.written.set()
+            self.room.release()
+
+    async def _write(self, job: _Job, conn: Connection) -> DictRow:
+        texts = job.document.chunks
+        if job.incomplete:
+            await self._extract_all(job, set(range(len(texts))) - set(job.units))
+        chunks = [{"text": text, "units": job.units.get(place)} for place, text in enumerate(texts)]
+        query = "SELECT * FROM graphprune.write_document(%s, %s, %s, %s)"
+        try:
+            arguments = [self.graph, self.bank, job.document.id, Jsonb(chunks)]
+            return (await call(conn, query, arguments, timeout=WRITE_TIMEOUT))[0]
+        except psycopg.errors.SerializationFailure:
+            job.incomplete = True
+            raise
+
+
+@contextmanager
+def _listed(stages: dict[Stage, None], job: _Job) -> Iterator[Stage]:
+    stage = Stage("", job.document.id)
+    stages[stage] = None
+    try:
+        yield stage
+    finally:
+        del stages[stage]
+
+
+async def _each(documents: Documents) -> AsyncIterator[Document]:
+    if isinstance(documents, AsyncIterable):
+        async for document in documents:
+            yield document
+    else:
+        for document in documents:
+            yield document
+
+
+async def retain(
+    dsn: str,
+    bank: str,
+    documents: Documents,
+    *,
+    extract: Extractor,
+    schema: str = "public",
+    concurrency: int | asyncio.Semaphore = 4,
+    attempts: int = 3,
+    wall_timeout: float = 3600,
+    acquire_timeout: float = ACQUIRE_TIMEOUT,
+) -> RetainResult:
+    """Write documents into a graph's built-in tables, each in one transaction.
+
+    `extract` is called only for chunks that are not stored yet, at most `concurrency` at a time.
+    On RunFailed, the documents written so far stay, and running again is safe.
+    """
+    with as_error():
+        async with Database(dsn, POOL_SIZE, acquire_timeout, wall_timeout) as db:
+            run = Retention(db, schema, bank, extract, concurrency, attempts)
+            await supervise(run, run.load(documents), wall_timeout)
+    return run.result

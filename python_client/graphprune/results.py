@@ -1,0 +1,62 @@
+"""What a run returns."""
+
+from dataclasses import dataclass
+
+COUNTERS = (
+    "entities_examined",
+    "orphan_entities_pruned",
+    "stale_cooccurrences_pruned",
+    "relink_units_processed",
+    "relink_links_added",
+)
+
+
+@dataclass(frozen=True)
+class EntityPrunePassResult:
+    entities_examined: int
+    orphan_entities_pruned: int
+    stale_cooccurrences_pruned: int
+    queue_exhausted: bool
+
+
+@dataclass(frozen=True)
+class RelinkPassResult:
+    """Its counters answer to their names in SQL and JSON, and to Hindsight's shorter ones."""
+
+    relink_units_processed: int
+    relink_links_added: int
+    queue_exhausted: bool
+
+    @property
+    def units_processed(self) -> int:
+        return self.relink_units_processed
+
+    @property
+    def links_added(self) -> int:
+        return self.relink_links_added
+
+
+@dataclass(frozen=True)
+class RunResult:
+    prune: EntityPrunePassResult
+    relink: RelinkPassResult
+    seconds: float
+    errors: tuple[str, ...]
+
+    @property
+    def queues_drained(self) -> bool:
+        return self.prune.queue_exhausted and self.relink.queue_exhausted
+
+    @property
+    def counters(self) -> dict[str, int]:
+        fields = vars(self.prune) | vars(self.relink)
+        return {name: fields[name] for name in COUNTERS}
+
+
+@dataclass(frozen=True)
+class RetainResult:
+    documents_written: int
+    chunks_written: int
+    chunks_kept: int
+    chunks_removed: int
+    units_written: int

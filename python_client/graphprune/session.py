@@ -1,0 +1,112 @@
+"""What all commands share: their options, connecting, signals, output and exit status."""
+
+import asyncio
+import json
+import logging
+import math
+import signal
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Annotated, Any
+
+import psycopg
+import typer
+from typer.core import TyperCommand
+
+from graphprune import display
+from graphprune.admin import Report
+from graphprune.database import Database
+from graphprune.errors import Error, describe
+
+
+def _finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter("must be a number of seconds")
+    return value
+
+
+def seconds(help: str, least: float = 0, most: float | None = None) -> Any:
+    return typer.Option(help=help, min=least, max=most, metavar="SECONDS", callback=_finite)
+
+
+Dsn = Annotated[
+    str,
+    typer.Option(envvar="DATABASE_URL", show_default=False, help="URL or keywords. Else libpq's own variables."),
+]
+Schemas = Annotated[list[str] | None, typer.Option("--schema", help="A graph's schema. May be repeated.")]
+All = Annotated[bool, typer.Option("--all", help="Every graph.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+BatchSize = Annotated[int, typer.Option(min=1, max=1_000_000, help="Most entities or units in one batch.")]
+BatchTimeout = Annotated[float, seconds("Cancel a batch after this, and retry it smaller. 0: never.", most=86_400)]
+WallTimeout = Annotated[float | None, seconds("Cancel a run after this. Default: the budget plus 60. 0: never.")]
+AcquireTimeout = Annotated[float, seconds("Longest wait for a pooled connection. 0: for ever.")]
+
+
+class Command(TyperCommand):
+    """Does not echo a stray argument, which is usually a DSN with its password."""
+
+    allow_extra_args = True
+
+    def invoke(self, ctx: Any) -> Any:
+        if ctx.args:
+            ctx.fail("unexpected argument; name each option, as in --dsn URL")
+        if ctx.params.get("schema") and ctx.params.get("every"):
+            ctx.fail("give --schema or --all, not both")
+        return super().invoke(ctx)
+
+
+class Session:
+    """One command's dealings with one database."""
+
+    def __init__(self, dsn: str, as_json: bool = False) -> None:
+        self.dsn, self.as_json = dsn, as_json
+        self.db: Database | None = None
+
+    def database(self, **options: Any) -> Database:
+        self.db = Database(self.dsn, **options)
+        return self.db
+
+    def execute(
+        self, work: Callable[[], Awaitable[Report]], show: Callable[[Report], None], endless: bool = False
+    ) -> Report:
+        """Exits with 1 after one line for each error. For an endless command, a signal is the normal end."""
+        stamp = "%(asctime)s %(levelname)s " if endless else ""
+        logging.basicConfig(format=stamp + "%(message)s", level=logging.WARNING)
+        logging.getLogger("graphprune").setLevel(logging.INFO)
+        logging.getLogger("psycopg").setLevel(logging.CRITICAL)  # its faults reach us as exceptions
+        try:
+            report = asyncio.run(_until_signal(work))
+        except asyncio.CancelledError:
+            if endless:
+                raise typer.Exit from None
+            report = {"errors": ["interrupted; what was committed stays, and running again is safe"]}
+        except (Error, psycopg.Error, UnicodeError) as error:
+            report = {"errors": [describe(error)]}
+
+        reached = self.db.name if self.db else ""
+        errors = report.get("errors")
+        if reached and not errors:
+            display.say(f"Reached {reached}.", display.err)
+        if self.as_json:
+            print(json.dumps(report, default=lambda value: value.isoformat()))
+        elif set(report) != {"errors"}:
+            show(report)
+        for line in errors or []:
+            display.say(f"error: {line}" + (f" [{reached}]" if reached else ""), display.err)
+        if errors:
+            raise typer.Exit(1)
+        return report
+
+
+async def _until_signal(work: Callable[[], Awaitable[Report]]) -> Report:
+    task = asyncio.ensure_future(work())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    return await task
+
+
+async def chosen(db: Database, schemas: Sequence[str] | None, every: bool) -> list[str]:
+    """For commands that are too drastic to take several graphs unasked."""
+    graphs = await db.graphs(schemas)
+    if len(graphs) > 1 and not schemas and not every:
+        raise typer.BadParameter(f"{len(graphs)} graphs are attached; say which with --schema, or give --all")
+    return graphs

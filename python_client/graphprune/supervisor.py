@@ -1,0 +1,146 @@
+"""What every run has, whatever its work: a ceiling, a stage, a record, and one layer of retries."""
+
+import asyncio
+import logging
+import random
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.types.json import Jsonb
+
+from graphprune.database import Connection, Database, call
+from graphprune.errors import Error, RunFailed, WallTimeout, describe
+from graphprune.tasks import stop, within
+
+log = logging.getLogger("graphprune")
+
+T = TypeVar("T")
+Slot = TypeVar("Slot")
+
+
+class Stage:
+    """What a piece of work is doing, and since when."""
+
+    def __init__(self, label: str, document: str | None = None) -> None:
+        self.document = document
+        self.enter(label)
+
+    def enter(self, label: str) -> None:
+        self.label, self.since = label, time.monotonic()
+
+
+class Run:
+    """A row of graphprune.runs."""
+
+    def __init__(self, db: Database, kind: str, graph: str, bank: str | None, stage: str) -> None:
+        self.db, self.kind, self.graph, self.bank = db, kind, graph, bank
+        self.id: int | None = None
+        self.stage = Stage(stage)
+        self.counters: Counter[str] = Counter()
+        self.candidate_error: str | None = None
+        self.failure: RunFailed | None = None
+        self.published = ""
+        self.taken_over = False
+
+    def current_stage(self) -> Stage:
+        return self.stage
+
+    async def publish(self, conn: Connection) -> bool:
+        """Make the stage readable from other connections. False if the run is no longer this process's."""
+        self.published = self.current_stage().label
+        if self.id is None:
+            start = "SELECT graphprune._start_run(%s, %s, %s, %s) AS id"
+            (row,) = await call(conn, start, [self.graph, self.bank, self.kind, self.published], durable=False)
+            self.id = row["id"]
+            return True
+        (row,) = await call(conn, "SELECT graphprune._report(%s, %s, %s, %s) AS ours", self.facts(), durable=False)
+        return bool(row["ours"])
+
+    async def finish(self, state: str) -> None:
+        await self.db.call("SELECT graphprune._report(%s, %s, %s, %s, %s, %s)", [*self.facts(), state, self.error])
+
+    @property
+    def error(self) -> str | None:
+        return describe(self.failure) if self.failure else self.candidate_error
+
+    def facts(self) -> list[object]:
+        stage = self.current_stage()
+        label = self.failure.stage if self.failure else stage.label
+        return [self.id, label, time.monotonic() - stage.since, Jsonb(self.counters)]
+
+
+async def supervise(run: Run, work: Coroutine[Any, Any, None], ceiling: float) -> None:
+    """Do the work under the ceiling (0: none), keep the run's record, and leave nothing running."""
+
+    def expired() -> WallTimeout:
+        now = run.current_stage()
+        return WallTimeout(ceiling, now.label, now.document)
+
+    heartbeat = asyncio.create_task(_keep_reporting(run))
+    state = "cancelled"
+    try:
+        await within(ceiling, work, expired)
+        state = "done"
+    except RunFailed as failure:
+        state, run.failure = "failed", failure
+        raise
+    except Exception as error:
+        state, run.failure = "failed", RunFailed(describe(error), run.current_stage().label)
+        raise run.failure from error
+    finally:
+        await stop(heartbeat)
+        if run.id is not None:
+            try:
+                await within(2, run.finish(state), lambda: Error("no answer in 2 s"))
+            except (Error, psycopg.Error) as error:
+                log.warning("could not record the end of run %d: %s", run.id, describe(error))
+
+
+async def _keep_reporting(run: Run) -> None:
+    reported = time.monotonic()
+    while True:
+        await asyncio.sleep(0.2)
+        stage = run.current_stage()
+        changed = stage.label != run.published or stage.since > reported
+        if run.id is None or not (changed or time.monotonic() > reported + 5):
+            continue
+        reported = time.monotonic()
+        try:
+            async with run.db.connection() as conn:
+                if not await run.publish(conn):
+                    run.taken_over = True
+                    return
+        except (Error, psycopg.Error) as error:
+            # The work meets the same fault, and reports it.
+            log.debug("could not report on run %d: %s", run.id, describe(error))
+
+
+async def with_retries(
+    stage: Stage,
+    step: str,
+    attempts: int,
+    slot: Callable[[], AbstractAsyncContextManager[Slot]],
+    work: Callable[[Slot], Awaitable[T]],
+    try_again: Callable[[Exception], bool],
+) -> T:
+    """The only retry loop. The slot, a connection or a permit, is not held while backing off."""
+    attempt = 0
+    while True:
+        attempt += 1
+        try:
+            stage.enter(f"{step}.queued")
+            async with slot() as held:
+                stage.enter(f"{step}.attempt={attempt}/{attempts}")
+                return await work(held)
+        except Exception as error:
+            failure = RunFailed(describe(error), stage.label, stage.document)
+            task = asyncio.current_task()
+            if not try_again(error) or attempt >= attempts or (task and task.cancelling()):
+                raise failure from error
+            log.debug("trying again after: %s", failure)
+        stage.enter(f"{step}.backoff")
+        await asyncio.sleep(min(0.25 * 2 ** min(attempt, 10), 30) * random.uniform(0.5, 1))
