@@ -105,8 +105,8 @@ async def _keep_reporting(run: Run) -> None:
     while True:
         await asyncio.sleep(0.2)
         stage = run.current_stage()
-        changed = stage.label != run.published or stage.since > reported
-        if run.id is None or not (changed or time.monotonic() > reported + 5):
+        patience = 0 if stage.label != run.published else 1 if stage.since > reported else 5
+        if run.id is None or time.monotonic() < reported + patience:
             continue
         reported = time.monotonic()
         try:

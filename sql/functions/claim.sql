@@ -1,6 +1,6 @@
 -- Dequeues one batch of the prune lane, as entities (a, NULL) and pairs (a, b), with duplicates.
 -- An entity is `bare` when its pairs were left out because it had no posting.
-CREATE OR REPLACE FUNCTION graphprune._claim(s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._claim(s graphprune._scope, p_banks text[], p_units_only boolean)
 RETURNS TABLE (a uuid, b uuid, bare boolean, tries integer)
 LANGUAGE plpgsql
 AS $$
@@ -16,13 +16,13 @@ DECLARE
     v_pairs graphprune._pair[];
 BEGIN
     <<batch>>
-    FOREACH v_bank IN ARRAY graphprune._due_banks(s, 'prune') LOOP
+    FOREACH v_bank IN ARRAY p_banks LOOP
         FOR v_row IN
             -- A unit's members are what it has now and what all its queue rows lost, claimed or not,
             -- in one snapshot. Without the other rows, a pair split between two deletes would be missed.
-            SELECT q.ctid, q.kind, q.ids, q.partner_ids, q.tries, CASE q.kind WHEN 'unit' THEN ARRAY(
+            SELECT q.ctid, q.kind, q.subject_id, q.ids, q.partner_ids, q.tries, CASE q.kind WHEN 'unit' THEN ARRAY(
                 SELECT entity_id FROM graphprune._entities_of(q.subject_id)
-                UNION
+                UNION ALL
                 SELECT unnest(r.ids) FROM graphprune._rows_about(s.graph_id, 'prune', 'unit', q.subject_id) r
             ) END AS members
             FROM graphprune._queue q
@@ -32,6 +32,7 @@ BEGIN
             ORDER BY q.due_at
             FOR UPDATE OF q SKIP LOCKED
         LOOP
+            EXIT batch WHEN p_units_only AND v_row.kind <> 'unit';
             v_taken := cardinality(v_row.ids);
             v_count := v_taken * (cardinality(v_row.members) - (v_taken + 1) / 2.0);
 
@@ -45,6 +46,14 @@ BEGIN
                 END IF;
                 RETURN QUERY
                 SELECT x, y, false, v_row.tries FROM unnest(v_row.ids[:v_taken], v_row.partner_ids[:v_taken]) t (x, y);
+
+                IF v_row.subject_id IS NOT NULL AND v_pair_room > 0 THEN
+                    RETURN QUERY
+                    SELECT p.a, p.b, false, 0
+                    FROM graphprune._claim_same_end(s.graph_id, v_row.subject_id, v_row.ctid, v_pair_room) p;
+                    GET DIAGNOSTICS v_count = ROW_COUNT;
+                    v_pair_room := v_pair_room - v_count;
+                END IF;
 
             ELSIF v_taken <= v_entity_room AND v_count <= v_pair_room THEN
                 v_entity_room := v_entity_room - v_taken;

@@ -16,8 +16,8 @@ DECLARE
 BEGIN
     RETURN ROW(
         p_graph.id, p_schema, p_graph.grace, p_bank, p_size,
-        -- Five pairs an entity: the default batch then takes about 250 ms on the densest benchmark graph.
-        5 * p_size,
+        -- Three pairs an entity: the default batch then takes about 250 ms on the densest benchmark graph.
+        3 * p_size,
         CASE WHEN NOT p_turn OR p_bank IS NOT NULL THEN v_due_by END,
         CASE WHEN NOT p_turn THEN v_due_by - p_graph.grace WHEN p_bank IS NULL THEN 'infinity' END,
         coalesce(p_no_grace_since, 'infinity')

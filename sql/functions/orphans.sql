@@ -12,12 +12,13 @@ $$;
 -- Takes entities that looked unposted. Each one is deleted, or comes back as a leftover.
 CREATE OR REPLACE FUNCTION graphprune._prune_orphans(
     s graphprune._scope, p_entities uuid[],
-    OUT unposted uuid[], OUT deleted uuid[], OUT cut graphprune._pair[], OUT leftovers graphprune._leftover[]
+    OUT deleted uuid[], OUT cut graphprune._pair[], OUT leftovers graphprune._leftover[]
 )
 LANGUAGE plpgsql
 AS $$
 DECLARE
     v_locked uuid[];
+    v_unposted uuid[];
     v_kept uuid[];
     v_orphans uuid[];
     v_edges record;
@@ -29,11 +30,11 @@ BEGIN
 
     -- Lock, then look again in a new statement: the first look cannot see a writer that committed since.
     v_locked := graphprune._lock_entities(p_entities);
-    unposted := ARRAY(SELECT * FROM graphprune._unposted(v_locked));
-    v_kept := ARRAY(SELECT * FROM graphprune._kept(s.schema_name, unposted));
-    v_orphans := ARRAY(SELECT unnest(unposted) EXCEPT SELECT unnest(v_kept));
+    v_unposted := ARRAY(SELECT * FROM graphprune._unposted(v_locked));
+    v_kept := ARRAY(SELECT * FROM graphprune._kept(s.schema_name, v_unposted));
+    v_orphans := ARRAY(SELECT unnest(v_unposted) EXCEPT SELECT unnest(v_kept));
 
-    SELECT * INTO v_edges FROM graphprune._cut_edges(s, unposted, v_orphans);
+    SELECT * INTO v_edges FROM graphprune._cut_edges(s, v_unposted, v_orphans);
     cut := v_edges.cut;
 
     SELECT array_agg(e.ctid), array_agg(ROW(e.id, NULL)::graphprune._pair) INTO v_tids, v_rows

@@ -5,14 +5,24 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     v_outcome graphprune._outcome := graphprune._no_outcome();
+    v_banks text[];
+    v_deep boolean;
+    v_wide graphprune._scope := s;
     v_unposted uuid[];
     v_pairs graphprune._pair[];
     v_tries jsonb;
-    v_step record;
     v_leftovers graphprune._leftover[];
 BEGIN
     IF s.bank <> '' THEN
         PERFORM graphprune._label_banks(s);
+    END IF;
+    v_banks := graphprune._due_banks(s, 'prune');
+    v_deep := graphprune._is_deep(s, v_banks[1]);
+    IF v_deep THEN
+        -- Regrouping a pair costs a tenth of judging it.
+        v_banks := v_banks[:1];
+        v_wide.max_entities := 15 * s.max_entities;
+        v_wide.max_pairs := 10 * s.max_pairs;
     END IF;
 
     SELECT
@@ -22,22 +32,32 @@ BEGIN
         array_agg(ROW(a, b)::graphprune._pair) FILTER (WHERE b IS NOT NULL),
         jsonb_object_agg(concat(a, b), tries) FILTER (WHERE tries > 0)
     INTO v_outcome.claimed, v_outcome.entities_examined, v_unposted, v_pairs, v_tries
-    FROM (SELECT a, b, bool_or(bare) AS bare, max(tries) AS tries FROM graphprune._claim(s) GROUP BY a, b) claimed;
+    FROM (
+        SELECT a, b, bool_or(bare) AS bare, max(tries) AS tries
+        FROM graphprune._claim(v_wide, v_banks, v_deep)
+        GROUP BY a, b
+    ) claimed;
 
     IF v_unposted IS NOT NULL THEN
-        SELECT * INTO v_step FROM graphprune._prune_orphans(s, v_unposted);
-        v_leftovers := v_step.leftovers;
-        v_outcome.orphan_entities_pruned := cardinality(v_step.deleted);
-        SELECT
-            (SELECT count(*) FROM graphprune._pairs_without(v_step.cut, v_step.deleted)),
-            (SELECT array_agg(p) FROM graphprune._pairs_without(v_pairs, v_step.unposted) p)
-        INTO v_outcome.stale_cooccurrences_pruned, v_pairs;
+        -- An unposted entity's pairs go with it, or are all checked when it is looked at again.
+        v_pairs := (SELECT array_agg(p) FROM graphprune._pairs_without(v_pairs, v_unposted) p);
+        IF cardinality(v_unposted) > s.max_entities THEN
+            PERFORM graphprune._queue_entities(s.graph_id, v_banks[1], v_unposted[s.max_entities + 1:]);
+            v_outcome.entities_examined := v_outcome.entities_examined - cardinality(v_unposted) + s.max_entities;
+        END IF;
+
+        SELECT cardinality(o.deleted), (SELECT count(*) FROM graphprune._pairs_without(o.cut, o.deleted)), o.leftovers
+        INTO v_outcome.orphan_entities_pruned, v_outcome.stale_cooccurrences_pruned, v_leftovers
+        FROM graphprune._prune_orphans(s, v_unposted[:s.max_entities]) o;
     END IF;
 
-    IF v_pairs IS NOT NULL THEN
+    IF v_deep THEN
+        PERFORM graphprune._regroup(s.graph_id, v_banks[1], v_pairs);
+    ELSIF v_pairs IS NOT NULL THEN
+        -- A retry does not walk: the walk may have locked the commoner end, and found it busy.
         SELECT v_outcome.stale_cooccurrences_pruned + deleted, v_leftovers || leftovers
         INTO v_outcome.stale_cooccurrences_pruned, v_leftovers
-        FROM graphprune._prune_stale_pairs(v_pairs);
+        FROM graphprune._prune_stale_pairs(v_pairs, p_may_walk => v_tries IS NULL);
     END IF;
 
     IF v_leftovers <> '{}' THEN

@@ -1,6 +1,6 @@
 -- Deletes those of p_pairs that exist and have no witness.
 CREATE OR REPLACE FUNCTION graphprune._prune_stale_pairs(
-    p_pairs graphprune._pair[],
+    p_pairs graphprune._pair[], p_may_walk boolean,
     OUT deleted integer, OUT leftovers graphprune._leftover[]
 )
 LANGUAGE plpgsql
@@ -22,7 +22,7 @@ BEGIN
             ORDER BY entity_id_1, entity_id_2
             FOR UPDATE SKIP LOCKED
         ) AS tid
-        FROM graphprune._unwitnessed(p_pairs, '150 ms') u
+        FROM graphprune._unwitnessed(p_pairs, '150 ms', p_may_walk) u
     ), locked AS MATERIALIZED (
         SELECT *, tid IS NOT NULL AND rarer IN (
             SELECT unnest(graphprune._lock_entities(ARRAY(SELECT DISTINCT rarer FROM looked WHERE tid IS NOT NULL)))
@@ -42,7 +42,7 @@ BEGIN
     IF v_tids IS NOT NULL AND v_before <> pg_current_snapshot()::text THEN
         SELECT array_agg(tid), array_agg(ROW(a, b)::graphprune._pair) INTO v_tids, v_stale
         FROM ROWS FROM (unnest(v_tids), unnest(v_stale)) locked (tid, a, b)
-        WHERE ((a, b) IN (SELECT u.a, u.b FROM graphprune._unwitnessed(v_stale, '1 day') u WHERE u.rarer IS NOT NULL)) IS TRUE;
+        WHERE ((a, b) IN (SELECT u.a, u.b FROM graphprune._unwitnessed(v_stale, '1 day', true) u WHERE u.rarer IS NOT NULL)) IS TRUE;
     END IF;
 
     v_stayed := graphprune._delete('pairs', v_tids, v_stale);

@@ -23,10 +23,10 @@ BEGIN
         IF v_row.kind = 'suspects' THEN
             v_emptied := v_emptied || v_claim.ctid;
         ELSE
-            v_row := graphprune._scan_page(s, v_row, v_claim.ctid);
+            v_row := graphprune._scan_page(v_row, v_claim.ctid, 5 * s.max_pairs);
         END IF;
         v_rows := v_rows || v_row;
-        v_room := v_room - cardinality(v_row.ids) - CASE v_row.kind WHEN 'scan_pairs' THEN s.max_pairs ELSE 0 END;
+        v_room := v_room - cardinality(v_row.ids);
         EXIT WHEN v_room <= 0;
     END LOOP;
     DELETE FROM graphprune._queue WHERE ctid = ANY (v_emptied);
@@ -48,22 +48,22 @@ DECLARE
     v_scanned_at timestamptz := (SELECT min(queued_at) FROM unnest(p_rows) WHERE kind <> 'suspects');
     v_alive bigint;
 BEGIN
-    WITH looked AS MATERIALIZED (
-        SELECT t.a, t.b, max(r.queued_at) AS queued_at, bool_and(r.kind <> 'suspects') AS scanned
+    WITH looked AS NOT MATERIALIZED (
+        SELECT t.a, t.b, r.queued_at, r.kind <> 'suspects' AS scanned
         FROM unnest(p_rows) r, unnest(r.ids, r.partner_ids) t (a, b)
-        GROUP BY t.a, t.b
     ), dead AS MATERIALIZED (
-        SELECT *
+        SELECT a, b, max(queued_at) AS queued_at, bool_and(scanned) AS scanned
         FROM looked l
         WHERE CASE
             WHEN l.b IS NULL THEN NOT EXISTS (SELECT FROM graphprune._postings_of(l.a))
             ELSE (l.a, l.b) IN (
                 SELECT u.a, u.b
                 FROM graphprune._unwitnessed(
-                    ARRAY(SELECT ROW(a, b)::graphprune._pair FROM looked WHERE b IS NOT NULL), '150 ms') u
+                    ARRAY(SELECT ROW(a, b)::graphprune._pair FROM looked WHERE b IS NOT NULL), '150 ms', true) u
                 WHERE EXISTS (SELECT FROM graphprune._stored_pair(u.a, u.b) OFFSET 0)
             )
         END
+        GROUP BY a, b
     ), queued AS (
         INSERT INTO graphprune._queue (graph_id, lane, kind, bank, queued_at, due_at, ids, partner_ids)
         SELECT
@@ -78,7 +78,9 @@ BEGIN
         ) labelled
         GROUP BY bank, queued_at, b IS NULL, pack
     )
-    SELECT (SELECT count(*) FROM looked WHERE b IS NULL) - (SELECT count(*) FROM dead WHERE b IS NULL) INTO v_alive;
+    SELECT count(DISTINCT a) - (SELECT count(*) FROM dead WHERE b IS NULL) INTO v_alive
+    FROM looked
+    WHERE b IS NULL AND EXISTS (SELECT FROM unnest(p_rows) WHERE partner_ids IS NULL);
     RETURN v_alive;
 END
 $$;

@@ -1,9 +1,65 @@
 -- The pairs that no unit witnesses, each with its rarer end, all under one snapshot.
 -- A pair that there was no time for comes back too, with a NULL for that end.
---
+CREATE OR REPLACE FUNCTION graphprune._unwitnessed(p_pairs graphprune._pair[], p_time interval, p_may_walk boolean)
+RETURNS TABLE (a uuid, b uuid, rarer uuid)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF p_may_walk AND cardinality(p_pairs) > 200 THEN
+        RETURN QUERY
+        WITH firsts AS MATERIALIZED (
+            SELECT * FROM graphprune._walk(p_pairs)
+        ), seconds AS MATERIALIZED (
+            SELECT * FROM graphprune._walk(ARRAY(SELECT ROW(f.b, f.a)::graphprune._pair FROM firsts f WHERE f.rarer IS NULL))
+        )
+        SELECT f.a, f.b, f.rarer FROM firsts f WHERE f.rarer IS NOT NULL
+        UNION ALL
+        SELECT s.b, s.a, s.rarer FROM seconds s WHERE s.rarer IS NOT NULL
+        UNION ALL
+        SELECT * FROM graphprune._compare_lists(
+            ARRAY(SELECT ROW(s.b, s.a)::graphprune._pair FROM seconds s WHERE s.rarer IS NULL), p_time);
+    ELSE
+        RETURN QUERY SELECT * FROM graphprune._compare_lists(p_pairs, p_time);
+    END IF;
+END
+$$;
+
+-- Where many pairs share a first end, one walk over that end's units settles them all. It costs 2 us
+-- a unit against 40 us a pair, and is cut short at a multiple of the pairs, to keep hubs and wide
+-- units cheap. Up to 512 postings, the first end counts as the rarer, to save counting the other.
+CREATE OR REPLACE FUNCTION graphprune._walk(p_pairs graphprune._pair[])
+RETURNS TABLE (a uuid, b uuid, rarer uuid)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT first.a, partner.b, CASE
+        WHEN NOT whole THEN NULL
+        WHEN degree <= 512 OR EXISTS (SELECT FROM graphprune._postings_of(partner.b) OFFSET degree) THEN first.a
+        ELSE partner.b
+    END
+    FROM (SELECT p.a, array_agg(p.b) AS partners, count(*) AS n FROM unnest(p_pairs) p GROUP BY p.a) first,
+        LATERAL (
+            SELECT ARRAY(SELECT unit_id FROM graphprune._postings_of(first.a) LIMIT 8 * n) AS units
+            OFFSET 0
+        ) own,
+        LATERAL (
+            SELECT cardinality(units) AS degree, ARRAY(
+                SELECT e.entity_id
+                FROM unnest(units) unit, graphprune._entities_of(unit) e
+                WHERE cardinality(units) < 8 * n
+                LIMIT 64 * n
+            ) AS neighbours
+            OFFSET 0
+        ) walk,
+        LATERAL (SELECT degree < 8 * n AND cardinality(neighbours) < 64 * n AS whole OFFSET 0) reach,
+        LATERAL (SELECT unnest(partners) EXCEPT SELECT unnest(neighbours)) partner (b);
+END
+$$;
+
 -- Each end's postings are read once, in order, up to a cap. A pair walks its shorter list and stops
 -- at the first witness. It searches the other list as far as that was read, and the index beyond.
-CREATE OR REPLACE FUNCTION graphprune._unwitnessed(p_pairs graphprune._pair[], p_time interval)
+CREATE OR REPLACE FUNCTION graphprune._compare_lists(p_pairs graphprune._pair[], p_time interval)
 RETURNS TABLE (a uuid, b uuid, rarer uuid)
 LANGUAGE plpgsql STABLE
 AS $$
@@ -17,7 +73,7 @@ BEGIN
     -- 128 postings for each pair that needs the list: reading one costs a twelfth of a probe.
     SELECT array_agg(id ORDER BY id), array_agg(cap ORDER BY id) INTO v_ends, v_caps
     FROM (
-        SELECT e.id, 128 * count(*) AS cap
+        SELECT e.id, greatest(512, 128 * count(*)) AS cap
         FROM unnest(p_pairs) p, LATERAL (VALUES (p.a), (p.b)) e (id)
         GROUP BY e.id
     ) ends;
