@@ -22,7 +22,7 @@ BEGIN
             ORDER BY entity_id_1, entity_id_2
             FOR UPDATE SKIP LOCKED
         ) AS tid
-        FROM graphprune._unwitnessed(p_pairs, '150 ms', p_may_walk) u
+        FROM graphprune._unwitnessed(p_pairs, '100 ms', p_may_walk) u
     ), locked AS MATERIALIZED (
         SELECT *, tid IS NOT NULL AND rarer IN (
             SELECT unnest(graphprune._lock_entities(ARRAY(SELECT DISTINCT rarer FROM looked WHERE tid IS NOT NULL)))

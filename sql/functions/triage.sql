@@ -59,7 +59,7 @@ BEGIN
             ELSE (l.a, l.b) IN (
                 SELECT u.a, u.b
                 FROM graphprune._unwitnessed(
-                    ARRAY(SELECT ROW(a, b)::graphprune._pair FROM looked WHERE b IS NOT NULL), '150 ms', true) u
+                    ARRAY(SELECT ROW(a, b)::graphprune._pair FROM looked WHERE b IS NOT NULL), '100 ms', true) u
                 WHERE EXISTS (SELECT FROM graphprune._stored_pair(u.a, u.b) OFFSET 0)
             )
         END

@@ -85,8 +85,8 @@ BEGIN
         FROM unnest(v_ends, v_caps) e (id, cap)
     );
 
-    -- Slow reading earns as much time for judging, or a cold cache would leave every pair undecided.
-    v_deadline := clock_timestamp() + greatest(p_time, clock_timestamp() - v_started);
+    -- Slow reading earns as much extra time for judging, or a cold cache would leave every pair undecided.
+    v_deadline := clock_timestamp() + p_time + (clock_timestamp() - v_started);
 
     -- width_bucket is a binary search in a sorted array.
     RETURN QUERY

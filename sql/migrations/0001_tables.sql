@@ -39,6 +39,16 @@ SELECT
     g.semantic_threshold
 FROM graphprune._graphs g;
 
+-- Through a view, `SET grace = DEFAULT` would otherwise mean NULL.
+ALTER VIEW graphprune.graphs
+    ALTER paused SET DEFAULT false,
+    ALTER grace SET DEFAULT '1 hour',
+    ALTER max_lag SET DEFAULT '5 minutes',
+    ALTER temporal_cap SET DEFAULT 20,
+    ALTER temporal_window SET DEFAULT '24 hours',
+    ALTER semantic_cap SET DEFAULT 50,
+    ALTER semantic_threshold SET DEFAULT 0.7;
+
 COMMENT ON VIEW graphprune.graphs IS 'The attached graphs. UPDATE it to change their settings.';
 
 -- Writers only append. No key is unique to an entity, or they would wait for each other on a hub's
