@@ -1,0 +1,83 @@
+"""The servers. Most tests use the one chosen by --dsn or --image, or else a throwaway local one."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from graphprune.local_server import local_server
+from tests.hindsight.server import embedded_server
+from tests.support import ROOT, Cluster
+
+
+def pytest_addoption(parser):
+    parser.addoption("--dsn", help="a superuser's DSN: test on that server, in databases of the suite's own")
+    parser.addoption("--image", help="a Docker image, such as postgres:17: test in a container")
+    parser.addoption("--torture", type=float, default=8, metavar="SECONDS", help="how long the torture test runs")
+
+
+def pytest_configure():
+    # No test may reach a database that the person running it has configured.
+    for name in [name for name in os.environ if name == "DATABASE_URL" or name.startswith("PG")]:
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def container(request):
+    if not (image := request.config.getoption("--image")):
+        yield None
+        return
+    from testcontainers.community.postgres import PostgresContainer
+
+    postgres = PostgresContainer(image, driver=None).with_command("postgres -c fsync=off")
+    with postgres.with_volume_mapping(ROOT / "tests/pgtap", "/pgtap") as started:
+        install = "apt-get update && apt-get install -y --no-install-recommends libtap-parser-sourcehandler-pgtap-perl"
+        done = started.exec(["sh", "-c", install])
+        assert done.exit_code == 0, done.output
+        yield started
+
+
+@pytest.fixture(scope="session")
+def cluster(request, container):
+    if dsn := container.get_connection_url() if container else request.config.getoption("--dsn"):
+        with closing(Cluster(dsn)) as cluster:
+            yield cluster
+    else:
+        with local_server({"fsync": "off"}) as server:
+            yield Cluster(server.dsn)
+
+
+@pytest.fixture(scope="session")
+def pg18():
+    """Hindsight's embedded server, which has pgvector."""
+    with embedded_server({"fsync": "off", "maintenance_work_mem": "256MB"}) as dsn:
+        yield Cluster(dsn)
+
+
+@pytest.fixture
+def db(cluster):
+    with cluster.database() as db:
+        yield db
+
+
+@pytest.fixture
+def bare(cluster):
+    """An empty database."""
+    with cluster.database("template0") as db:
+        yield db
+
+
+@pytest.fixture
+def server():
+    """A local server for one test to crash, freeze or reconfigure. Yields it and a database."""
+    with local_server({"fsync": "off"}) as server, Cluster(server.dsn).database() as db:
+        yield server, db
+
+
+@pytest.fixture
+def background():
+    """Starts a call in a thread, and returns its future."""
+    pool = ThreadPoolExecutor(16)
+    yield pool.submit
+    pool.shutdown(wait=False, cancel_futures=True)

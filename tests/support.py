@@ -1,0 +1,187 @@
+"""Handles on a real database and on real graphprune processes."""
+
+import json
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from graphprune import admin
+
+ROOT = Path(__file__).parents[1]
+GRAPHPRUNE = [sys.executable, "-m", "graphprune"]
+
+
+def until(condition, seconds=30):
+    """Polls for a state to be reached. The limit only ends a test that is failing."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"never happened: line {condition.__code__.co_firstlineno}"
+        time.sleep(0.02)
+    return result
+
+
+def cli(*arguments, **options):
+    return subprocess.run([*GRAPHPRUNE, *map(str, arguments)], capture_output=True, text=True, timeout=150, **options)
+
+
+class Session:
+    """One connection. Calling it runs SQL, and returns the first value."""
+
+    def __init__(self, dsn):
+        self.conn = psycopg.connect(dsn, autocommit=True, prepare_threshold=None)
+        self.pid = self.conn.info.backend_pid
+
+    def __call__(self, query, *arguments):
+        rows = self.rows(query, *arguments)
+        return rows[0][0] if rows and rows[0] else None
+
+    def rows(self, query, *arguments):
+        cursor = self.conn.execute(query, arguments or None).set_result(-1)
+        return cursor.fetchall() if cursor.description else []
+
+
+class Process:
+    def __init__(self, *arguments):
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self.popen = subprocess.Popen([*GRAPHPRUNE, *map(str, arguments)], stderr=self._log, stdout=self._log)
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def kill(self):
+        self.popen.kill()
+        self.popen.wait()
+
+
+class Db(ExitStack):
+    """A database that a plain role owns. Calling it runs SQL as that role."""
+
+    def __init__(self, dsn, admin_dsn):
+        super().__init__()
+        self.dsn, self.admin_dsn = dsn, admin_dsn
+        self.reconnect()
+
+    def reconnect(self):
+        self._own = self.session()
+        self.rows = self._own.rows
+        self.conn = self._own.conn
+
+    def __call__(self, query, *arguments):
+        return self._own(query, *arguments)
+
+    @property
+    def url(self):
+        part = conninfo_to_dict(self.admin_dsn)
+        return "postgresql://{user}:{password}@{host}:{port}/{dbname}".format(
+            **{k: quote(v, safe="") for k, v in part.items()}
+        )
+
+    def session(self, dsn=None):
+        session = Session(dsn or self.dsn)
+        self.callback(session.conn.close)
+        return session
+
+    def superuser(self, query, *arguments):
+        return self.session(self.admin_dsn)(query, *arguments)
+
+    def cli(self, *arguments, **options):
+        return cli(*arguments, "--dsn", self.dsn, **options)
+
+    def json(self, *arguments, status=0, **options):
+        done = self.cli(*arguments, "--json", **options)
+        assert done.returncode == status, done.stderr
+        return json.loads(done.stdout)
+
+    def start(self, *arguments, dsn=None):
+        process = Process(*arguments, "--dsn", dsn or self.dsn)
+        self.callback(process.kill)
+        return process
+
+    def worker(self, *options, dsn=None):
+        process = self.start("worker", "--poll=0.05", *options, dsn=dsn)
+        until(lambda: "working with" in process.log)
+        return process
+
+    def close_gate(self, table=None):
+        """Holds up whatever calls t.gate(), such as deletes from `table`, until the returned function is called."""
+        if table:
+            self(f"CREATE TRIGGER gate BEFORE DELETE ON {table} EXECUTE FUNCTION t.at_gate()")
+        keeper = self.session()
+        keeper("SELECT pg_advisory_lock(1)")
+        return keeper.conn.close
+
+    def at_gate(self):
+        return self("""
+            SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'
+        """)
+
+    def is_blocked(self, session):
+        return self("SELECT pg_blocking_pids(%s) <> '{}'", session.pid)
+
+    def clients(self):
+        return self("""
+            SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'graphprune'
+        """)
+
+    def rewrite(self, function, old, new):
+        """Changes the installed copy of one of graphprune's functions."""
+        source = self("SELECT pg_get_functiondef(%s::regproc)", f"graphprune.{function}")
+        assert old in source
+        self(source.replace(old, new))
+
+
+class Cluster:
+    """Makes databases on a server, given its superuser's DSN."""
+
+    def __init__(self, dsn):
+        self.dsn = dsn
+        self.owner = f"graphprune_test_{secrets.token_hex(4)}"
+        self.password = secrets.token_hex(8)
+        self.run(f"CREATE ROLE {self.owner} LOGIN PASSWORD '{self.password}'")
+        self.run(f"CREATE DATABASE {self.owner} OWNER {self.owner}")
+        dsn = self.dsn_of(self.owner)
+        admin.prepare(dsn, ["public"], create=True)
+        with psycopg.connect(dsn) as conn:
+            conn.execute((ROOT / "tests/helpers.sql").read_text())
+            conn.execute("SELECT t.forget()")
+
+    def run(self, query):
+        with psycopg.connect(self.dsn, autocommit=True) as conn:
+            conn.execute(query)
+
+    def dsn_of(self, name):
+        return make_conninfo(self.dsn, dbname=name, user=self.owner, password=self.password)
+
+    @contextmanager
+    def database(self, template=None):
+        """By default with graphprune, an empty built-in graph in `public`, and helpers.sql."""
+        name = f"{self.owner}_{secrets.token_hex(4)}"
+        self.run(f"CREATE DATABASE {name} OWNER {self.owner} TEMPLATE {template or self.owner}")
+        try:
+            with Db(self.dsn_of(name), make_conninfo(self.dsn, dbname=name)) as db:
+                yield db
+        finally:
+            self.run(f"DROP DATABASE {name} WITH (FORCE)")
+
+    @contextmanager
+    def stranger(self, db):
+        """Another role, with no rights. Yields its name and DSN."""
+        name = f"{self.owner}_stranger"
+        self.run(f"CREATE ROLE {name} LOGIN PASSWORD '{self.password}'")
+        try:
+            yield name, make_conninfo(db.dsn, user=name)
+        finally:
+            db.superuser(f"DROP OWNED BY {name}; DROP ROLE {name}")
+
+    def close(self):
+        self.run(f"DROP DATABASE {self.owner}")
+        self.run(f"DROP ROLE {self.owner}")
