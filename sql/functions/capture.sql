@@ -54,7 +54,7 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    v_graph_id integer := TG_ARGV[0];
+    v_graph_id integer := TG_ARGV[0]::integer;
 BEGIN
     IF EXISTS (SELECT FROM new_rows) THEN
         INSERT INTO graphprune._queue (graph_id, lane, kind, ids)
@@ -72,7 +72,7 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    v_graph_id integer := TG_ARGV[0];
+    v_graph_id integer := TG_ARGV[0]::integer;
 BEGIN
     IF EXISTS (SELECT FROM new_rows) THEN
         INSERT INTO graphprune._queue (graph_id, lane, kind, ids, partner_ids)
@@ -129,7 +129,7 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    v_graph_id integer := TG_ARGV[0];
+    v_graph_id integer := TG_ARGV[0]::integer;
     v_links boolean := TG_TABLE_NAME = 'memory_links';
 BEGIN
     -- Under an older snapshot this could be a serialization failure, and the old rows do no harm.

@@ -7,7 +7,7 @@ AS $$
 DECLARE
     v_entity_room integer := s.max_entities;
     v_pair_room bigint := s.max_pairs;
-    v_emptied tid[] := '{}';
+    v_emptied tid[] := '{}'::tid[];
     v_bank text;
     v_row record;
     v_taken integer;

@@ -58,12 +58,12 @@ DECLARE
     v_stayed jsonb;
 BEGIN
     IF p_tids IS NULL THEN
-        RETURN '{}';
+        RETURN '{}'::graphprune._leftover[];
     END IF;
 
     SELECT jsonb_object_agg(tid, ARRAY[reason, error]) INTO v_stayed FROM graphprune._delete_rows(p_what, p_tids);
     IF v_stayed IS NULL THEN
-        RETURN '{}';
+        RETURN '{}'::graphprune._leftover[];
     END IF;
     RETURN ARRAY(
         SELECT ROW(a, b, v_stayed -> tid::text ->> 0, v_stayed -> tid::text ->> 1)::graphprune._leftover

@@ -20,7 +20,7 @@ DECLARE
     v_line graphprune._drain_turn[];
     v_turn graphprune._drain_turn;
     v_total graphprune.counters := ROW(0, 0, 0, 0, 0, true);
-    v_errors text[] := '{}';
+    v_errors text[] := '{}'::text[];
 BEGIN
     IF (budget >= interval '0') IS NOT TRUE THEN
         RAISE invalid_parameter_value USING MESSAGE = 'budget must be zero or more';

@@ -111,7 +111,8 @@ BEGIN
         GROUP BY u.bank, u.fact_type
     LOOP
         -- The bank and the type are literals, or the planner could not use a partial index. The search is
-        -- exact where the index came up short, and among few units, where that is as fast (0.7 us a unit).
+        -- exact among few units, where that is as fast (0.7 us a unit), and where the index came up short
+        -- or lost its way: it found neither enough neighbours nor the unit itself.
         RETURN QUERY EXECUTE format($sql$
             SELECT u.bank, u.id, nearest.id, least(1, 1 - nearest.distance)
             FROM graphprune._below_cap($1, 'semantic', $2) u,
@@ -123,14 +124,17 @@ BEGIN
                         WHERE %2$s AND EXISTS (SELECT FROM (SELECT FROM memory_units WHERE %2$s OFFSET 1000) many)
                         ORDER BY distance
                         LIMIT $2 + 1
+                    ), verdict AS MATERIALIZED (
+                        SELECT count(distance) > $2 AND (1 - max(distance) >= $3 OR min(distance) < 0.0001) AS sound
+                        FROM indexed
                     )
                     SELECT *
                     FROM (
-                        SELECT * FROM indexed WHERE (SELECT count(distance) FROM indexed) > $2
+                        SELECT * FROM indexed WHERE (TABLE verdict)
                         UNION ALL
                         (SELECT id, embedding OPERATOR(%1$s.<=>) own.embedding
                          FROM memory_units
-                         WHERE %2$s AND (SELECT count(distance) FROM indexed) <= $2
+                         WHERE %2$s AND NOT (TABLE verdict)
                          OFFSET 0)
                     ) found
                     WHERE 1 - distance >= $3 AND distance <> 'NaN' AND id <> ALL (u.linked || u.id)

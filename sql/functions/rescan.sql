@@ -4,7 +4,7 @@ RETURNS graphprune._queue
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    c_lowest CONSTANT uuid := '00000000-0000-0000-0000-000000000000';
+    c_lowest CONSTANT uuid := uuid '00000000-0000-0000-0000-000000000000';
     v_page graphprune._queue := p_cursor;
 BEGIN
     IF p_cursor.kind = 'scan_entities' THEN

@@ -8,8 +8,8 @@ DECLARE
     v_outcome graphprune._outcome := graphprune._no_outcome();
     v_room integer := s.max_pairs;
     v_row graphprune._queue;
-    v_rows graphprune._queue[] := '{}';
-    v_emptied tid[] := '{}';
+    v_rows graphprune._queue[] := '{}'::graphprune._queue[];
+    v_emptied tid[] := '{}'::tid[];
     v_claim record;
 BEGIN
     FOR v_claim IN

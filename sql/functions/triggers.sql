@@ -58,9 +58,9 @@ LANGUAGE plpgsql
 SET lock_timeout = 0
 AS $$
 DECLARE
-    v_deadlock_timeout interval := current_setting('deadlock_timeout');
+    v_deadlock_timeout interval := current_setting('deadlock_timeout')::interval;
     v_give_up_at timestamptz := clock_timestamp() + p_patience;
-    v_attempt interval := '25 ms';
+    v_attempt interval := interval '25 ms';
     v_table regclass;
     v_until timestamptz;
 BEGIN

@@ -21,7 +21,7 @@ AS $$
 DECLARE
     g graphprune._graphs := graphprune._writable_graph(graph);
     v_hashes text[];
-    v_chunk_ids text[] := '{}';
+    v_chunk_ids text[] := '{}'::text[];
     v_units jsonb;
 BEGIN
     PERFORM graphprune._refuse_bad_document(bank, document, chunks);
