@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from bench.contestants import deleting
-from bench.lab import Lab, Sample, Samples, collect, note
+from bench.lab import Copy, Lab, Sample, Samples, collect, note
 from bench.vectors import BANK, Clusters
 from tests.hindsight.engine import bare_passes
 
@@ -13,6 +13,24 @@ class Relink:
     units: int
     results: dict[str, Samples] = field(default_factory=lambda: {"graphprune": Samples(), "Hindsight": Samples()})
     recall: dict[str, float] = field(default_factory=dict)
+
+
+async def _ours(copy: Copy, documents: list[str], sample: Sample) -> None:
+    async with copy.attached() as db:
+        for document in documents:
+            with deleting(sample):
+                copy.delete([document])
+        with copy.measured(sample):
+            await collect(db, sample)
+
+
+async def _theirs(copy: Copy, documents: list[str], sample: Sample) -> None:
+    async with bare_passes(copy.dsn) as passes:
+        for document in documents:
+            with deleting(sample):
+                await passes.enqueue_and_delete(BANK, [document])
+        with copy.measured(sample):
+            await passes.relink(BANK)
 
 
 async def relink(lab: Lab) -> Relink:
@@ -29,15 +47,7 @@ async def relink(lab: Lab) -> Relink:
         for _ in range(lab.repeats):
             sample = Sample()
             with lab.copy("vectors") as copy:
-                async with copy.attached() if who == "graphprune" else bare_passes(copy.dsn) as player:
-                    for number in numbers:
-                        with deleting(sample):
-                            if who == "graphprune":
-                                copy.delete([f"d{number}"])
-                            else:
-                                await player.enqueue_and_delete(BANK, [f"d{number}"])
-                    with copy.measured(sample):
-                        await (collect(player, sample) if who == "graphprune" else player.relink(BANK))
+                await (_ours if who == "graphprune" else _theirs)(copy, [f"d{n}" for n in numbers], sample)
                 if who not in outcome.recall:
                     outcome.recall[who] = clusters.recall(copy.conn, everyone, deleted)
             samples.all.append(sample)

@@ -163,7 +163,7 @@ def test_an_acquire_timeout_of_0_waits_until_the_ceiling(db):
 
 def test_a_pool_that_the_server_will_not_fill_says_why(db):
     async def starved():
-        async with Database(db.dsn, acquire_timeout=0.5) as pool, pool.connection():
+        async with Database(db.dsn, 3, acquire_timeout=2) as pool, pool.connection(), pool.connection():
             db.superuser(f"ALTER DATABASE {db.conn.info.dbname} CONNECTION LIMIT 1")
             await pool.call("SELECT 1")
 

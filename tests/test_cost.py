@@ -25,7 +25,8 @@ def cost(db, change):
     """The pages of host tables that collecting touches, and its sequential scans of them."""
     db("SELECT t.forget();" + change)
     counts = """
-        SELECT sum(pg_stat_get_xact_blocks_fetched(oid)), sum(pg_stat_get_xact_numscans(oid)) FILTER (WHERE relkind = 'r')
+        SELECT sum(pg_stat_get_xact_blocks_fetched(oid))::int,
+            sum(pg_stat_get_xact_numscans(oid)) FILTER (WHERE relkind = 'r')
         FROM pg_class WHERE relnamespace = 'public'::regnamespace
     """
     collector = db.session()
@@ -49,12 +50,13 @@ def test_scenario_9_a_delete_costs_the_same_at_any_hub(cluster, statistics):
         with cluster.database() as db:
             prepare(db)
             db(before)
-            # One hub sorts before its partners and one after. R and the pair of S survive.
+            # One hub sorts before its partners and one after. Of these seven pairs, only H-S survives.
             quickly(db, f"SELECT t.star('e', {degree}, 'H'), t.star('f', {degree // 2}, 'z')")
             db("SELECT t.unit('u1', 'H O R S'), t.unit('u2', 'R'), t.unit('u3', 'H S'), t.unit('u4', 'R z');" + after)
+            pairs = db("SELECT count(*) FROM entity_cooccurrences")
             touched, scans = cost(db, "SELECT t.drop('u1', 'u4')")
             assert scans == 0
-            assert db("SELECT count(*) FROM entity_cooccurrences") == degree * 1.5 + 1
+            assert db("SELECT count(*) FROM entity_cooccurrences") == pairs - 6
             pages.append(touched)
     assert pages[1] < 1.5 * pages[0]
 

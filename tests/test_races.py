@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import until
 
-PRUNE = "SELECT graphprune.prune_batch('public')"
+PRUNE = "SELECT stale_cooccurrences_pruned FROM graphprune.prune_batch('public')"
 UPSERT = """
     INSERT INTO entity_cooccurrences VALUES (t.id(%s), t.id(%s))
     ON CONFLICT (entity_id_1, entity_id_2) DO UPDATE SET entity_id_1 = excluded.entity_id_1
@@ -40,9 +40,9 @@ def posting_committed_between_look_and_lock(db, background):
 
 def posting_open_until_the_delete(db, background):
     db("SELECT t.unit('u', 'E'), t.unit('w'), t.drop('u')")
+    release = db.close_gate("entities")
     writer = db.session()
     writer("BEGIN; SELECT t.post('w', 'E')")
-    release = db.close_gate("entities")
     collector = background(db.session(), PRUNE)
     until(lambda: collector.done() or db.at_gate())
     writer("COMMIT")
@@ -64,9 +64,9 @@ def witness_committed_between_look_and_lock(db, background, witness=WITNESSES["p
 
 def witness_open_until_the_delete(db, background, witness=WITNESSES["posts both ends, DO NOTHING"]):
     db(STALE_PAIR)
+    release = db.close_gate("entity_cooccurrences")
     writer = db.session()
     writer("BEGIN;" + witness)
-    release = db.close_gate("entity_cooccurrences")
     collector = background(db.session(), PRUNE)
     until(lambda: collector.done() or db.at_gate())
     writer("COMMIT")
@@ -110,7 +110,7 @@ def test_scenario_2_a_writer_that_comes_after_the_locks_writes_the_pair_again(db
     writing = background(writer, WITNESSES[witness])
     until(lambda: db.is_blocked(writer))
     release()
-    assert collector.result()[2] == "1"
+    assert collector.result() == 1
     writing.result()
     assert db("SELECT t.graph()") == "A B | A-B"
 
@@ -178,9 +178,9 @@ def test_scenario_5_a_writer_is_never_deadlocked(db, background, held, other, or
     db("SELECT t.unit('b', 'B'), t.unit('c', 'C'), t.unit('u1', 'A B'), t.unit('u2', 'A C'), t.drop('u1', 'u2')")
     if not orphan:
         db("SELECT t.unit('a', 'A'), t.unit('a2', 'A')")
+    release = db.close_gate("entity_cooccurrences")
     writer = db.session()
     writer("BEGIN"), writer(UPSERT, "A", held)
-    release = db.close_gate("entity_cooccurrences")
     collector = background(db.session(), PRUNE)
     until(db.at_gate)
     writing = background(writer, UPSERT, "A", other)
@@ -266,7 +266,8 @@ def test_two_collectors_do_not_fill_a_unit_past_its_cap(db):
     db("SELECT t.timeline(9, 2), t.drop('u5')")
     first = db.session()
     first("BEGIN; SELECT graphprune.relink_batch('public')")
-    db("""INSERT INTO memory_units (bank_id, text, event_date) SELECT 'b', '', event_date FROM memory_units WHERE id = t.id('u4');
+    db("""INSERT INTO memory_units (bank_id, text, event_date)
+        SELECT 'b', '', event_date FROM memory_units WHERE id = t.id('u4');
         SELECT graphprune._queue_units(id, 'b', ARRAY[t.id('u4')]) FROM graphprune.graphs""")
     db("SELECT graphprune.relink_batch('public')")
     first("COMMIT"), db("SELECT t.pass('1 second')"), db("CALL graphprune.drain()")

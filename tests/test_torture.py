@@ -70,7 +70,8 @@ class Writer:
 
     def stored(self, document):
         names = self.sql(
-            """SELECT ARRAY(SELECT canonical_name FROM unit_entities JOIN entities e ON e.id = entity_id WHERE unit_id = u.id)
+            """SELECT ARRAY(
+                SELECT canonical_name FROM unit_entities JOIN entities e ON e.id = entity_id WHERE unit_id = u.id)
             FROM memory_units u WHERE document_id = %s""",
             document,
         )
@@ -81,7 +82,8 @@ class Writer:
         assert self.stored(document) == names, "a posting was lost"
         missing = """
             SELECT count(*) FROM memory_units u
-            JOIN unit_entities a ON a.unit_id = u.id JOIN unit_entities b ON b.unit_id = u.id AND a.entity_id < b.entity_id
+            JOIN unit_entities a ON a.unit_id = u.id
+            JOIN unit_entities b ON b.unit_id = u.id AND a.entity_id < b.entity_id
             WHERE u.document_id = %s AND NOT EXISTS (
                 SELECT FROM entity_cooccurrences WHERE (entity_id_1, entity_id_2) = (a.entity_id, b.entity_id))
         """
@@ -118,7 +120,8 @@ def test_torture(request, background):
             CREATE FUNCTION tally() RETURNS trigger LANGUAGE plpgsql AS
             'BEGIN INSERT INTO pruned SELECT TG_TABLE_NAME, count(*) FROM gone HAVING count(*) > 0; RETURN NULL; END';
             CREATE TRIGGER tally AFTER DELETE ON entities REFERENCING OLD TABLE gone EXECUTE FUNCTION tally();
-            CREATE TRIGGER tally AFTER DELETE ON entity_cooccurrences REFERENCING OLD TABLE gone EXECUTE FUNCTION tally()
+            CREATE TRIGGER tally AFTER DELETE ON entity_cooccurrences
+            REFERENCING OLD TABLE gone EXECUTE FUNCTION tally()
         """)
         workers = [db.worker() for _ in range(3)]
         writers = [Writer(db.dsn, number) for number in range(8)]
@@ -136,9 +139,10 @@ def test_torture(request, background):
                     crashed = True
                 workers.append(db.worker())
                 # Or a killed worker's bank would rest for 20 s, and the writers would have it easy.
-                db(
-                    "UPDATE graphprune._runs SET heard_at = heard_at - interval '20 s' WHERE heard_at < now() - interval '1 s' AND state = 'running'"
-                )
+                db("""
+                    UPDATE graphprune._runs SET heard_at = heard_at - interval '20 s'
+                    WHERE heard_at < now() - interval '1 s' AND state = 'running'
+                """)
         finally:
             stop.set()
         for future in writing:

@@ -174,7 +174,7 @@ def test_it_works_through_pgbouncer_in_transaction_mode(server):
 
 def test_metrics_are_served_on_loopback(db):
     port = free_port()
-    backlog(db, "a", 3), db("SELECT t.entity('N')")
+    db("SELECT t.star('a', 3), t.forget(), t.entity('N'); DELETE FROM memory_units")
     worker = db.worker(f"--metrics-port={port}")
     listening = [c.laddr for c in psutil.Process(worker.popen.pid).net_connections() if c.status == "LISTEN"]
     assert listening == [("127.0.0.1", port)]

@@ -10,7 +10,7 @@ SELECT is(graphprune.prune_batch('public', batch_size => 10)::text, '(10,10,0,0,
 SELECT t.unit('wide', t.names('e', 200));
 SELECT count(t.unit('u' || i, 'e' || i)) FROM generate_series(1, 200) i;
 SELECT t.forget(), t.drop('wide');
-SELECT ok((graphprune.prune_batch('public')).stale_cooccurrences_pruned BETWEEN 1 AND 3000, 'a wide unit is bounded by its pairs');
+SELECT ok(stale_cooccurrences_pruned BETWEEN 1 AND 3000, 'a wide unit is bounded by its pairs') FROM graphprune.prune_batch('public');
 SELECT t.collect();
 SELECT is(ARRAY[(SELECT count(*) FROM entities), (SELECT count(*) FROM entity_cooccurrences)], '{200, 0}', 'and all 19,900 go in the end');
 
@@ -34,7 +34,7 @@ SELECT is(ARRAY[(SELECT count(*) FROM entities), (SELECT count(*) FROM entity_co
 SELECT t.star('e', 500, 'H');
 DELETE FROM unit_entities WHERE entity_id = t.id('H') AND unit_id <> t.id('e7');
 SELECT t.forget(), graphprune.enqueue('public', ARRAY[t.id('H')]);
-SELECT ok((graphprune.prune_batch('public', batch_size => 10)).stale_cooccurrences_pruned BETWEEN 29 AND 30, 'a live hub''s pairs are checked in several batches');
+SELECT ok(stale_cooccurrences_pruned BETWEEN 29 AND 30, 'a live hub''s pairs are checked in several batches') FROM graphprune.prune_batch('public', batch_size => 10);
 SELECT t.collect(size => 10);
 SELECT is((SELECT count(*) FROM entity_cooccurrences), 1::bigint, 'all of them');
 
@@ -56,7 +56,7 @@ SELECT results_eq(
 SELECT t.star('e', 2600, 'H'), t.forget();
 DELETE FROM memory_units WHERE id > t.id('e2300');
 DELETE FROM unit_entities WHERE entity_id = t.id('H') AND unit_id > t.id('e1100');
-SELECT ok((graphprune.prune_batch('public')).orphan_entities_pruned BETWEEN 1 AND 1000, 'a deep backlog is bounded too');
+SELECT ok(orphan_entities_pruned BETWEEN 1 AND 1000, 'a deep backlog is bounded too') FROM graphprune.prune_batch('public');
 SELECT ok(EXISTS (SELECT FROM graphprune._queue WHERE kind = 'suspects' AND subject_id = t.id('H')), 'its pairs are regrouped by entity');
 SELECT t.collect();
 SELECT is(t.garbage(), 0::bigint, 'and nothing is missed');
