@@ -99,7 +99,7 @@ def test_random_histories_agree_with_the_oracle(db):
     run_state_machine_as_test(seed(0)(lambda: History(db)), settings=options)
 
 
-@pytest.mark.parametrize("name, scale", [("zipf", 0.03), ("dense", 0.02), ("debian", 0.1)])
+@pytest.mark.parametrize("name, scale", [("zipf", 0.05), ("dense", 0.05), ("debian", 0.25)])
 @pytest.mark.parametrize("rescan", [False, True])
 def test_bulk_deletes_remove_exactly_what_the_oracle_says(db, name, scale, rescan):
     """Large enough to be regrouped and walked, which the little histories never are."""

@@ -1,7 +1,8 @@
 -- Dequeues one batch of the prune lane, as entities (a, NULL) and pairs (a, b), with duplicates.
--- An entity is `bare` when its pairs were left out because it had no posting.
+-- An entity is `bare` when its pairs were left out because it had no posting. A pair is `fanned`
+-- when it came with many others of the same entity.
 CREATE OR REPLACE FUNCTION graphprune._claim(s graphprune._scope, p_banks text[], p_units_only boolean)
-RETURNS TABLE (a uuid, b uuid, bare boolean, tries integer)
+RETURNS TABLE (a uuid, b uuid, bare boolean, fanned boolean, tries integer)
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -45,11 +46,12 @@ BEGIN
                     v_pair_room := v_pair_room - v_taken;
                 END IF;
                 RETURN QUERY
-                SELECT x, y, false, v_row.tries FROM unnest(v_row.ids[:v_taken], v_row.partner_ids[:v_taken]) t (x, y);
+                SELECT x, y, false, true, v_row.tries
+                FROM unnest(v_row.ids[:v_taken], v_row.partner_ids[:v_taken]) t (x, y);
 
                 IF v_row.subject_id IS NOT NULL AND v_pair_room > 0 THEN
                     RETURN QUERY
-                    SELECT p.a, p.b, false, 0
+                    SELECT p.a, p.b, false, true, 0
                     FROM graphprune._claim_same_end(s.graph_id, v_row.subject_id, v_row.ctid, v_pair_room) p;
                     GET DIAGNOSTICS v_count = ROW_COUNT;
                     v_pair_room := v_pair_room - v_count;
@@ -59,7 +61,7 @@ BEGIN
                 v_entity_room := v_entity_room - v_taken;
                 v_pair_room := v_pair_room - v_count;
                 RETURN QUERY
-                SELECT least(lost, member), CASE WHEN lost <> member THEN greatest(lost, member) END, false, 0
+                SELECT least(lost, member), CASE WHEN lost <> member THEN greatest(lost, member) END, false, false, 0
                 FROM unnest(v_row.ids) lost, unnest(v_row.members) member;
 
             ELSE
@@ -68,9 +70,9 @@ BEGIN
                 FOREACH v_entity IN ARRAY v_row.ids LOOP
                     v_pairs := graphprune._pairs_at_risk(v_entity, v_row.members);
                     RETURN QUERY
-                    SELECT v_entity, NULL, v_pairs IS NULL, v_row.tries
+                    SELECT v_entity, NULL, v_pairs IS NULL, false, v_row.tries
                     UNION ALL
-                    SELECT p.a, p.b, false, 0 FROM unnest(v_pairs[:v_pair_room]) p;
+                    SELECT p.a, p.b, false, true, 0 FROM unnest(v_pairs[:v_pair_room]) p;
 
                     IF cardinality(v_pairs) > v_pair_room THEN
                         PERFORM graphprune._queue_pairs(s.graph_id, v_bank, v_pairs[v_pair_room + 1:]);

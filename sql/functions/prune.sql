@@ -10,6 +10,7 @@ DECLARE
     v_wide graphprune._scope := s;
     v_unposted uuid[];
     v_pairs graphprune._pair[];
+    v_fanned bigint;
     v_tries jsonb;
     v_leftovers graphprune._leftover[];
 BEGIN
@@ -30,10 +31,11 @@ BEGIN
         count(*) FILTER (WHERE b IS NULL),
         array_agg(a) FILTER (WHERE b IS NULL AND (bare OR NOT EXISTS (SELECT FROM graphprune._postings_of(a)))),
         array_agg(ROW(a, b)::graphprune._pair) FILTER (WHERE b IS NOT NULL),
+        count(*) FILTER (WHERE b IS NOT NULL AND fanned),
         jsonb_object_agg(concat(a, b), tries) FILTER (WHERE tries > 0)
-    INTO v_outcome.claimed, v_outcome.entities_examined, v_unposted, v_pairs, v_tries
+    INTO v_outcome.claimed, v_outcome.entities_examined, v_unposted, v_pairs, v_fanned, v_tries
     FROM (
-        SELECT a, b, bool_or(bare) AS bare, max(tries) AS tries
+        SELECT a, b, bool_or(bare) AS bare, bool_or(fanned) AS fanned, max(tries) AS tries
         FROM graphprune._claim(v_wide, v_banks, v_deep)
         GROUP BY a, b
     ) claimed;
@@ -57,7 +59,7 @@ BEGIN
         -- A retry does not walk: the walk may have locked the commoner end, and found it busy.
         SELECT v_outcome.stale_cooccurrences_pruned + deleted, v_leftovers || leftovers
         INTO v_outcome.stale_cooccurrences_pruned, v_leftovers
-        FROM graphprune._prune_stale_pairs(v_pairs, p_may_walk => v_tries IS NULL);
+        FROM graphprune._prune_stale_pairs(v_pairs, p_may_walk => v_tries IS NULL AND 2 * v_fanned > cardinality(v_pairs));
     END IF;
 
     IF v_leftovers <> '{}' THEN

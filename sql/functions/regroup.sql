@@ -2,24 +2,26 @@
 -- its postings again. So while a backlog is deep, batches only sort those pairs by their first end and
 -- put them at the back of the queue, where _claim takes each end's rows together.
 
--- Small batches would gain nothing.
+-- Deep is 5,000 units in a row (3,000 drained 1.5 times slower regrouped), or the last units before
+-- rows that are regrouped already. Small batches would gain nothing.
 CREATE OR REPLACE FUNCTION graphprune._is_deep(s graphprune._scope, p_bank text)
 RETURNS boolean
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
     RETURN s.max_entities >= 1000 AND (
-        SELECT count(*) FILTER (WHERE kind = 'unit') = 2000
+        SELECT (array_agg(kind))[1] = 'unit'
+            AND (count(*) FILTER (WHERE kind = 'unit') = 5000 OR bool_or(kind = 'suspects' AND subject_id IS NOT NULL))
         FROM (
-            SELECT kind
+            SELECT kind, subject_id
             FROM graphprune._queue
             WHERE (graph_id, lane, bank) = (s.graph_id, 'prune', p_bank)
               AND due_at <= s.due_by
               AND (tried_at IS NULL OR tried_at < s.tried_before)
             ORDER BY due_at
-            LIMIT 2000
+            LIMIT 5000
         ) head
-    );
+    ) IS TRUE;
 END
 $$;
 

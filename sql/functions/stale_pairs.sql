@@ -42,7 +42,9 @@ BEGIN
     IF v_tids IS NOT NULL AND v_before <> pg_current_snapshot()::text THEN
         SELECT array_agg(tid), array_agg(ROW(a, b)::graphprune._pair) INTO v_tids, v_stale
         FROM ROWS FROM (unnest(v_tids), unnest(v_stale)) locked (tid, a, b)
-        WHERE ((a, b) IN (SELECT u.a, u.b FROM graphprune._unwitnessed(v_stale, '1 day', true) u WHERE u.rarer IS NOT NULL)) IS TRUE;
+        WHERE ((a, b) IN (
+            SELECT u.a, u.b FROM graphprune._unwitnessed(v_stale, '1 day', p_may_walk) u WHERE u.rarer IS NOT NULL
+        )) IS TRUE;
     END IF;
 
     v_stayed := graphprune._delete('pairs', v_tids, v_stale);

@@ -70,10 +70,10 @@ DECLARE
     v_caps bigint[];
     v_lists graphprune._ids[];
 BEGIN
-    -- 128 postings for each pair that needs the list: reading one costs a twelfth of a probe.
+    -- 64 postings for each pair that needs the list: reading one costs a twelfth of a probe.
     SELECT array_agg(id ORDER BY id), array_agg(cap ORDER BY id) INTO v_ends, v_caps
     FROM (
-        SELECT e.id, greatest(512, 128 * count(*)) AS cap
+        SELECT e.id, greatest(512, 64 * count(*)) AS cap
         FROM unnest(p_pairs) p, LATERAL (VALUES (p.a), (p.b)) e (id)
         GROUP BY e.id
     ) ends;

@@ -53,8 +53,8 @@ SELECT results_eq(
     'VALUES (true), (false)', 'out of time, the first pair is still judged, and the next handed back');
 
 :next
-SELECT t.star('e', 2600, 'H'), t.forget();
-DELETE FROM memory_units WHERE id > t.id('e2300');
+SELECT t.star('e', 6000, 'H'), t.forget();
+DELETE FROM memory_units WHERE id > t.id('e4500');
 DELETE FROM unit_entities WHERE entity_id = t.id('H') AND unit_id > t.id('e1100');
 SELECT ok(orphan_entities_pruned BETWEEN 1 AND 1000, 'a deep backlog is bounded too') FROM graphprune.prune_batch('public');
 SELECT ok(EXISTS (SELECT FROM graphprune._queue WHERE kind = 'suspects' AND subject_id = t.id('H')), 'its pairs are regrouped by entity');
