@@ -6,7 +6,7 @@ from graphprune import jsonl
 from graphprune.database import Database
 from graphprune.documents import Document
 from graphprune.errors import RunFailed, describe
-from graphprune.pipeline import Retention
+from graphprune.pipeline import Job, Retention
 
 
 class FileLoad(Retention):
@@ -25,6 +25,11 @@ class FileLoad(Retention):
         async for line, document in self.reader:
             self.open_lines.append((line, document.id))
             yield document
+
+    async def find_units(self, job: Job) -> None:
+        """They are in the file, so asking which chunks are stored would cost more than sending all."""
+        for place, chunk in enumerate(job.document.chunks):
+            job.units[place] = [unit.as_json() for unit in await self.extract(chunk)]
 
     def on_written(self, document: Document) -> None:
         self.open_lines.remove(next(entry for entry in self.open_lines if entry[1] == document.id))

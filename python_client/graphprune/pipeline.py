@@ -36,7 +36,7 @@ WRITE_TIMEOUT = 600.0
 
 
 @dataclass
-class _Job:
+class Job:
     document: Document
     units: dict[int, list[dict[str, object]]] = field(default_factory=dict)  # by the chunk's place
     written: asyncio.Event = field(default_factory=asyncio.Event)
@@ -63,8 +63,8 @@ class Retention(Run):
         self.permits = asyncio.Semaphore(concurrency) if isinstance(concurrency, int) else concurrency
         in_flight = 2 * concurrency + 8 if isinstance(concurrency, int) else 32
         self.room = asyncio.Semaphore(in_flight)
-        self.extracted: asyncio.Queue[_Job] = asyncio.Queue(WRITERS)
-        self.unwritten: dict[str, _Job] = {}
+        self.extracted: asyncio.Queue[Job] = asyncio.Queue(WRITERS)
+        self.unwritten: dict[str, Job] = {}
         self.extractions: dict[Stage, None] = {}  # ordered sets, oldest first
         self.writes: dict[Stage, None] = {}
         self.tasks: set[asyncio.Task[None]] = set()
@@ -113,7 +113,7 @@ class Retention(Run):
                 await self.room.acquire()
                 if earlier := self.unwritten.get(document.id):
                     await earlier.written.wait()  # so that the later version wins
-                job = self.unwritten[document.id] = _Job(document)
+                job = self.unwritten[document.id] = Job(document)
                 self._spawn(self._prepare(job))
         except Exception as error:
             raise RunFailed(describe(error), "read") from error
@@ -122,7 +122,13 @@ class Retention(Run):
         self.stage.enter("write")
         self.ended.set_result(None)
 
-    async def _prepare(self, job: _Job) -> None:
+    async def _prepare(self, job: Job) -> None:
+        await self.find_units(job)
+        await self.extracted.put(job)
+
+    async def find_units(self, job: Job) -> None:
+        """Extract the chunks that are not stored yet."""
+
         async def look_up(conn: Connection) -> list[DictRow]:
             query = "SELECT unnest(graphprune.missing_chunks(%s, %s, %s, %s)) - 1 AS place"
             return await call(conn, query, [self.graph, self.bank, job.document.id, list(job.document.chunks)])
@@ -130,12 +136,11 @@ class Retention(Run):
         with _listed(self.writes, job) as stage:
             missing = await with_retries(stage, "lookup", self.attempts, self.db.connection, look_up, is_transient)
         await self._extract_all(job, [row["place"] for row in missing])
-        await self.extracted.put(job)
 
-    async def _extract_all(self, job: _Job, places: Iterable[int]) -> None:
+    async def _extract_all(self, job: Job, places: Iterable[int]) -> None:
         await asyncio.gather(*[self._spawn(self._extract(job, place)) for place in places])
 
-    async def _extract(self, job: _Job, place: int) -> None:
+    async def _extract(self, job: Job, place: int) -> None:
         async def attempt(_: None) -> list[dict[str, object]]:
             units = await self.extract(job.document.chunks[place])
             if not isinstance(units, list | tuple) or not all(isinstance(unit, Unit) for unit in units):
@@ -159,7 +164,7 @@ class Retention(Run):
             job.written.set()
             self.room.release()
 
-    async def _write(self, job: _Job, conn: Connection) -> DictRow:
+    async def _write(self, job: Job, conn: Connection) -> DictRow:
         texts = job.document.chunks
         if job.incomplete:
             await self._extract_all(job, set(range(len(texts))) - set(job.units))
@@ -174,7 +179,7 @@ class Retention(Run):
 
 
 @contextmanager
-def _listed(stages: dict[Stage, None], job: _Job) -> Iterator[Stage]:
+def _listed(stages: dict[Stage, None], job: Job) -> Iterator[Stage]:
     stage = Stage("", job.document.id)
     stages[stage] = None
     try:
