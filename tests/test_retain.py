@@ -45,6 +45,14 @@ def test_only_changed_chunks_are_extracted_again(db):
     assert db.rows("SELECT kind, bank, state FROM graphprune.runs") == [("retain", "b", "done")] * 2
 
 
+def test_writing_again_brings_back_a_unit_that_was_deleted(db):
+    document = Document("d", ["Ada", "Bob"])
+    asyncio.run(retain(db, [document]))
+    db("DELETE FROM memory_units WHERE text = 'Ada'")
+    result = asyncio.run(retain(db, [document]))
+    assert (result.chunks_kept, result.units_written, db(TEXTS)) == (1, 1, "Ada, Bob")
+
+
 def test_dates_and_embeddings_are_stored(db):
     async def extract(chunk):
         return [Unit("a", [], date(2026, 3, 1), [0.5, 1e-50]), Unit("b", [], datetime(2026, 3, 1, 9))]

@@ -49,6 +49,7 @@ BEGIN
             bank_id text NOT NULL,
             chunk_index integer NOT NULL DEFAULT 0,
             content_hash text,
+            units_extracted integer NOT NULL DEFAULT 0,
             FOREIGN KEY (document_id, bank_id) REFERENCES %1$I.documents ON DELETE CASCADE
         );
         CREATE INDEX ON %1$I.chunks (document_id, bank_id);

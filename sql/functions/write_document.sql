@@ -1,7 +1,7 @@
 -- Writing a document into the built-in tables.
 --
 -- chunks is [{"text": ..., "units": [{"text", "entities", "event_date", "embedding"}, ...]}, ...].
--- A chunk is known by its text. One that is stored already keeps its units, and needs none here.
+-- A chunk is known by its text. One that is stored whole keeps its units, and needs none here.
 --
 -- Writers take their locks in one order (the document, old links, entities, pairs), and in one
 -- order within each, so they cannot deadlock.
@@ -45,8 +45,8 @@ BEGIN
             WITH ORDINALITY t (chunk, hash, stored, n)
         WHERE stored IS NULL
     ), inserted AS (
-        INSERT INTO chunks (chunk_id, document_id, bank_id, chunk_index, content_hash)
-        SELECT id, document, bank, place, hash FROM new
+        INSERT INTO chunks (chunk_id, document_id, bank_id, chunk_index, content_hash, units_extracted)
+        SELECT id, document, bank, place, hash, (SELECT count(*) FROM jsonb_path_query(units, '$[*]')) FROM new
     )
     SELECT count(*), jsonb_object_agg(id, units) INTO chunks_written, v_units FROM new;
     chunks_kept := cardinality(v_hashes) - chunks_written;
@@ -126,6 +126,7 @@ AS $$
 $$;
 
 -- The stored chunk for each hash, or NULL. A text that is repeated matches its copies one for one.
+-- A chunk that has lost a unit since counts as changed.
 CREATE OR REPLACE FUNCTION graphprune._stored_chunks(p_bank text, p_document text, p_hashes text[])
 RETURNS text[]
 LANGUAGE plpgsql STABLE
@@ -136,8 +137,9 @@ BEGIN
     SELECT jsonb_object_agg(content_hash, ids) INTO v_stored
     FROM (
         SELECT content_hash, array_agg(chunk_id ORDER BY chunk_index) AS ids
-        FROM chunks
+        FROM chunks c
         WHERE document_id = p_document AND bank_id = p_bank AND content_hash IS NOT NULL
+          AND units_extracted <= (SELECT count(*) FROM memory_units WHERE chunk_id = c.chunk_id)
         GROUP BY content_hash
     ) copies;
 
