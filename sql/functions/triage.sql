@@ -45,7 +45,10 @@ RETURNS bigint
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_scanned_at timestamptz := (SELECT min(queued_at) FROM unnest(p_rows) WHERE kind <> 'suspects');
+    -- A rescan also meets rows born after it began. Their own, later grace must hold, unless it is over too.
+    v_young_after timestamptz := greatest(
+        (SELECT min(queued_at) FROM unnest(p_rows) WHERE kind <> 'suspects'),
+        coalesce(s.due_by, clock_timestamp()) - s.grace);
     v_alive bigint;
 BEGIN
     WITH looked AS NOT MATERIALIZED (
@@ -72,9 +75,9 @@ BEGIN
         FROM (
             SELECT dead.*, label.bank, row_number() OVER () / 100 AS pack
             FROM dead, graphprune._bank_of(dead.a) label
-            -- A rescan also meets rows born after it began. Their own, later grace must hold.
-            WHERE NOT scanned
-               OR (a, coalesce(b, a)) NOT IN (SELECT * FROM graphprune._queued_after(s.graph_id, v_scanned_at))
+            WHERE NOT scanned OR (a, coalesce(b, a)) NOT IN (
+                SELECT * FROM graphprune._queued_after(s.graph_id, v_young_after, ARRAY(SELECT DISTINCT a FROM dead))
+            )
         ) labelled
         GROUP BY bank, queued_at, b IS NULL, pack
     )
@@ -85,14 +88,18 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE FUNCTION graphprune._queued_after(p_graph_id integer, p_time timestamptz)
+CREATE OR REPLACE FUNCTION graphprune._queued_after(p_graph_id integer, p_time timestamptz, p_firsts uuid[])
 RETURNS SETOF graphprune._pair
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
     RETURN QUERY
     SELECT t.a, coalesce(t.b, t.a)
-    FROM graphprune._queue q, unnest(q.ids, q.partner_ids) t (a, b)
-    WHERE q.graph_id = p_graph_id AND q.kind = 'suspects' AND q.queued_at > p_time;
+    FROM (
+        SELECT unnest(ids), unnest(partner_ids)
+        FROM graphprune._queue
+        WHERE graph_id = p_graph_id AND kind = 'suspects' AND queued_at > p_time
+    ) t (a, b)
+    WHERE (t.a IN (SELECT unnest(p_firsts))) IS TRUE;
 END
 $$;
