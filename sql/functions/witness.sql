@@ -40,19 +40,19 @@ BEGIN
     END
     FROM (SELECT p.a, array_agg(p.b) AS partners, count(*) AS n FROM unnest(p_pairs) p GROUP BY p.a) first,
         LATERAL (
-            SELECT ARRAY(SELECT unit_id FROM graphprune._postings_of(first.a) LIMIT 8 * n) AS units
+            SELECT ARRAY(SELECT unit_id FROM graphprune._postings_of(first.a) LIMIT 16 * n) AS units
             OFFSET 0
         ) own,
         LATERAL (
             SELECT cardinality(units) AS degree, ARRAY(
                 SELECT e.entity_id
                 FROM unnest(units) unit, graphprune._entities_of(unit) e
-                WHERE cardinality(units) < 8 * n
-                LIMIT 64 * n
+                WHERE cardinality(units) < 16 * n
+                LIMIT 128 * n
             ) AS neighbours
             OFFSET 0
         ) walk,
-        LATERAL (SELECT degree < 8 * n AND cardinality(neighbours) < 64 * n AS whole OFFSET 0) reach,
+        LATERAL (SELECT degree < 16 * n AND cardinality(neighbours) < 128 * n AS whole OFFSET 0) reach,
         LATERAL (SELECT unnest(partners) EXCEPT SELECT unnest(neighbours)) partner (b);
 END
 $$;
