@@ -69,7 +69,7 @@ async def measure(lab: Lab, parts: list[str]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
-    parser.add_argument("--full", action="store_true", help="the full size, which takes about an hour")
+    parser.add_argument("--full", action="store_true", help="the full size, which takes about 45 minutes")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     OUT.mkdir(exist_ok=True)
