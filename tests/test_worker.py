@@ -202,6 +202,7 @@ def test_memory_does_not_grow_with_the_backlog(db):
 def test_autovacuum_keeps_the_queue_small_under_churn(server):
     _, db = server
     db.superuser("ALTER SYSTEM SET autovacuum_naptime = 1"), db.superuser("SELECT pg_reload_conf()")
+    db("UPDATE graphprune.graphs SET grace = '0'")  # or a newborn that is seen dead would stay queued for an hour
     db.worker()
     sizes = []
     for cycle in range(4):
