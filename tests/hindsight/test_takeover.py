@@ -10,8 +10,8 @@ from hindsight_api.admin import cli as admin_cli
 
 from harness.hindsight import Fact, bare_passes, migrate
 from tests.hindsight.bank import collect, facts, fill, install, links, rows
+from tests.project.test_docs import blocks, shell
 from tests.support import Db, until
-from tests.test_docs import blocks, shell
 
 QUEUES = "SELECT (SELECT count(*) FROM entity_maintenance_queue), (SELECT count(*) FROM graph_maintenance_queue)"
 
