@@ -1,10 +1,13 @@
-"""Handles on a real database and on real graphprune processes."""
+"""Handles on a real database, and the ways to run the `graphprune` command against it."""
 
 import json
+import logging
+import os
 import secrets
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,8 +15,10 @@ from urllib.parse import quote
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from typer.testing import CliRunner
 
 from graphprune.admin.install import install
+from graphprune.cli import app
 
 ROOT = Path(__file__).parents[1]
 GRAPHPRUNE = [sys.executable, "-m", "graphprune"]
@@ -28,8 +33,48 @@ def until(condition, seconds=30):
     return result
 
 
-def cli(*arguments, **options):
+def cli(*arguments, input=""):
+    """Runs the command in this process, which saves starting Python. Returns what `subprocess.run` would."""
+    if threading.current_thread() is not threading.main_thread():
+        # The command handles signals, which only a main thread may do.
+        return cli_process(*arguments, input=input)
+    arguments = list(map(str, arguments))
+    with _standard_input(input), _unconfigured_logging():
+        done = CliRunner().invoke(app, arguments, prog_name="graphprune", catch_exceptions=False)
+    return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+
+def cli_process(*arguments, **options):
+    """Runs the command as a process, for tests of its environment or its streams. Takes `subprocess.run`'s options."""
     return subprocess.run([*GRAPHPRUNE, *map(str, arguments)], capture_output=True, text=True, timeout=150, **options)
+
+
+@contextmanager
+def _standard_input(text):
+    """The command reads descriptor 0 itself, so replacing `sys.stdin` would not reach it."""
+    with tempfile.TemporaryFile() as file:
+        file.write(text.encode())
+        file.seek(0)
+        original = os.dup(0)
+        os.dup2(file.fileno(), 0)
+        try:
+            yield
+        finally:
+            os.dup2(original, 0)
+            os.close(original)
+
+
+@contextmanager
+def _unconfigured_logging():
+    """With pytest's handlers in place, `logging.basicConfig` would do nothing, and no log line would reach stderr."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, [None, "graphprune", "psycopg"])}
+    handlers, logging.root.handlers = logging.root.handlers, []
+    try:
+        yield
+    finally:
+        logging.root.handlers = handlers
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 class Session:
@@ -49,6 +94,8 @@ class Session:
 
 
 class Process:
+    """The command as a process that runs beside the test, which may signal it, kill it or measure it."""
+
     def __init__(self, *arguments):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self.popen = subprocess.Popen([*GRAPHPRUNE, *map(str, arguments)], stderr=self._log, stdout=self._log)
@@ -93,15 +140,20 @@ class Db(ExitStack):
     def superuser(self, query, *arguments):
         return self.session(self.admin_dsn)(query, *arguments)
 
-    def cli(self, *arguments, **options):
-        return cli(*arguments, "--dsn", self.dsn, **options)
+    def cli(self, *arguments, dsn=None, input=""):
+        return cli(*arguments, "--dsn", dsn or self.dsn, input=input)
+
+    def cli_process(self, *arguments, **options):
+        return cli_process(*arguments, "--dsn", self.dsn, **options)
 
     def json(self, *arguments, status=0, **options):
+        """Runs the command with --json, checks its exit status, and returns its report."""
         done = self.cli(*arguments, "--json", **options)
         assert done.returncode == status, done.stderr
         return json.loads(done.stdout)
 
     def start(self, *arguments, dsn=None):
+        """Starts the command as a process, and does not wait for it. It is killed when the test ends."""
         process = Process(*arguments, "--dsn", dsn or self.dsn)
         self.callback(process.kill)
         return process

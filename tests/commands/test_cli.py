@@ -9,7 +9,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 import graphprune
 from harness import graphs
-from tests.support import GRAPHPRUNE, ROOT, cli
+from tests.support import GRAPHPRUNE, ROOT, cli, cli_process
 
 GARBAGE = "SELECT t.unit('u', 'A B C'), t.unit('b', 'B'), t.unit('c', 'C'), t.drop('u')"
 
@@ -130,9 +130,9 @@ def test_it_connects_by_dsn_else_database_url_else_libpq(db):
     given = conninfo_to_dict(db.dsn)
     libpq = os.environ | {f"PG{key.replace('dbname', 'database').upper()}": given[key] for key in given}
     wrong = {"DATABASE_URL": make_conninfo(db.dsn, dbname="no_such_database")}
-    assert given["dbname"] in cli("status", env=libpq).stderr
-    assert "no_such_database" in cli("status", env=libpq | wrong).stderr
-    assert db.cli("status", env=os.environ | wrong).returncode == 0
+    assert given["dbname"] in cli_process("status", env=libpq).stderr
+    assert "no_such_database" in cli_process("status", env=libpq | wrong).stderr
+    assert db.cli_process("status", env=os.environ | wrong).returncode == 0
 
 
 def test_users_text_stays_text_on_a_terminal(db):
@@ -140,7 +140,7 @@ def test_users_text_stays_text_on_a_terminal(db):
     db("SELECT t.unit('u', 'A', %s), t.drop('u')", bank)
     db("SELECT t.collect('another')")  # which finds out its bank
     for command in ("status", "audit"):
-        assert "[red]:smile:\\x1b[2J\\n%s" in db.cli(command, env=os.environ | {"COLUMNS": "200"}).stdout
+        assert "[red]:smile:\\x1b[2J\\n%s" in db.cli(command).stdout
     assert db.json("run", "--bank", bank)["orphan_entities_pruned"] == 1
 
 

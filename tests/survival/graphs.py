@@ -1,6 +1,5 @@
 """A graph of each kind, in one shape, so that a rule is written once for both."""
 
-import json
 import re
 import shlex
 from contextlib import suppress
@@ -8,9 +7,6 @@ from string import ascii_uppercase
 from uuid import UUID
 
 import psycopg
-from typer.testing import CliRunner
-
-from graphprune.cli import app
 
 KINDS = {
     "schema": {
@@ -51,13 +47,6 @@ def build(db):
     Graph(db, "schema")("INSERT INTO app.memory_units (id, bank_id, text) VALUES ({U}, 'b', ''), ({V}, 'b', '')")
     db("SELECT graphprune.attach('app'), graphprune.attach_table('blog.tag', uses => '{drafts.tag_ids}')")
     db("SELECT t.forget()")
-
-
-def command(dsn, line, status=0):
-    """Runs a command line in this process, and returns its JSON or, if it fails, all that it said."""
-    done = CliRunner().invoke(app, [*shlex.split(line), "--dsn", dsn, "--json"], catch_exceptions=False)
-    assert done.exit_code == status, done.output
-    return done.output if status else json.loads(done.stdout)
 
 
 class Graph:
@@ -154,7 +143,7 @@ class Graph:
         problems = self.problems()
         assert problems
         for _ in range(12):
-            self._follow(problems[0][1], dsn or self.db.dsn)
+            self._follow(problems[0][1], dsn)
             if not (problems := self.problems()):
                 return
         raise AssertionError(f"the hints did not help: {problems}")
@@ -167,4 +156,4 @@ class Graph:
         pattern = r"graphprune ((?:install|rescan|run --no-grace|uninstall|attach \S+)(?: --[a-z]+ [^\s,;]+)*)"
         found = re.search(pattern, hint.replace(" (or --ignore)", ""))
         assert found, f"no fix in: {hint}"
-        command(dsn, found[1])
+        self.db.json(*shlex.split(found[1]), dsn=dsn)

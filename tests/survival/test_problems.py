@@ -3,8 +3,6 @@
 import psycopg
 import pytest
 
-from tests.survival.graphs import command
-
 
 @pytest.mark.parametrize(
     "damage",
@@ -68,7 +66,7 @@ def test_a_hold_that_truncates_keep_renewing_is_reported(g):
 def test_repeating_attach_accepts_a_missed_loss(blog):
     blog.add("G"), blog("TRUNCATE {uses}")
     assert "attach blog.tag accepts" in blog.problems()[0][1]
-    command(blog.db.dsn, "attach blog.tag")
+    blog.db.json("attach", "blog.tag")
     assert (blog.problems(), blog.collect()) == ([], "G")
 
 
@@ -204,7 +202,7 @@ def test_a_pair_with_a_missing_end_behind_an_unvalidated_key_is_collected(app, c
 
 def test_status_names_a_schema_that_is_not_attached_and_its_check_passes(site):
     site("SELECT graphprune.create_graph('tenant'), graphprune.detach('tenant')")
-    assert command(site.dsn, "status --check")["unattached"] == ["tenant"]
+    assert site.json("status", "--check")["unattached"] == ["tenant"]
     assert "tenant" in site.cli("status").stdout
 
 

@@ -9,7 +9,7 @@ from psycopg.conninfo import make_conninfo
 
 from tests.support import Db, until
 from tests.survival.dumps import Dump, copy, run
-from tests.survival.graphs import KINDS, Graph, build, command
+from tests.survival.graphs import KINDS, Graph, build
 
 TABLES = """
     SELECT string_agg(oid::regclass::text, ', ') FROM pg_class
@@ -54,7 +54,7 @@ def assert_collects_again(db):
         assert g.collect() == "ADP"
         g.add("N"), g.release("AN")
         assert g.collect() == "DP"
-    assert command(db.dsn, "run")["errors"] == []
+    assert db.json("run")["errors"] == []
 
 
 def test_a_whole_restore_loses_no_row_and_keeps_the_backlog(due, bare, tmp_path):
@@ -142,7 +142,7 @@ def test_no_grace_ends_the_hold_after_a_rewrite(g):
     g.add("AG"), g.release("G"), g.wait()
     g("VACUUM FULL {uses}"), g.batch()
     assert g.left() == "AG"
-    command(g.db.dsn, f"run --no-grace --graph {g.name}")
+    g.db.json("run", "--no-grace", "--graph", g.name)
     assert g.left() == "A"
 
 
@@ -169,7 +169,7 @@ def adopt(g):
     ((_, hint),) = g.problems()
     if g.kind == "table":
         assert f"graphprune attach {g.name} " in hint
-        command(g.db.dsn, f"attach {g.name} --uses drafts.tag_ids")
+        g.db.json("attach", g.name, "--uses", "drafts.tag_ids")
         g("SELECT graphprune.rescan({graph})")
     else:
         g.follow_hints()
@@ -254,13 +254,13 @@ def test_a_keeping_table_in_another_schema_can_be_restored_alone(g, tmp_path):
 def test_a_dump_from_before_a_migration_and_an_install_restores_all_but_some_triggers(g, tmp_path):
     g.add("AG"), g.release("G")
     before, dump = host_rows(g.db), Dump(g.db, tmp_path, "-n", g.schema)
-    g("ALTER TABLE {drafts} RENAME {array} TO renamed"), command(g.db.dsn, "install --all")
+    g("ALTER TABLE {drafts} RENAME {array} TO renamed"), g.db.json("install", "--all")
     g("DROP SCHEMA {schema} CASCADE")
     with pytest.raises(AssertionError, match=r"function graphprune_private\.\w+\(\) does not exist"):
         run("pg_restore", "-d", g.db.admin_dsn, dump.file)
     assert host_rows(g.db) == before and g.is_stopped()
     if g.kind == "table":
-        command(g.db.dsn, "attach blog.tag --uses drafts.tag_ids --ignore drafts.renamed")
+        g.db.json("attach", "blog.tag", "--uses", "drafts.tag_ids", "--ignore", "drafts.renamed")
     else:
         g.follow_hints()
     assert g.collect() == "A"

@@ -8,7 +8,6 @@ from psycopg.conninfo import make_conninfo
 
 from tests.support import Db, cli
 from tests.survival.dumps import run
-from tests.survival.graphs import command
 
 HAND_OVER = """
     ALTER SCHEMA {schema} OWNER TO other;
@@ -49,7 +48,7 @@ def test_tables_with_a_new_owner_stay_writable_and_the_hint_brings_collection_ba
     g.db.superuser(g.sql(HAND_OVER))
     if attached_again:
         line = {"schema": "install --schema app", "table": "attach blog.tag --uses drafts.tag_ids"}[g.kind]
-        assert command(g.db.admin_dsn, line)
+        assert g.db.json(*line.split(), dsn=g.db.admin_dsn)
         g.db.superuser(g.sql("SELECT graphprune.rescan({graph})"))
     g.changed(other).write("MN"), g("TRUNCATE {schema}.pins", other)
     assert g.is_stopped()
@@ -69,7 +68,7 @@ def test_the_hint_for_a_new_owner_is_enough_for_a_superusers_worker_and_for_resc
 
 def test_a_superusers_install_leaves_everything_to_its_owner(g):
     g("ALTER TABLE {schema}.pins RENAME pinned TO renamed")
-    command(g.db.admin_dsn, "install --schema app")
+    g.db.json("install", "--schema", "app", dsn=g.db.admin_dsn)
     owners = """
         SELECT proowner FROM pg_proc WHERE pronamespace::regnamespace::text LIKE 'graphprune%'
         UNION SELECT relowner FROM pg_class WHERE relnamespace::regnamespace::text LIKE 'graphprune%'
@@ -78,7 +77,7 @@ def test_a_superusers_install_leaves_everything_to_its_owner(g):
     assert g.db.rows(owners) == []
     g.write("AB")
     assert (g.collect(), g.problems()) == ("A", [])
-    command(g.db.dsn, "install --schema app")
+    g.db.json("install", "--schema", "app")
 
 
 def test_reassigning_everything_to_another_role_changes_nothing(cluster, g, other):
@@ -125,12 +124,12 @@ def test_a_policy_of_the_hosts_that_raises_fails_no_write_to_a_use(g):
 def test_a_monitor_sees_status_and_no_saved_row_also_after_an_install(blog, other, grant):
     blog.add("G"), blog.release("G"), blog.collect(), blog.db(grant)
     blog("UPDATE graphprune.graphs SET keep = 'false' WHERE name = {graph}")
-    command(blog.db.dsn, "install --all")
+    blog.db.json("install", "--all")
     dsn = dsn_of_other(blog.db)
-    assert command(dsn, "status --check")["saved"] == 1
+    assert blog.db.json("status", "--check", dsn=dsn)["saved"] == 1
 
     blog("ALTER TABLE {uses} DISABLE TRIGGER USER; ALTER TABLE app.unit_entities RENAME entity_id TO renamed")
-    assert {problem["graph"] for problem in command(dsn, "status")["problems"]} == {"app", "blog.tag"}
+    assert {problem["graph"] for problem in blog.db.json("status", dsn=dsn)["problems"]} == {"app", "blog.tag"}
     for forbidden in [
         "TABLE graphprune.deleted",
         "SELECT * FROM graphprune._newest_saved('blog.tag', 1)",
@@ -145,7 +144,7 @@ def test_a_writer_can_use_the_write_path_also_after_an_install(app, other):
     app(HOST_RIGHTS), app.db("SELECT graphprune.grant_rights('other', 'writer')")
     chunks = [{"text": "x", "units": [{"text": "x", "event_date": "2026-01-01"}]}]
     assert other("SELECT units_written FROM graphprune.write_document('app', 'b', 'e', %s)", json.dumps(chunks)) == 1
-    command(app.db.dsn, "install --all")
+    app.db.json("install", "--all")
     document = {"id": "d", "units": [{"text": "x", "entities": ["A"], "event_date": "2026-01-01"}]}
     done = cli("retain", "-", "--bank=b", "--schema=app", "--dsn", dsn_of_other(app.db), input=json.dumps(document))
     assert (done.returncode, app.collect()) == (0, "A"), done.stderr

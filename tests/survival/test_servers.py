@@ -11,7 +11,7 @@ from graphprune.db.database import SQL
 from graphprune.db.migrate import applied, migrated
 from harness.embedded import free_port
 from tests.support import until
-from tests.survival.graphs import DEFERRED, KINDS, Graph, build, command
+from tests.survival.graphs import DEFERRED, KINDS, Graph, build
 
 
 @pytest.fixture(scope="session")
@@ -43,16 +43,16 @@ def g18(request, pg18, template18):
 def test_every_command_works_under_other_settings(g, settings):
     g("ALTER TABLE {entities} ADD born timestamptz DEFAULT '2026-03-01 12:00Z', ADD nothing text")
     g.db(";".join(f"ALTER DATABASE {g.db.conn.info.dbname} SET {setting}" for setting in settings))
-    writer, dsn = g.db.session(), g.db.dsn
+    writer = g.db.session()
     g.write("AB", writer), g.create("S", writer), g("SELECT graphprune.enqueue({graph}, keys => ARRAY[{S}])")
-    assert command(dsn, "status")["problems"] == []
-    assert not any(graph["attached"] for graph in command(dsn, "install --all")["graphs"])
-    assert command(dsn, f"run --no-grace --graph {g.name}")["orphan_entities_pruned"] == 2
-    assert command(dsn, "status --check")["runs"]
-    assert command(dsn, f"deleted --graph {g.name}")["entities"]
-    assert command(dsn, f"restore --graph {g.name} --since 600")["restored"]
+    assert g.db.json("status")["problems"] == []
+    assert not any(graph["attached"] for graph in g.db.json("install", "--all")["graphs"])
+    assert g.db.json("run", "--no-grace", "--graph", g.name)["orphan_entities_pruned"] == 2
+    assert g.db.json("status", "--check")["runs"]
+    assert g.db.json("deleted", "--graph", g.name)["entities"]
+    assert g.db.json("restore", "--graph", g.name, "--since", "600")["restored"]
     assert g("SELECT (born, nothing) IS NOT DISTINCT FROM ('2026-03-01 12:00Z', NULL) FROM {entities} WHERE id = {S}")
-    assert command(dsn, "uninstall --all")["removed"]
+    assert g.db.json("uninstall", "--all")["removed"]
 
 
 def test_a_batch_that_transaction_timeout_ends_is_tried_again_smaller(g18):
@@ -131,7 +131,7 @@ def test_relinking_finds_the_nearest_units_with_a_vendors_pgvector_and_with_many
 def test_a_sql_ascii_database_is_refused(cluster, line):
     with cluster.database("template0 ENCODING SQL_ASCII LOCALE 'C'") as db:
         db("CREATE TABLE tag (id integer PRIMARY KEY); CREATE TABLE post (tag_id integer PRIMARY KEY REFERENCES tag)")
-        assert "SQL_ASCII" in command(db.dsn, line, status=1)
+        assert "SQL_ASCII" in db.json(*line.split(), status=1)["errors"][0]
         assert db("SELECT to_regnamespace('graphprune') IS NULL")
 
 
@@ -141,9 +141,9 @@ def test_a_latin1_database_is_collected(cluster):
             CREATE TABLE "clé" ("é" text PRIMARY KEY); CREATE TABLE post ("à" text PRIMARY KEY REFERENCES "clé");
             INSERT INTO "clé" VALUES ('voilà'); INSERT INTO post VALUES ('voilà')
         """)
-        command(db.dsn, """attach '"clé"'"""), db("DELETE FROM post")
-        assert command(db.dsn, "run --no-grace")["orphan_entities_pruned"] == 1
-        assert [entity["key"] for entity in command(db.dsn, "deleted")["entities"]] == ["voilà"]
+        db.json("attach", '"clé"'), db("DELETE FROM post")
+        assert db.json("run", "--no-grace")["orphan_entities_pruned"] == 1
+        assert [entity["key"] for entity in db.json("deleted")["entities"]] == ["voilà"]
 
 
 def test_install_works_from_a_folder_whose_name_is_a_glob(bare, tmp_path):
@@ -163,11 +163,11 @@ def test_metrics_can_be_asked_for_by_name(blog):
 def test_new_tables_under_a_publication_for_all_tables_are_refused_unless_allowed(bare, line):
     bare("CREATE TABLE tag (id integer PRIMARY KEY); CREATE TABLE post (tag_id integer PRIMARY KEY REFERENCES tag)")
     bare.superuser("CREATE PUBLICATION everything FOR ALL TABLES")
-    assert "--allow-publication" in command(bare.dsn, line, status=1)
+    assert "--allow-publication" in bare.json(*line.split(), status=1)["errors"][0]
     assert bare("SELECT to_regnamespace('graphprune') IS NULL")
-    command(bare.dsn, f"{line} --allow-publication")
-    command(bare.dsn, line)  # which now creates no table
-    assert "--allow-publication" in command(bare.dsn, "install --create --schema more", status=1)
+    bare.json(*line.split(), "--allow-publication")
+    bare.json(*line.split())  # which now creates no table
+    assert "--allow-publication" in bare.json("install", "--create", "--schema", "more", status=1)["errors"][0]
 
 
 def test_every_table_of_ours_can_be_changed_under_a_publication(site):

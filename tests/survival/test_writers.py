@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from tests.support import until
-from tests.survival.graphs import DEFERRED, command
+from tests.survival.graphs import DEFERRED
 
 LEVELS = ["REPEATABLE READ", "SERIALIZABLE"]
 
@@ -141,5 +141,5 @@ def test_a_batch_after_an_interrupted_uninstall_deletes_nothing_and_uninstall_ca
     g.add("G"), g.release("G")
     g("SELECT graphprune._drop_triggers(id) FROM graphprune._graph WHERE name = {graph}")
     assert g.is_stopped() and g.problems() and g.left() == "G"
-    assert command(g.db.dsn, "uninstall --all")["removed"]
+    assert g.db.json("uninstall", "--all")["removed"]
     g.write("MN")

@@ -35,7 +35,7 @@ def test_status_says_when_waiting_work_falls_due_and_how_much_is_saved(graph, db
 def test_status_says_what_a_finished_run_did_and_not_its_last_stage(graph, db):
     graph.doom("A B")
     db("CALL graphprune.drain(%s)", graph.name)
-    shown = db.cli("status", env={"COLUMNS": "250"}).stdout
+    shown = db.cli("status").stdout
     assert "pruned 2 orphans (2 saved)" in shown and "attempt=" not in shown
 
 

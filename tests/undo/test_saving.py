@@ -185,9 +185,9 @@ def test_a_saved_rows_text_stays_text(tags, db):
     tags.doom("A")
     db("UPDATE tag SET name = %s, note = %s", odd[32:], odd)
     before = db.rows("TABLE tag")
-    listed = db.cli("audit", "--list", env={"COLUMNS": "250"}).stdout
+    listed = db.cli("audit", "--list").stdout
     tags.collect()
-    for shown in (listed, db.cli("deleted", env={"COLUMNS": "250"}).stdout):
+    for shown in (listed, db.cli("deleted").stdout):
         assert "[bold]x[/]" in shown and shown.replace("\n", "").replace("─", "").isprintable()
     assert db.json("deleted")["entities"][0]["row"]["note"] == odd
     assert tags.restore("A") == [] and db.rows("TABLE tag") == before

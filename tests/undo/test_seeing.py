@@ -55,7 +55,7 @@ def test_audit_lists_rows_for_people_and_for_programs(graph, db):
         (graph.name, graph.key("B"), "Bob", "the keep rule"),
     ]
     assert (report["orphan_entities"], report["kept_entities"]) == (2, 1)
-    shown = db.cli("audit", "--list", "--limit", 2, env={"COLUMNS": "250"}).stdout
+    shown = db.cli("audit", "--list", "--limit", 2).stdout
     assert "name=Ada" in shown and "the keep rule" in shown and "Cy" not in shown and "And 1 more" in shown
 
 
