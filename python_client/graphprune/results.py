@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-Report = dict[str, Any]  # what a command prints, as JSON or for people
+Report = dict[str, Any]  # A command prints its report either as JSON or as text for people.
 
 COUNTERS = (
     "entities_examined",

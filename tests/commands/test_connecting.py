@@ -23,6 +23,10 @@ from tests.support import ROOT
         ("psql", ""),
         ("postgresql", "?schema=public"),
         ("postgresql", "?pgbouncer=true&connection_limit=1&connect_timeout=30&pool_timeout=0&schema=public"),
+        ("postgres", "?encoding=unicode&pool=5&timeout=5000&prepared_statements=false&advisory_locks=false"),
+        ("postgresql", "?reaping_frequency=10&checkout_timeout=5&schema_search_path=a,b&min_messages=warning"),
+        ("postgres", "?sslmode=prefer&supa=base-pooler.x"),
+        ("postgres", "?pgbouncer=true&workaround=supabase-pooler.vercel"),
     ],
 )
 def test_a_frameworks_url_connects(db, scheme, query):
@@ -37,10 +41,16 @@ def test_only_the_frameworks_own_options_are_dropped():
     assert {name: given[name] for name in wanted} == wanted
 
 
+def test_rails_names_for_the_user_and_the_database_are_translated():
+    given = parameters("postgresql://h?username=app&database=shop")
+    assert (given["user"], given["dbname"]) == ("app", "shop")
+
+
 @pytest.mark.parametrize(
     "query, mode",
     [
         ("ssl=true", "require"),
+        ("sslmode=no-verify", "require"),
         ("ssl=verify-ca", "verify-ca"),
         ("sslaccept=strict&sslmode=require", "verify-full"),
         ("sslmode=require&sslaccept=accept_invalid_certs", "require"),

@@ -126,6 +126,16 @@ def test_it_rides_out_a_server_restart(server, mode):
     assert worker.popen.poll() is None and "Traceback" not in worker.log
 
 
+def test_it_collects_again_after_the_database_was_read_only_for_a_while(db):
+    backlog(db, "a", 5)
+    db(f"ALTER DATABASE {db.conn.info.dbname} SET default_transaction_read_only = on")
+    worker = db.worker()
+    until(lambda: "read-only transaction" in worker.log)
+    assert db(ENTITIES, "a") == 5
+    db(f"ALTER DATABASE {db.conn.info.dbname} RESET default_transaction_read_only")
+    until(lambda: not db(ENTITIES, "a"))
+
+
 def test_pause_stops_every_worker_at_its_next_batch(db):
     db("SELECT graphprune.detach('public')"), backlog(db, "a", 5000), backlog(db, "b", 5000)
     db("SELECT graphprune.attach('public'); UPDATE graphprune.graphs SET grace = '0'")

@@ -87,7 +87,7 @@ def test_audit_before_install_leaves_nothing_behind_and_waits_for_no_writer(db):
 
 def test_audit_and_run_give_the_same_numbers_with_the_pairs_that_went_with_their_entities(db):
     db(MIXED)
-    assert "4 orphan entities and 6 stale pairs; 1 entities with no posting are kept" in db.cli("audit").stdout
+    assert "4 orphan entities and 6 stale pairs; 1 entity with no posting is kept" in db.cli("audit").stdout
     assert "4 orphans and 6 stale pairs (4 with their entities)" in db.cli("run").stdout
     assert db("SELECT t.graph()") == "A C K |"
 

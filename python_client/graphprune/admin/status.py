@@ -7,7 +7,7 @@ from graphprune.results import Report
 
 _CHOSEN = "(%s::text[] IS NULL OR graph = ANY (%s))"
 
-# Everything in flight, and the latest of each other state.
+# Every run that is in flight is listed, and the latest ten of each other state.
 _RUNS = f"""
     SELECT (run).*
     FROM (
@@ -17,7 +17,7 @@ _RUNS = f"""
     WHERE place <= 10 OR (run).state = 'running'
     ORDER BY (run).started_at DESC
 """
-_UNATTACHED = "SELECT graphprune._schemas_with_tables() AS name EXCEPT SELECT name FROM graphprune.graphs ORDER BY 1"
+_UNATTACHED = "SELECT graphprune._list_unattached() AS name"
 
 
 async def status(db: Database, graphs: Sequence[str] | None) -> Report:

@@ -8,11 +8,7 @@ from graphprune.results import Report
 
 
 async def deleted(db: Database, graphs: Sequence[str], limit: int) -> Report:
-    newest = """
-        SELECT saved.* FROM unnest(%s::text[]) graph, graphprune._newest_saved(graph, %s) saved
-        ORDER BY deleted_at DESC LIMIT %s
-    """
-    return {"entities": await db.rows(newest, [list(graphs), limit, limit])}
+    return {"entities": await db.rows("SELECT * FROM graphprune._list_saved(%s, %s)", [list(graphs), limit])}
 
 
 async def restore(db: Database, graph: str, keys: Sequence[str] | None, seconds: float | None) -> Report:

@@ -1,6 +1,83 @@
-"""The command line. Importing a module of commands adds them to the app."""
+"""The command line. Each command is a function in the file of its name, and this file lists them."""
 
-from graphprune.cli import attaching, collecting, demo, looking, retain, undoing
-from graphprune.cli.session import app
+from importlib.metadata import version
+from typing import Annotated, Any
 
-__all__ = ["app", "attaching", "collecting", "demo", "looking", "retain", "undoing"]
+import typer
+from typer.core import TyperCommand
+
+from graphprune.cli import (
+    attach,
+    audit,
+    deleted,
+    demo,
+    install,
+    pause,
+    rescan,
+    restore,
+    resume,
+    retain,
+    run,
+    status,
+    uninstall,
+    worker,
+)
+
+# In the order of --help: as a new user needs them, with the one for agent memory last.
+_COMMANDS = (
+    demo.demo,
+    attach.attach,
+    run.run,
+    worker.worker,
+    status.status,
+    audit.audit,
+    deleted.deleted,
+    restore.restore,
+    rescan.rescan,
+    pause.pause,
+    resume.resume,
+    install.install,
+    uninstall.uninstall,
+    retain.retain,
+)
+
+app = typer.Typer(
+    help="Deletes rows of PostgreSQL tables once nothing uses them, and can put them back.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class _Command(TyperCommand):
+    """Refuses the kinds of wrong usage that all commands share."""
+
+    # The parser's own refusal would repeat a stray argument, which is usually a DSN with its password.
+    allow_extra_args = True
+
+    def invoke(self, ctx: Any) -> Any:
+        if ctx.args:
+            ctx.fail("unexpected argument; name each option, as in --dsn URL or --key 42")
+        if ctx.params.get("graphs") and ctx.params.get("every"):
+            ctx.fail("name graphs (--graph, --schema) or give --all, not both")
+        return super().invoke(ctx)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print("graphprune", version("graphprune"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+for _command in _COMMANDS:
+    app.command(cls=_Command)(_command)

@@ -10,7 +10,8 @@ import psycopg
 from graphprune.admin.audit import audit
 from graphprune.admin.install import Declaration, attach, install
 from graphprune.cli import display
-from graphprune.cli.session import Json, Session, command
+from graphprune.cli.options import Json
+from graphprune.cli.session import Session
 from graphprune.collect.drain import run_async
 from graphprune.db.local_server import local_server
 from graphprune.errors import Error
@@ -36,9 +37,8 @@ _SIZES = """
 """
 
 
-@command()
 def demo(as_json: Json = False) -> None:
-    """Attach, delete, collect and restore on a throwaway local server."""
+    """Try it all on a throwaway local server."""
     say = functools.partial(display.say, console=display.err if as_json else display.out)
 
     async def work() -> Report:
@@ -81,6 +81,11 @@ def _extract(chunk: str) -> list[Unit]:
     return [Unit(chunk, [f"topic {int(20_000 ** rng.random())}" for _ in range(5)])]
 
 
+def _audited(found: Report) -> str:
+    orphans = display.count(found["orphan_entities"], "orphan entity", "orphan entities")
+    return f"Audit: {orphans}, {display.count(found['stale_cooccurrences'], 'stale pair')}."
+
+
 async def _schema_graph(conn: psycopg.Connection[Any], dsn: str, say: Say) -> Report:
     say("")
     install(conn, ["public"], create=True)
@@ -95,12 +100,12 @@ async def _schema_graph(conn: psycopg.Connection[Any], dsn: str, say: Say) -> Re
     conn.execute(delete := "DELETE FROM documents WHERE id LIKE '%7'")
     (before,), garbage = conn.execute(_SIZES).fetchall(), audit(conn, ["public"])
     say(f"Deleted a tenth of them with plain SQL: {delete}")
-    say("Audit: {orphan_entities:,} orphan entities, {stale_cooccurrences:,} stale pairs.".format(**garbage))
+    say(_audited(garbage))
 
     result = await run_async(dsn, "public")
     (after,), left = conn.execute(_SIZES).fetchall(), audit(conn, ["public"])
     say(f"A run {display.work_done(result.counters)} in {result.seconds:.2f} s.")
-    say("Audit: {orphan_entities:,} orphan entities, {stale_cooccurrences:,} stale pairs.".format(**left))
+    say(_audited(left))
 
     gone = [old - new for old, new in zip(before, after, strict=True)]
     expected = [garbage["orphan_entities"], 0, garbage["stale_cooccurrences"]]

@@ -1,7 +1,7 @@
 """Reports for people. Users' text is never read as markup, and its control characters are spelled out."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -21,34 +21,48 @@ def say(text: str, console: Console = out) -> None:
 
 
 def progress_bar() -> Progress:
-    """Shown on a terminal only."""
+    """A bar that is drawn only on a terminal, and is removed when the work ends."""
     columns = BarColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     return Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], unless_empty: Collection[str] = ()) -> None:
+    """Print the rows, if there are any. A column in `unless_empty` is left out when all its values are None."""
     rows = list(rows)
+    if not rows:
+        return
+    columns = {
+        heading: values
+        for heading, values in zip(headings, zip(*rows, strict=True), strict=True)
+        if heading not in unless_empty or any(value is not None for value in values)
+    }
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for heading, first in zip(headings, rows[0], strict=True):
-        # A key is there to be copied.
+    for heading, (first, *_) in columns.items():
+        # People copy a key into `restore --key`, so it is not broken across lines.
         whole = heading == "key" and len(str(first)) <= 40
         shown.add_column(heading, justify="right" if isinstance(first, int) else "left", overflow="fold", no_wrap=whole)
-    for row in rows:
-        shown.add_row(*("-" if v is None else f"{v:,}" if isinstance(v, int) else printable(str(v)) for v in row))
-    # In a pipe, a row stays on one line.
+    for row in zip(*columns.values(), strict=True):
+        shown.add_row(*map(_cell, row))
+    # In a pipe, each row stays on one line, so that grep finds all of it.
     (out if out.is_terminal else Console(markup=False, emoji=False, highlight=False, width=10_000)).print(shown)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))
 
 
 def duration(seconds: float) -> str:
     for size, unit in ((86_400, "day"), (3_600, "hour"), (60, "minute")):
         if seconds >= size:
             amount = round(seconds / size, 1)
-            return f"{amount:g} {unit}" + "s" * (amount != 1)
+            return f"1 {unit}" if amount == 1 else f"{amount:g} {unit}s"
     return f"{round(seconds, 1):g} s"
 
 
 def moment(iso: str | None) -> str | None:
-    """In this machine's time zone."""
+    """The time to the second, in this machine's time zone."""
     return iso and f"{datetime.fromisoformat(iso).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
@@ -57,7 +71,7 @@ def count(number: int, one: str, many: str = "") -> str:
 
 
 def row(values: Mapping[str, str | None], key: str) -> str:
-    """A saved or unused row in a line: its columns that say something, those that look like names first."""
+    """A row in one short line. Its key and empty columns are left out, and columns that look like names lead."""
     said = {name: value for name, value in values.items() if value not in (None, "", "{}", key)}
     names = sorted(said, key=lambda name: not any(word in name.lower() for word in ("name", "title", "label")))
     return _cut(", ".join(f"{name}={_cut(str(said[name]), 40)}" for name in names), 120)
@@ -75,9 +89,9 @@ def work_done(counters: Mapping[str, Any]) -> str:
         text += f" ({done['entities_saved']:,} saved)"
     with_orphans = done["orphan_cooccurrences_pruned"]
     if pairs := done["stale_cooccurrences_pruned"] + with_orphans:
-        text += f" and {count(pairs, 'stale pair')}" + (
-            f" ({with_orphans:,} with their entities)" if with_orphans else ""
-        )
+        text += f" and {count(pairs, 'stale pair')}"
+    if with_orphans:
+        text += f" ({count(with_orphans, 'with its entity', 'with their entities')})"
     if done["relink_units_processed"]:
         text += (
             f"; added {count(done['relink_links_added'], 'link')} to {count(done['relink_units_processed'], 'unit')}"

@@ -1,4 +1,4 @@
-"""The `retain` command."""
+"""`retain`: load a file of documents into an agent-memory graph."""
 
 from contextlib import suppress
 from dataclasses import asdict
@@ -7,15 +7,8 @@ from typing import Annotated
 import typer
 
 from graphprune.cli import display
-from graphprune.cli.session import (
-    AcquireTimeout,
-    Dsn,
-    Json,
-    Schemas,
-    Session,
-    command,
-    seconds,
-)
+from graphprune.cli.options import AcquireTimeout, Dsn, Graphs, Json, duration
+from graphprune.cli.session import Session
 from graphprune.db.database import ACQUIRE_TIMEOUT
 from graphprune.errors import RunFailed, printable
 from graphprune.ingest.file_load import FileLoad
@@ -25,18 +18,17 @@ from graphprune.results import Report
 from graphprune.runs.supervisor import supervise
 
 
-@command()
 def retain(
     file: Annotated[str, typer.Argument(help="JSON or JSON Lines, gzipped if named .gz. - is standard input.")],
     bank: Annotated[str, typer.Option(help="The bank to write to.")],
     dsn: Dsn = "",
-    schema: Schemas = None,
-    wall_timeout: Annotated[float, seconds("Cancel the load after this. 0: never.")] = 0,
+    graphs: Graphs = None,
+    wall_timeout: Annotated[float, duration("Cancel the load after this. 0: never.")] = 0,
     acquire_timeout: AcquireTimeout = ACQUIRE_TIMEOUT,
     as_json: Json = False,
 ) -> None:
-    """Write documents into the built-in tables."""
-    graph, *others = schema or ["public"]
+    """Agent memory: write documents into the built-in tables."""
+    graph, *others = graphs or ["public"]
     if others:
         raise typer.BadParameter("retain writes to one --schema")
     session = Session(dsn, as_json)

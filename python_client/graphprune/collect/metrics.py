@@ -24,26 +24,8 @@ _GAUGES = {
     "problems": "Rows in graphprune.problems",
     "saved": "Deleted entities that can be restored",
 }
-# Other processes do these, so the database counts them.
+# Restores and rescues happen in other processes, so the database counts them and the worker only reads the counts.
 _RETURNS = {"restored": "Entities put back by a restore", "rescued": "Entities put back for a writer"}
-
-# By graph and not by bank: banks can be too many for labels.
-_BACKLOG = """
-    SELECT graph, sum(due) AS due, sum(waiting) AS waiting, sum(failing) AS failing, sum(saved) AS saved,
-        max(oldest_due_seconds) AS oldest_due_seconds, sum(problems) AS problems,
-        sum(restored) AS restored, sum(rescued) AS rescued
-    FROM (
-        SELECT graph, due, waiting, failing, saved, oldest_due_seconds, 0 AS problems, 0 AS restored, 0 AS rescued
-        FROM graphprune.status
-        UNION ALL
-        SELECT graph, 0, 0, 0, 0, 0, 1, 0, 0 FROM graphprune.problems
-        UNION ALL
-        SELECT (TABLE graphprune._graph_names) ->> graph_id::text, 0, 0, 0, 0, 0, 0, restored, rescued
-        FROM graphprune._returns
-    ) facts
-    WHERE graph IS NOT NULL
-    GROUP BY graph
-"""
 
 
 def _families(rows: list[DictRow] | None) -> Iterator[Metric]:
@@ -91,7 +73,9 @@ class Metrics(Collector):
 
     async def _backlog(self) -> list[DictRow] | None:
         try:
-            return await within(8, self._db.call(_BACKLOG), lambda: Error("no answer in 8 s"))
+            return await within(
+                8, self._db.call("SELECT * FROM graphprune._read_metrics()"), lambda: Error("no answer in 8 s")
+            )
         except (Error, psycopg.Error) as error:
             log.warning("could not read the backlog for metrics: %s", describe(error))
             return None

@@ -22,6 +22,8 @@ from graphprune.runs.tasks import stop
 TURN_BUDGET = 1.0
 LONGEST_REST = 15.0
 
+_OF_ANY_GRAPH = ("entities_examined", "orphan_entities_pruned", "entities_saved")
+
 
 @dataclass
 class Rest:
@@ -138,6 +140,8 @@ class Worker:
         if turn.error:
             log.error("%s: %s", where, turn.error)
         if turn.so_far["claimed"] and (turn.bank is not None or turn.counters["orphan_entities_pruned"]):
-            counts = " ".join(f"{name}={turn.counters[name]}" for name in COUNTERS)
+            # Only agent-memory graphs have banks, and a turn with no bank has no reason to report pairs and links.
+            shown = [name for name in COUNTERS if turn.bank is not None or turn.counters[name] or name in _OF_ANY_GRAPH]
+            counts = " ".join(f"{name}={turn.counters[name]}" for name in shown)
             log.info("%s: %s queues_drained=%s", where, counts, str(not turn.so_far["due"]).lower())
         self.on_turn(turn)

@@ -1,6 +1,7 @@
 """Connecting, and calling SQL with a bound on every wait."""
 
 import math
+import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -17,17 +18,19 @@ from graphprune.runs.tasks import within
 Connection = psycopg.AsyncConnection[DictRow]
 
 _PACKAGE = Path(__file__).parents[1]
-SQL = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parents[1] / "sql"  # a wheel, or a checkout
+# A wheel has the SQL inside the package, and a checkout has it at its root.
+SQL = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parents[1] / "sql"
 
 NOT_INSTALLED = "graphprune is not installed; run graphprune install, or graphprune attach TABLE"
 OLDER = "this database has an older graphprune than this client; run graphprune install"
 
 CALL_TIMEOUT = 10.0
 ACQUIRE_TIMEOUT = 30.0
+READ_ONLY_LIFETIME = 2.0  # This many seconds pass between tries to replace connections that are read-only.
 
 
 def refuse_newer(applied: Iterable[str], sql: Path = SQL) -> set[str]:
-    """Returns the migrations that are still to be applied."""
+    """Raise if the database has a migration that this client lacks. Return those that the database lacks."""
     known = {path.stem for path in (sql / "migrations").glob("*.sql")}
     if set(applied) - known:
         raise Error("this database has a newer graphprune than this client; upgrade the client")
@@ -81,6 +84,7 @@ class Database:
         self.acquire_timeout = acquire_timeout
         self._parameters = {**parameters(dsn), "row_factory": dict_row}
         self._refusal: Exception | None = None
+        self._renewed_at = time.monotonic()
         database = self
 
         class Remembering(Connection):
@@ -108,7 +112,7 @@ class Database:
         )
 
     async def _open(self) -> None:
-        # A first connection outside the pool, so that a wrong DSN fails at once.
+        # The first connection is made outside the pool, which would keep retrying a wrong DSN instead of failing.
         try:
             conn = await Connection.connect(**self._parameters)
         except psycopg.Error as error:
@@ -148,15 +152,22 @@ class Database:
             why = f": {describe(self._refusal)}" if self._refusal else ""
             raise Error(f"timed out after {self.acquire_timeout:g} s waiting for a pooled connection{why}") from None
         try:
+            if _is_read_only(conn) and time.monotonic() > self._renewed_at + READ_ONLY_LIFETIME:
+                await self._renew_connections()
             yield conn
         except psycopg.OperationalError:
             if conn.broken:
                 # The server probably restarted, and the idle connections are dead too.
-                with suppress(psycopg.Error):
-                    await self._pool.drain()
+                await self._renew_connections()
             raise
         finally:
             await self._pool.putconn(conn)
+
+    async def _renew_connections(self) -> None:
+        """Replace the idle connections now, and each of the others when it is given back."""
+        self._renewed_at = time.monotonic()
+        with suppress(psycopg.Error):
+            await self._pool.drain()
 
     async def call(
         self, query: str, arguments: Sequence[object] = (), *, timeout: float = CALL_TIMEOUT
@@ -165,14 +176,19 @@ class Database:
             return await call(conn, query, arguments, timeout=timeout)
 
     async def rows(self, query: str, arguments: Sequence[object] = (), *, timeout: float = 60) -> list[dict[str, Any]]:
-        """As JSON, in which times read the same under any DateStyle."""
+        """The query's rows, fetched as JSON so that times read the same under any DateStyle."""
         found = await self.call(f"SELECT to_json(found) AS row FROM ({query}) found", arguments, timeout=timeout)
         return [row["row"] for row in found]
 
-    async def graphs(self, schemas: Sequence[str] | None) -> list[str]:
+    async def graphs(self, names: Sequence[str] | None) -> list[str]:
         """The named graphs, which must be attached, or with None all that are."""
-        named = None if schemas is None else list(schemas)
-        return [row["name"] for row in await self.call("SELECT graphprune._select_graphs(%s) AS name", [named])]
+        named = None if names is None else list(names)
+        return [row["name"] for row in await self.call("SELECT graphprune._list_graphs(%s) AS name", [named])]
+
+
+def _is_read_only(conn: Connection) -> bool:
+    """A connection keeps the default that its database or role had when it was made, even after that is reset."""
+    return not conn.closed and conn.info.parameter_status("default_transaction_read_only") == "on"
 
 
 def is_timeout(error: BaseException) -> bool:

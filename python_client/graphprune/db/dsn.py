@@ -25,7 +25,19 @@ _FRAMEWORK_OPTIONS = {
     *("disable_server_side_cursors", "server_side_binding", "pool"),
     # SQLAlchemy's drivers
     *("prepared_statement_cache_size", "prepare_threshold", "async_fallback"),
+    # Rails, which takes any key of database.yml in a URL
+    *("adapter", "encoding", "timeout", "prepared_statements", "advisory_locks", "statement_limit", "reconnect"),
+    *("checkout_timeout", "idle_timeout", "reaping_frequency", "max_connections", "min_connections", "max_age"),
+    *("keepalive", "connection_retries", "retry_deadline", "verify_timeout", "query_cache", "default_timezone"),
+    *("schema_search_path", "schema_order", "min_messages", "insert_returning", "template", "collation", "ctype"),
+    *("database_tasks", "migrations_paths", "schema_dump", "schema_cache_path", "use_metadata_table", "replica"),
+    # Supabase
+    *("supa", "workaround"),
+    # Ecto, pgx and node-postgres
+    *("pool_size", "queue_target", "queue_interval", "pool_max_conns", "pool_min_conns", "pool_max_conn_lifetime"),
+    *("pool_max_conn_idle_time", "pool_health_check_period", "default_query_exec_mode", "uselibpqcompat"),
 }
+_RAILS_NAMES = {"username": "user", "database": "dbname"}
 
 
 def _for_libpq(dsn: str) -> str:
@@ -39,9 +51,13 @@ def _for_libpq(dsn: str) -> str:
             verify = ["sslmode=verify-full"]
         elif name == "ssl":  # asyncpg
             options.append("sslmode=" + {"true": "require", "false": "disable"}.get(value.lower(), value))
+        elif option == "sslmode=no-verify":  # node-postgres
+            options.append("sslmode=require")
+        elif name in _RAILS_NAMES:
+            options.append(f"{_RAILS_NAMES[name]}={value}")
         elif name.lower() not in _FRAMEWORK_OPTIONS and option != "sslaccept=accept_invalid_certs":
             options.append(option)
-    query = "&".join(options + verify)  # the last sslmode wins
+    query = "&".join(options + verify)  # Of two values for sslmode, libpq takes the last.
     return f"postgresql://{url['address']}" + (query and f"?{query}")
 
 
@@ -65,7 +81,7 @@ def parameters(dsn: str) -> dict[str, Any]:
         "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10),
         "fallback_application_name": "graphprune",
     }
-    # No prepared statements: behind PgBouncer, the next transaction may run on another server connection.
+    # Statements are never prepared, because behind PgBouncer the next transaction may run on another connection.
     return {**defaults, **given, "client_encoding": "UTF8", "autocommit": True, "prepare_threshold": None}
 
 

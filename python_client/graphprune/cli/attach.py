@@ -1,0 +1,85 @@
+"""`attach`: start collecting a table, and print the plan."""
+
+from typing import Annotated
+
+import typer
+
+from graphprune.admin import install as installing
+from graphprune.cli import display
+from graphprune.cli.display import count, duration, say
+from graphprune.cli.options import AllowPublication, Dsn, Json
+from graphprune.cli.session import Session
+from graphprune.results import Report
+
+_MEANINGS = {"use": "keeps the row", "owned": "goes with the row", "ignored": "means nothing"}
+
+
+def _references(help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="TABLE.COLUMN", help=f"{help} May be repeated.")
+    return option
+
+
+def attach(
+    table: Annotated[str, typer.Argument(help="The table whose unused rows are garbage, spelled as in SQL.")],
+    dsn: Dsn = "",
+    name: Annotated[str | None, typer.Option(help="The graph's name. Default: schema.table.")] = None,
+    uses: Annotated[
+        list[str] | None, _references("A column with no foreign key that holds keys. For JSON, add :PATH.")
+    ] = None,
+    owns: Annotated[list[str] | None, _references("A foreign key whose rows go with the row they point at.")] = None,
+    ignore: Annotated[list[str] | None, _references("A column that only looks like a use.")] = None,
+    keep: Annotated[str | None, typer.Option(metavar="SQL", help="Never delete a row for which this is true.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")] = False,
+    allow_publication: AllowPublication = False,
+    as_json: Json = False,
+) -> None:
+    """Collect a table's rows once nothing uses them. Deletes nothing."""
+    given = installing.Declaration(table, name, uses or (), owns or (), ignore or (), keep)
+    session = Session(dsn, as_json)
+    session.execute(
+        lambda: session.directly(
+            lambda conn: installing.attach(conn, given, dry_run=dry_run, allow_publication=allow_publication)
+        ),
+        lambda plan: _show_plan(plan, dry_run),
+    )
+
+
+def _show_plan(plan: Report, dry_run: bool) -> None:
+    say(f"{'Would attach' if dry_run else 'Attached'} {plan['graph']}. These refer to its rows:")
+    display.table(("reference", "through", "role"), map(_reference_row, plan["references"]))
+    saved = (
+        f"can be restored for {duration(plan['undo_window_seconds'])}"
+        if plan["undo_window_seconds"]
+        else "is not saved"
+    )
+    say(f"A row is deleted {duration(plan['grace_seconds'])} after it loses its last use, and {saved}.")
+    if plan["keep"]:
+        say(f"A row is kept where {plan['keep']} ({count(plan['kept'], 'unused row')} now).")
+    unused = f"{count(plan['unused'], 'row is', 'rows are')} unused now."
+    if plan["collect_never_used"]:
+        say(f"{unused} Unused rows go after the grace, even if they were never used.")
+    elif plan["attached_before"]:
+        say(f"{unused} Rows that were not seen to lose a use stay until you run `graphprune rescan`.")
+    else:
+        say(f"{unused} Such rows, and new ones that are never used, stay until you run `graphprune rescan`.")
+    if plan["accepts"]:
+        say(f"This accepts that some losses went unseen ({plan['accepts']}). What they left unused stays too.")
+    display.problems(plan["problems"])
+    say(
+        "Nothing was changed."
+        if dry_run
+        else "Nothing was deleted. Collect with `graphprune worker` or `graphprune run`."
+    )
+
+
+def _reference_row(reference: Report) -> list[str]:
+    name = f"{reference['table']}.{reference['column']}"
+    if reference["path"]:
+        name += f":{reference['path']}"
+    through = "foreign key" if reference["form"] == "foreign key" else f"declared {reference['form']}"
+    if reference["deferred"]:
+        through = f"deferred {through}"
+    role = f"{reference['role']}: {_MEANINGS[reference['role']]}"
+    if reference["keeps"] is not None:
+        role += f" ({reference['keeps']:,} now)"
+    return [name, through, role]

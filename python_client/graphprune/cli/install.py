@@ -1,0 +1,74 @@
+"""`install`: install or upgrade graphprune, and repair its graphs."""
+
+from typing import Annotated
+
+import typer
+
+from graphprune.admin import install as installing
+from graphprune.cli import display
+from graphprune.cli.display import duration, say
+from graphprune.cli.options import AllowPublication, Dsn, Graphs, Json
+from graphprune.cli.session import Session
+from graphprune.results import Report
+
+
+def install(
+    dsn: Dsn = "",
+    graphs: Graphs = None,
+    allow_publication: AllowPublication = False,
+    as_json: Json = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="Agent memory: attach every schema that has its tables.")
+    ] = False,
+    create: Annotated[bool, typer.Option("--create", help="Agent memory: first make the built-in tables.")] = False,
+    dimensions: Annotated[
+        int | None, typer.Option(help="Agent memory: with --create, index embeddings of this length.")
+    ] = None,
+) -> None:
+    """Install or upgrade graphprune, and repair its graphs. Deletes nothing."""
+    if create and every:
+        raise typer.BadParameter("--create needs to know where: give --schema instead of --all")
+    if dimensions is not None and not create:
+        raise typer.BadParameter("--dimensions is for the tables that --create makes")
+    session = Session(dsn, as_json)
+    session.execute(
+        lambda: session.directly(
+            lambda conn: installing.install(
+                conn,
+                graphs or (),
+                every=every,
+                create=create,
+                dimensions=dimensions,
+                allow_publication=allow_publication,
+            )
+        ),
+        _show_installed,
+    )
+
+
+def _show_installed(report: Report) -> None:
+    if report["upgraded"]:
+        say("Upgraded graphprune. Restart its workers.")
+    for graph in report["graphs"]:
+        name = graph["graph"]
+        if graph["created"]:
+            say(f"{name}: created the built-in tables and attached them.")
+        elif graph["attached"] and graph["rescanning"]:
+            say(
+                f"{name}: attached, and a rescan is scheduled. Runs will delete the garbage that it finds, "
+                f"once the grace of {duration(graph['grace_seconds'])} has passed."
+            )
+        elif graph["attached"]:
+            say(f"{name}: its triggers are up to date again.")
+        else:
+            say(f"{name}: already attached, and up to date.")
+        if graph["took_over_hindsight"] and graph["new"]:
+            say(
+                f"{name}: graphprune took over Hindsight's graph maintenance, and its backlog, which is due at "
+                "once. Hindsight's own passes now find nothing, so `graphprune worker` must run from now on."
+            )
+        display.problems(graph["problems"])
+    if report["graphs"]:
+        say("Nothing was deleted. `graphprune audit` shows the garbage.")
+    elif not report["errors"]:
+        say("graphprune is up to date. To repair a schema's graph, name it with --schema, or give --all.")

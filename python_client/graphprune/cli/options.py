@@ -1,0 +1,48 @@
+"""The options that several commands share."""
+
+import math
+from typing import Annotated, Any
+
+import typer
+
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
+
+
+def duration(help: str, least: float = 0, most: float = 1e10) -> Any:
+    """An option that takes a duration such as 90s, 10m, 1h or 7d, and gives the command a number of seconds."""
+
+    def to_seconds(given: object) -> float:
+        text = str(given).strip()
+        amount, unit = (text[:-1], text[-1]) if text[-1:] in _SECONDS_IN else (text, "s")
+        try:
+            seconds = float(amount) * _SECONDS_IN[unit]
+        except ValueError:
+            seconds = math.nan
+        if not math.isfinite(seconds):
+            raise typer.BadParameter("give a number of seconds, or a number with one of s, m, h and d, as in 10m")
+        if not least <= seconds <= most:
+            raise typer.BadParameter(f"give between {least:g} and {most:,.0f} seconds")
+        return seconds
+
+    return typer.Option(help=help, metavar="DURATION", parser=to_seconds)
+
+
+Dsn = Annotated[
+    str,
+    typer.Option(envvar="DATABASE_URL", show_default=False, help="URL or keywords. Else libpq's own variables."),
+]
+Graphs = Annotated[
+    list[str] | None,
+    typer.Option("--graph", "--schema", metavar="NAME", help="A graph's name, such as public.tag. May be repeated."),
+]
+All = Annotated[bool, typer.Option("--all", help="Every graph.")]
+Limit = Annotated[int, typer.Option(min=1, max=10**9, help="The most rows to list.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+BatchSize = Annotated[int, typer.Option(min=1, max=1_000_000, help="The most rows to judge in one batch.")]
+BatchTimeout = Annotated[float, duration("Cancel a batch after this, and retry it smaller. 0: never.", most=86_400)]
+WallTimeout = Annotated[float | None, duration("Cancel a run after this. Default: the budget plus 60s. 0: never.")]
+AcquireTimeout = Annotated[float, duration("Longest wait for a pooled connection. 0: for ever.")]
+AllowPublication = Annotated[
+    bool, typer.Option("--allow-publication", help="Create tables even under a publication FOR ALL TABLES.")
+]
+Bank = Annotated[str | None, typer.Option(help="Agent memory: only this bank.")]

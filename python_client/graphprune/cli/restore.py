@@ -1,0 +1,39 @@
+"""`restore`: put saved entities back."""
+
+from typing import Annotated
+
+import typer
+
+from graphprune.admin import undo
+from graphprune.cli.display import count, say
+from graphprune.cli.options import Dsn, Graphs, Json, duration
+from graphprune.cli.session import Session
+from graphprune.errors import Error
+from graphprune.results import Report
+
+
+def restore(
+    dsn: Dsn = "",
+    graphs: Graphs = None,
+    key: Annotated[list[str] | None, typer.Option(help="A deleted entity's key. May be repeated.")] = None,
+    since: Annotated[float | None, duration("All that were deleted within this time, such as 2h.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Put deleted entities back."""
+    if (key is None) == (since is None):
+        raise typer.BadParameter("give either --key or --since")
+    session = Session(dsn, as_json)
+
+    async def work() -> Report:
+        async with session.database() as db:
+            names = await db.graphs(graphs)
+            if not names:
+                raise Error("no graph is attached, so nothing is saved")
+            if len(names) > 1:
+                raise typer.BadParameter(f"there are {len(names)} graphs to choose from; name one with --graph")
+            return await undo.restore(db, names[0], key, since)
+
+    session.execute(
+        work,
+        lambda report: say(f"Restored {count(len(report['restored']), 'entity', 'entities')} to {report['graph']}."),
+    )

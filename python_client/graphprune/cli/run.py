@@ -1,0 +1,101 @@
+"""`run`: collect what is due, then exit."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Annotated
+
+import psycopg
+import typer
+
+from graphprune.cli import display
+from graphprune.cli.display import say, work_done
+from graphprune.cli.options import (
+    AcquireTimeout,
+    All,
+    Bank,
+    BatchSize,
+    BatchTimeout,
+    Dsn,
+    Graphs,
+    Json,
+    WallTimeout,
+    duration,
+)
+from graphprune.cli.session import Session, chosen
+from graphprune.collect.collection import BATCH_SIZE, Limits
+from graphprune.collect.drain import BUDGET, drain
+from graphprune.db.database import ACQUIRE_TIMEOUT, CALL_TIMEOUT, Database
+from graphprune.errors import Error, printable
+from graphprune.results import Report
+from graphprune.runs.supervisor import log
+
+# The graphs whose queues a run cannot empty, because they are paused or their candidates are still waiting.
+_LEFT = """
+    SELECT graph, bool_or(paused) AS paused, sum(waiting) AS waiting, min(next_due_at) AS until
+    FROM graphprune.status WHERE graph = ANY (%s) AND (paused OR waiting > 0)
+    GROUP BY graph ORDER BY until LIMIT 5
+"""
+
+
+def run(
+    dsn: Dsn = "",
+    graphs: Graphs = None,
+    every: All = False,
+    budget: Annotated[float, duration("Claim nothing more after this.")] = BUDGET,
+    batch_size: BatchSize = BATCH_SIZE,
+    no_grace: Annotated[
+        bool, typer.Option("--no-grace", help="Also take what is waiting. For a database with no writers.")
+    ] = False,
+    wall_timeout: WallTimeout = None,
+    batch_timeout: BatchTimeout = CALL_TIMEOUT,
+    acquire_timeout: AcquireTimeout = ACQUIRE_TIMEOUT,
+    as_json: Json = False,
+    bank: Bank = None,
+) -> None:
+    """Collect what is due, then exit."""
+    limits = Limits(budget, wall_timeout, batch_size, batch_timeout)
+    session = Session(dsn, as_json)
+
+    left: list[Report] = []
+
+    async def work() -> Report:
+        async with session.database(acquire_timeout=acquire_timeout, ceiling=limits.ceiling) as db:
+            names = await chosen(db, graphs, every or not no_grace)
+            if not names:
+                raise Error("no graph is attached; run graphprune attach TABLE")
+            with display.progress_bar() as bar:
+                task, done = bar.add_task(printable(db.name), total=None), Counter[str]()
+
+                def advance(batch: Counter[str]) -> None:
+                    done.update(batch)
+                    bar.update(task, description=work_done(done))
+
+                result, _ = await drain(db, names, bank, limits, no_grace, advance)
+            if bank is not None and not result.errors and not any(result.counters.values()):
+                await _warn_of_unknown_bank(db, names, bank)
+            if not as_json and not result.errors:
+                with suppress(Error, psycopg.Error):  # The run's own report matters more.
+                    left.extend(await db.rows(_LEFT, [names], timeout=5))
+        totals = {"queues_drained": result.queues_drained, "seconds": result.seconds, "errors": result.errors}
+        return {**result.counters, **totals}
+
+    session.execute(work, lambda report: _show_run(report, left))
+
+
+async def _warn_of_unknown_bank(db: Database, graphs: list[str], bank: str) -> None:
+    with suppress(psycopg.OperationalError):  # A locked or slow table gives no answer, and so no warning.
+        (answer,) = await db.call("SELECT graphprune._has_bank(%s, %s) AS known", [graphs, bank])
+        if not answer["known"]:
+            log.warning("no such bank is known: %r; `graphprune audit` lists the banks", bank)
+
+
+def _show_run(report: Report, left: list[Report]) -> None:
+    examined = display.count(report["entities_examined"], "entity", "entities")
+    say(f"Examined {examined}; {work_done(report)}; {report['seconds']:.2f} s.")
+    say("Nothing more is due." if report["queues_drained"] else "Due work is left; see `graphprune status`.")
+    for graph in left:
+        if graph["paused"]:
+            say(f"{graph['graph']} is paused; `graphprune resume` ends that.")
+        else:
+            waiting = display.count(graph["waiting"], "candidate waits", "candidates wait")
+            say(f"In {graph['graph']}, {waiting}, the first until {display.moment(graph['until'])}.")

@@ -1,0 +1,83 @@
+"""`status`: show the backlog, the runs and the problems."""
+
+from typing import Annotated
+
+import typer
+
+from graphprune.admin import status as reporting
+from graphprune.cli import display
+from graphprune.cli.display import count, duration, moment, say
+from graphprune.cli.options import All, Dsn, Graphs, Json
+from graphprune.cli.session import Session
+from graphprune.results import Report
+
+MOST_ROWS = 50  # People see only the busiest rows of the backlog. JSON has them all.
+
+
+def status(
+    dsn: Dsn = "",
+    graphs: Graphs = None,
+    every: All = False,
+    check: Annotated[bool, typer.Option("--check", help="Exit 1 if there is a problem.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the backlog, runs and problems."""
+    session = Session(dsn, as_json)
+
+    async def work() -> Report:
+        async with session.database() as db:
+            return await reporting.status(db, graphs)
+
+    if session.execute(work, _show_status)["problems"] and check:
+        raise typer.Exit(1)
+
+
+def _show_status(report: Report) -> None:
+    if report["banks"]:
+        _show_backlog(report["banks"])
+    else:
+        say("No graph is attached; `graphprune attach TABLE` attaches one.")
+    if report["runs"]:
+        say("")
+        display.table(
+            ("run", "started", "graph", "bank", "state", "work"),
+            (
+                [r["id"], moment(r["started_at"]), r["graph"], r["bank"] or None, r["state"], _work(r)]
+                for r in report["runs"]
+            ),
+            unless_empty=["bank"],
+        )
+    say("")
+    for run in report["runs"]:
+        if run["error"]:
+            say(f"Run {run['id']} failed: {run['error']}")
+    for name in report["unattached"]:
+        say(f"Schema {name} has the tables of a graph, and is not attached; `graphprune install --all` attaches it.")
+    display.problems(report["problems"])
+    if not report["problems"]:
+        say("No problems.")
+
+
+def _show_backlog(banks: list[Report]) -> None:
+    shown = banks if len(banks) <= MOST_ROWS else sorted(banks, key=lambda b: (-b["failing"], -b["due"]))[:MOST_ROWS]
+    display.table(
+        ("graph", "bank", "state", "due", "waiting", "next due", "failing", "lag", "saved"),
+        (
+            [b["graph"], b["bank"], "paused" if b["paused"] else "on", b["due"], b["waiting"], moment(b["next_due_at"])]
+            + [b["failing"], duration(b["oldest_due_seconds"]), b["saved"]]
+            for b in shown
+        ),
+        unless_empty=["bank"],
+    )
+    if len(shown) < len(banks):
+        say(f"And {count(len(banks) - len(shown), 'more row')}; --json has them all.")
+    if any(bank["estimated"] for bank in banks):
+        say("The largest figures are estimates.")
+
+
+def _work(run: Report) -> str:
+    if run["state"] == "running":
+        return f"{run['stage']} for {duration(run['stage_seconds'])}"
+    if run["kind"] == "retain":
+        return f"wrote {count(run['counters'].get('units_written', 0), 'unit')}"
+    return display.work_done(run["counters"])

@@ -1,0 +1,79 @@
+-- What the Python client reads for `status`, `audit`, `deleted`, `run` and the worker's metrics, where no public
+-- routine or view will do. Nothing here changes anything.
+
+-- The names of the given graphs, each once, or with NULL those of all graphs. An unknown name is an error.
+CREATE OR REPLACE FUNCTION graphprune._list_graphs(p_names text[])
+RETURNS SETOF text
+LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT graphprune._select_graphs(p_names)
+$$;
+
+-- The schemas that have the tables of an agent-memory graph, and that `install --all` would newly attach.
+CREATE OR REPLACE FUNCTION graphprune._list_unattached()
+RETURNS SETOF text
+LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT graphprune._schemas_with_tables() EXCEPT SELECT name FROM graphprune.graphs ORDER BY 1
+$$;
+
+-- The rows of graphprune.audit for one bank or all, each with the facts about its graph that the command prints.
+-- The view `graphs` cannot supply those, because a schema can be audited before it is attached.
+CREATE OR REPLACE FUNCTION graphprune._count_garbage(p_graph text, p_bank text)
+RETURNS SETOF jsonb
+LANGUAGE sql
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT to_jsonb(counts)
+        || jsonb_build_object('graph', g.name, 'kind', g.kind, 'collect_never_used', g.collect_never_used)
+    FROM graphprune._graph_to_read(p_graph) g, graphprune.audit(p_graph) counts
+    WHERE p_bank IS NULL OR counts.bank = p_bank
+$$;
+
+-- The newest rows of graphprune.deleted for these graphs. Sorting that view would read every saved row.
+CREATE OR REPLACE FUNCTION graphprune._list_saved(p_graphs text[], p_limit bigint)
+RETURNS TABLE (graph text, key text, "row" jsonb, reason text, deleted_at timestamptz)
+LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT saved.*
+    FROM unnest(p_graphs) name, graphprune._newest_saved(name, p_limit) saved
+    ORDER BY saved.deleted_at DESC
+    LIMIT p_limit
+$$;
+
+-- Whether any of these graphs has a bank of this name. `run --bank` asks, so that a misspelt name gets a warning.
+CREATE OR REPLACE FUNCTION graphprune._has_bank(p_graphs text[], p_bank text)
+RETURNS boolean
+LANGUAGE sql
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT EXISTS (SELECT FROM unnest(p_graphs) name WHERE graphprune._knows_bank(name, p_bank))
+$$;
+
+-- The figures of one scrape. They are summed for each graph, because banks can be too many to serve as labels.
+CREATE OR REPLACE FUNCTION graphprune._read_metrics()
+RETURNS TABLE (
+    graph text, due bigint, waiting bigint, failing bigint, saved bigint, oldest_due_seconds float8,
+    problems bigint, restored bigint, rescued bigint
+)
+LANGUAGE sql
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT
+        graph, sum(due)::bigint, sum(waiting)::bigint, sum(failing)::bigint, sum(saved)::bigint,
+        max(oldest_due_seconds)::float8, sum(problems)::bigint, sum(restored)::bigint, sum(rescued)::bigint
+    FROM (
+        SELECT graph, due, waiting, failing, saved, oldest_due_seconds, 0 AS problems, 0 AS restored, 0 AS rescued
+        FROM graphprune.status
+        UNION ALL
+        SELECT graph, 0, 0, 0, 0, 0, 1, 0, 0 FROM graphprune.problems
+        UNION ALL
+        SELECT (TABLE graphprune._graph_names) ->> graph_id::text, 0, 0, 0, 0, 0, 0, restored, rescued
+        FROM graphprune._returns
+    ) facts
+    WHERE graph IS NOT NULL
+    GROUP BY graph
+$$;

@@ -1,0 +1,88 @@
+"""What the commands say to people, and how people may write durations."""
+
+import re
+from typing import Annotated
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from graphprune.cli import app
+from graphprune.cli.options import duration
+from tests.support import cli, until
+
+MEMORY_WORDS = re.compile(r"(?<![a-z])(bank|unit|pair|posting|hindsight|cooccurrence|relink)", re.I)
+COMMANDS = typer.main.get_command(app).commands
+TAGS = """
+    CREATE TABLE tag (id int PRIMARY KEY); CREATE TABLE post (tag_id int PRIMARY KEY REFERENCES tag);
+    INSERT INTO tag VALUES (1), (2), (3), (4); INSERT INTO post VALUES (1), (2), (3)
+"""
+
+
+def test_someone_who_collects_tags_meets_no_word_of_agent_memory(bare):
+    def said(command, status=0):
+        done = bare.cli(*command.split())
+        assert done.returncode == status, done.stderr
+        assert not MEMORY_WORDS.search(done.stdout + done.stderr), done.stdout + done.stderr
+        return done.stdout
+
+    bare(TAGS)
+    for command in ("audit", "run", "worker", "status", "deleted", "restore --key=1", "uninstall", "attach nothing"):
+        said(command, status=1)
+    said("attach tag --dry-run"), said("attach tag"), bare("DELETE FROM post WHERE tag_id = 1")
+    assert "2 orphans, and 0 kept" in said("audit --list")
+    assert "1 candidate waits" in said("run")
+    assert "pruned 1 orphan (1 saved)" in said("run --no-grace")
+    assert "pruned 1 orphan (1 saved)" in said("status")
+    assert "lost_use" in said("deleted")
+    assert "Restored 1 entity" in said("restore --since=1h")
+    said("restore --key=9", status=1), said("run --graph=nothing", status=1), said("install")
+
+    bare("UPDATE graphprune.graphs SET grace = '0'; DELETE FROM post WHERE tag_id = 2")
+    worker = bare.worker()
+    until(lambda: "orphan_entities_pruned=1" in worker.log)
+    worker.kill()
+    assert not MEMORY_WORDS.search(worker.log), worker.log
+
+    said("uninstall --graph=public.tag"), said("status"), said("audit"), said("run", status=1), said("uninstall")
+
+
+def test_the_top_level_help_has_no_word_of_agent_memory():
+    shown = cli("--help").stdout
+    assert "attach" in shown and not MEMORY_WORDS.search(shown)
+
+
+@pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"retain"}))
+def test_options_for_agent_memory_are_marked_and_come_last(name):
+    helps = [f"{option.name} {getattr(option, 'help', '')}" for option in COMMANDS[name].params]
+    marked = ["Agent memory: " in text for text in helps]
+    assert marked == sorted(marked)
+    assert [text for text in helps if MEMORY_WORDS.search(text) and "Agent memory: " not in text] == []
+
+
+def waiting_for(text):
+    program = typer.Typer()
+
+    @program.command()
+    def wait(time: Annotated[float, duration("How long.", most=1e6)] = 0):
+        print(time)
+
+    return CliRunner().invoke(program, [f"--time={text}"])
+
+
+@pytest.mark.parametrize(
+    "text, seconds", [("90", 90), ("0.5", 0.5), ("90s", 90), ("10m", 600), ("1.5h", 5400), ("7d", 604_800), ("0", 0)]
+)
+def test_a_duration_may_have_a_unit(text, seconds):
+    assert float(waiting_for(text).output) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "m", "5ms", "5M", "1h30m", "-1m", "inf", "nan", "12d"])
+def test_any_other_duration_is_wrong_usage(text):
+    assert waiting_for(text).exit_code == 2
+
+
+def test_every_option_that_takes_a_time_takes_a_duration():
+    options = [option for command in COMMANDS.values() for option in command.params]
+    timed = [option for option in options if re.search("timeout|budget|poll|since", option.name)]
+    assert {option.metavar for option in timed} == {"DURATION"}
