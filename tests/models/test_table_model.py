@@ -15,7 +15,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from tests.kinds import USES, graph_of
+from tests.graphs import USES, graph_of
 
 WINDOW = 7 * 24 * 60
 entity = st.sampled_from("ABCD")
@@ -98,7 +98,7 @@ class History(RuleBasedStateMachine):
             self.db("BEGIN;" + self.graph.using(name, item) + end)
             if end == "COMMIT":
                 self.gains_a_use(item, name)
-        elif USES[self.graph.kind][2] is None:
+        elif self.graph.use_kind.declared is None:
             with pytest.raises(psycopg.errors.ForeignKeyViolation):
                 self.db(self.graph.using(name, item))
 
@@ -119,7 +119,7 @@ class History(RuleBasedStateMachine):
     def move_a_use(self, n, name):
         if name in self.notes or self.is_saved(name):
             item = self.item(n)
-            self.db(f"UPDATE tagged SET tag_id = {self.graph.value(self.graph.key(name))} WHERE item = %s", item)
+            self.db(f"UPDATE tagged SET tag_id = {self.graph.value(name)} WHERE item = %s", item)
             if self.uses[item] != name:
                 self.loses_a_use(self.uses[item]), self.gains_a_use(item, name)
 

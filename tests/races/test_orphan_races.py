@@ -3,7 +3,7 @@
 import pytest
 
 from tests import steps
-from tests.kinds import BOTH_KINDS, EVERY_KIND, PLAIN_USES, USES, graph_of
+from tests.graphs import BOTH_KINDS, EVERY_KIND, PLAIN_USES, USES, graph_of
 
 
 def use_committed_between_look_and_lock(graph, background):

@@ -4,8 +4,9 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 from graphprune.db.local_server import local_server
+from tests.graphs import BOTH_KINDS
 from tests.support import Cluster
-from tests.survival.graphs import KINDS, Graph, build
+from tests.survival.site import SiteGraph, build
 
 
 @pytest.fixture(scope="session")
@@ -32,19 +33,19 @@ def site(cluster, template):
         yield db
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=BOTH_KINDS, ids=["schema", "table"])
 def g(request, site):
-    return Graph(site, request.param)
+    return SiteGraph(site, request.param)
 
 
 @pytest.fixture
 def app(site):
-    return Graph(site, "schema")
+    return SiteGraph(site, "schema")
 
 
 @pytest.fixture
 def blog(site):
-    return Graph(site, "table")
+    return SiteGraph(site, "immediate")
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from graphprune.db.database import SQL
 from tests.support import until
-from tests.survival.graphs import DEFERRED
+from tests.survival.site import DEFERRED
 
 DROP_KEYS = """
     DO $$ DECLARE k record; BEGIN
@@ -47,27 +47,27 @@ MIGRATIONS = {
 @pytest.mark.parametrize("name", MIGRATIONS)
 def test_no_write_fails_and_no_used_row_goes_after_a_migration(g, name):
     migration, names = MIGRATIONS[name]
-    g.write("AB"), g.add("D"), g("INSERT INTO {drafts} VALUES (ARRAY[{D}::{type}])"), g.release("D")
+    g.write("A B"), g.add("D"), g("INSERT INTO {drafts} VALUES (ARRAY[{D}::{type}])"), g.release("D")
     g(migration)
     g = g.changed(**names)
-    g.write("MN")
+    g.write("M N")
     if g.is_stopped():
-        assert g.problems() and g.left() == "ABDMN"
+        assert g.faults() and g.entities() == "A B D M N"
     else:
-        assert g.collect() == "AM"
+        assert g.settle() == "A M"
 
 
 @pytest.mark.parametrize("name", [name for name in MIGRATIONS if name.startswith(("rename", "drop"))])
 def test_a_table_graph_follows_renames_once_the_hints_are_followed(blog, name):
     migration, names = MIGRATIONS[name]
-    blog.write("AB"), blog(migration)
+    blog.write("A B"), blog(migration)
     g = blog.changed(**names)
-    g.write("MN")
-    if g.problems():
+    g.write("M N")
+    if g.faults():
         g.follow_hints()
-    assert g.collect() == "AM"
+    assert g.settle() == "A M"
     g.use("N")
-    assert g.left() == "AMN"
+    assert g.entities() == "A M N"
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_table_graph_follows_renames_once_the_hints_are_followed(blog, name):
     ],
 )
 def test_pairs_and_links_stay_writable_after_a_migration_which_is_reported(app, migration):
-    app.add("AB")
+    app.add("A B")
     app("INSERT INTO app.entity_cooccurrences VALUES ({A}, {B})")
     app("INSERT INTO app.memory_links VALUES ({U}, {V}, 'temporal', 1, 'b')")
 
@@ -98,26 +98,26 @@ def test_pairs_and_links_stay_writable_after_a_migration_which_is_reported(app, 
             assert app(f"SELECT count(*) FROM {table}") == 1
 
     rewrite(), app(migration), rewrite()
-    assert app.problems() and app.is_stopped()
+    assert app.faults() and app.is_stopped()
 
 
 def test_a_key_can_be_widened_and_collection_goes_on(blog):
-    blog.write("AB")
+    blog.write("A B")
     blog("""
         ALTER TABLE {entities} ALTER id TYPE bigint; ALTER TABLE {uses} ALTER tag_id TYPE bigint;
         ALTER TABLE {drafts} ALTER tag_ids TYPE bigint[]; ALTER TABLE blog.pins ALTER pinned TYPE bigint;
         INSERT INTO {entities} VALUES (5e9, 'b', 'W'); INSERT INTO {uses} VALUES (1, 5e9);
         DELETE FROM {uses} WHERE tag_id = 5e9
     """)
-    blog.write("MN")
-    if blog.problems():
+    blog.write("M N")
+    if blog.faults():
         blog.follow_hints()
-    assert blog.collect() == "AM"
+    assert blog.settle() == "A M"
 
 
 def test_every_column_and_table_can_be_retyped_and_dropped(g):
     g(PARTITIONED), g("ALTER TABLE {schema}.pins ALTER CONSTRAINT pin DEFERRABLE; SELECT graphprune.attach({graph})")
-    g.write("AB")
+    g.write("A B")
     g("ALTER TABLE {entities} ALTER id TYPE {type}; ALTER TABLE {schema}.events ALTER subject TYPE {type}")
     g("ALTER TABLE {schema}.pins ALTER pinned TYPE {type}; ALTER TABLE {uses} ALTER {column} TYPE {type}")
     g(
@@ -128,7 +128,7 @@ def test_every_column_and_table_can_be_retyped_and_dropped(g):
     g("INSERT INTO {schema}.pins VALUES (''); UPDATE {schema}.pins SET note = 'x'; TRUNCATE {schema}.pins, {uses}")
     g("DROP TABLE {uses}, {schema}.pins, {schema}.events; DROP TABLE {entities} CASCADE")
     g("INSERT INTO {drafts} VALUES (ARRAY[{A}::{type}]); DELETE FROM {drafts}; DROP TABLE {drafts}")
-    assert "does not exist" in g.problems()[0][0]
+    assert "does not exist" in g.faults()[0][0]
 
 
 @pytest.mark.parametrize("watched_by_rows", [False, True])
@@ -136,49 +136,49 @@ def test_a_renamed_schema_keeps_its_settings_backlog_and_saved_rows(g, watched_b
     if watched_by_rows:
         g(PARTITIONED)
     g("UPDATE graphprune.graphs SET grace = '7 minutes' WHERE name = {graph}")
-    g.create("S"), g("SELECT graphprune.enqueue({graph}, keys => ARRAY[{S}])"), g.collect()
-    g.write("AB"), g("ALTER SCHEMA {schema} RENAME TO renamed")
+    g.create("S"), g("SELECT graphprune.enqueue({graph}, keys => ARRAY[{S}])"), g.settle()
+    g.write("A B"), g("ALTER SCHEMA {schema} RENAME TO renamed")
     g = g.changed(schema="renamed")
-    g.write("MN")
+    g.write("M N")
     assert g("SELECT grace::text FROM graphprune.graphs WHERE name = {graph}") == "00:07:00"
-    assert (g.problems(), g.collect()) == ([], "AM")
+    assert (g.faults(), g.settle()) == ([], "A M")
     g.use("S")
-    assert g.left() == "AMS"
+    assert g.entities() == "A M S"
 
 
 def test_two_schemas_that_swap_names_keep_their_own_graphs(app):
     app("SELECT graphprune.create_graph('next'); UPDATE graphprune.graphs SET paused = true WHERE name = 'next'")
-    app.write("AB")
+    app.write("A B")
     app("ALTER SCHEMA app RENAME TO old; ALTER SCHEMA next RENAME TO app; ALTER SCHEMA old RENAME TO next")
     assert app.db.rows("SELECT name FROM graphprune.graphs WHERE paused") == [("app",)]
-    assert app.changed(schema="next").collect() == "A"
+    assert app.changed(schema="next").settle() == "A"
 
 
 @pytest.mark.parametrize("migration", ["RENAME TO label", "SET SCHEMA public"])
 def test_a_renamed_table_keeps_its_settings_and_backlog(blog, migration):
     blog("UPDATE graphprune.graphs SET grace = '7 minutes' WHERE name = {graph}")
-    blog.write("AB"), blog("INSERT INTO {drafts} VALUES (ARRAY[{A}::integer])"), blog.release("A")
+    blog.write("A B"), blog("INSERT INTO {drafts} VALUES (ARRAY[{A}::integer])"), blog.release("A")
     blog(f"ALTER TABLE blog.tag {migration}")
     g = blog.changed(entities="label") if "RENAME" in migration else blog.changed(schema="public")
     assert g("SELECT grace::text FROM graphprune.graphs WHERE name = {graph}") == "00:07:00"
-    assert (g.problems(), g.collect()) == ([], "A")
+    assert (g.faults(), g.settle()) == ([], "A")
 
 
 def test_a_table_that_takes_the_name_of_the_entities_is_not_mistaken_for_them(blog):
-    blog.write("AB"), blog.collect()
+    blog.write("A B"), blog.settle()
     blog("ALTER TABLE blog.tag RENAME TO label; CREATE TABLE blog.tag (LIKE blog.label INCLUDING ALL)")
-    blog.create("AB")
+    blog.create("A B")
     g = blog.changed(entities="label")
     g.release("A")
-    if g.problems():
+    if g.faults():
         g.follow_hints()
-    assert (g.collect(), blog.left()) == ("", "AB")
+    assert (g.settle(), blog.entities()) == ("", "A B")
     g.use("B")
-    assert g.left() == "B"
+    assert g.entities() == "B"
 
 
 def test_a_use_can_become_a_partition_of_a_new_table(g):
-    g.add("AG"), g("INSERT INTO {schema}.pins VALUES ({A}, 'a'), ({G}, 'g')"), g.release("AG"), g.collect()
+    g.add("A G"), g("INSERT INTO {schema}.pins VALUES ({A}, 'a'), ({G}, 'g')"), g.release("A G"), g.settle()
     g("""
         CREATE TABLE {schema}.all_pins (pinned {type} REFERENCES {entities} ON DELETE CASCADE, note text)
         PARTITION BY LIST (note);
@@ -186,15 +186,15 @@ def test_a_use_can_become_a_partition_of_a_new_table(g):
         ALTER TABLE {schema}.all_pins ATTACH PARTITION {schema}.pins DEFAULT;
         DELETE FROM {schema}.all_pins WHERE note = 'g'
     """)
-    if g.kind == "table":
+    if g.family == "table":
         g.follow_hints()
-    assert g.collect() == "A"
+    assert g.settle() == "A"
     g("DELETE FROM {schema}.all_pins")
-    assert g.collect() == ""
+    assert g.settle() == ""
 
 
 def test_a_partition_can_be_added_by_a_role_that_does_not_own_graphprune(g, other):
-    g(PARTITIONED), g.add("AG")
+    g(PARTITIONED), g.add("A G")
     g.db.superuser(
         g.sql("""
             ALTER TABLE {schema}.events OWNER TO other; GRANT ALL ON SCHEMA {schema} TO other;
@@ -206,43 +206,43 @@ def test_a_partition_can_be_added_by_a_role_that_does_not_own_graphprune(g, othe
     g("CREATE TABLE {schema}.day4 (subject {type}, day integer)", other)
     g("ALTER TABLE {schema}.events ATTACH PARTITION {schema}.day4 FOR VALUES IN (4)", other)
     g("INSERT INTO {schema}.events VALUES (3, {A}), (3, {G}); UPDATE {schema}.events SET day = 4", other)
-    g.release("AG")
-    assert (g.collect(), g.problems()) == ("AG", [])
+    g.release("A G")
+    assert (g.settle(), g.faults()) == ("A G", [])
     g("UPDATE {schema}.day4 SET subject = {A}", other)
-    assert g.collect() == "A"
+    assert g.settle() == "A"
 
 
 @pytest.mark.parametrize("change", ["DROP TABLE {schema}.day2", "TRUNCATE {schema}.day2", "TRUNCATE {schema}.events"])
 def test_what_a_lost_partition_used_is_collected_or_reported(g, change):
-    g(PARTITIONED), g.add("AG"), g("INSERT INTO {schema}.events VALUES (2, {G})"), g.release("G")
-    assert g.collect() == "AG"
+    g(PARTITIONED), g.add("A G"), g("INSERT INTO {schema}.events VALUES (2, {G})"), g.release("G")
+    assert g.settle() == "A G"
     g(change)
-    if g.kind == "table":
+    if g.family == "table":
         g.follow_hints()
-    assert (g.collect(), g.problems()) == ("A", [])
+    assert (g.settle(), g.faults()) == ("A", [])
 
 
 def test_a_detached_partition_keeps_its_entities_through_its_own_key(g):
-    g(PARTITIONED), g.add("AG"), g("INSERT INTO {schema}.events VALUES (2, {A}), (2, {G})"), g.release("G")
+    g(PARTITIONED), g.add("A G"), g("INSERT INTO {schema}.events VALUES (2, {A}), (2, {G})"), g.release("G")
     g("ALTER TABLE {schema}.events DETACH PARTITION {schema}.day2"), g.release("A")
-    assert g.collect() == "AG"
-    if g.problems():
+    assert g.settle() == "A G"
+    if g.faults():
         g.follow_hints()
     g("DELETE FROM {schema}.day2 WHERE subject = {G}")
-    assert g.collect() == "A"
+    assert g.settle() == "A"
 
     g("ALTER TABLE {schema}.events ATTACH PARTITION {schema}.day2 FOR VALUES IN (2)")
-    if g.problems():
+    if g.faults():
         g.follow_hints()
-    assert g.collect() == "A"
+    assert g.settle() == "A"
     g("DELETE FROM {schema}.events")
-    assert g.collect() == ""
+    assert g.settle() == ""
 
 
 def test_a_migration_can_update_rows_and_then_alter_a_table_with_a_deferred_key(g):
     g(DEFERRED), g.add("A"), g("INSERT INTO {schema}.pins VALUES ({A})")
     g("BEGIN; UPDATE {schema}.pins SET note = 'x'; ALTER TABLE {schema}.pins ALTER note SET NOT NULL; COMMIT")
-    assert g.problems() == []
+    assert g.faults() == []
 
 
 @pytest.mark.parametrize("first", ["SELECT", "ALTER TABLE {schema}.pins DROP CONSTRAINT pin"])
@@ -255,7 +255,7 @@ def test_a_migration_can_insert_rows_and_then_alter_the_table_once_all_constrain
 
 
 def test_a_delete_does_not_wait_for_a_reindex_of_the_entities(g):
-    g.write("AB")
+    g.write("A B")
     g("BEGIN; REINDEX TABLE {entities}", g.db.session())
     g("SET lock_timeout = '1 ms'"), g.release("A")
     g("DELETE FROM app.memory_units")
@@ -263,7 +263,7 @@ def test_a_delete_does_not_wait_for_a_reindex_of_the_entities(g):
 
 
 def test_a_writer_that_has_deleted_does_not_deadlock_with_a_migration_of_the_entities(g, background):
-    g.write("AB"), g("CREATE TABLE {schema}.log (line text)")
+    g.write("A B"), g("CREATE TABLE {schema}.log (line text)")
     writer, migration = g.db.session(), g.db.session()
     writer("BEGIN"), g.release("A", writer)
     g("BEGIN; ALTER TABLE {schema}.log ADD extra integer", migration)
@@ -271,7 +271,7 @@ def test_a_writer_that_has_deleted_does_not_deadlock_with_a_migration_of_the_ent
     until(lambda: g.db.is_blocked(writer))
     g("SET LOCAL lock_timeout = '1 ms'; ALTER TABLE {entities} ADD extra integer; COMMIT", migration)
     inserting.result()
-    assert g.collect() == ""
+    assert g.settle() == ""
 
 
 def test_other_columns_are_ignored_whatever_they_are_called(g):
@@ -291,12 +291,12 @@ def test_other_columns_are_ignored_whatever_they_are_called(g):
         g.db(f"ALTER TABLE {table} " + ", ".join(f'ADD "{word}" point' for word in words if word not in own))
     g("UPDATE graphprune.graphs SET keep = '{label} = ''K''' WHERE name = {graph}")
 
-    g.write("AB"), g.add("CK"), g.release("K")
+    g.write("A B"), g.add("C K"), g.release("K")
     g(
         "INSERT INTO {schema}.events VALUES (1, {B}); UPDATE {schema}.events SET subject = {A};"
         "DELETE FROM {schema}.events"
     )
-    if g.kind == "schema":
+    if g.family == "schema":
         g("""
             INSERT INTO app.entity_cooccurrences VALUES ({A}, {C});
             UPDATE app.unit_entities SET unit_id = {V} WHERE entity_id = {C};
@@ -307,18 +307,18 @@ def test_other_columns_are_ignored_whatever_they_are_called(g):
     assert g("SELECT count(*) FROM graphprune.unused({graph})") == 3
     assert g("SELECT sum(orphan_entities) FROM graphprune.audit({graph})") == 2
     g("CALL graphprune.drain({graph})")
-    assert (g.collect(), g.problems()) == ("ACK", [])
+    assert (g.settle(), g.faults()) == ("A C K", [])
     g.use("S")
-    assert g.left() == "ACKS"
-    if g.kind == "schema":
+    assert g.entities() == "A C K S"
+    if g.family == "schema":
         assert g("SELECT count(*) FROM app.entity_cooccurrences") == 0
         assert g("SELECT count(*) FROM app.memory_links") == 1
         for text in ("first", "second"):
             unit = {"text": text, "entities": ["A", "Y"], "event_date": "2026-01-01", "embedding": [1, 0]}
             g.db("SELECT graphprune.write_document('app', 'b', 'd', %s)", json.dumps([{"text": text, "units": [unit]}]))
-        assert (g.left(), g("SELECT count(*) FROM app.chunks")) == ("ACKSY", 1)
+        assert (g.entities(), g("SELECT count(*) FROM app.chunks")) == ("A C K S Y", 1)
         g("SELECT graphprune.delete_document('app', 'b', 'd')")
-        assert g.collect() == "ACKS"
+        assert g.settle() == "A C K S"
 
 
 def test_a_partition_that_is_half_detached_keeps_its_entities(g):
@@ -330,6 +330,6 @@ def test_a_partition_that_is_half_detached_keeps_its_entities(g):
     with pytest.raises(psycopg.errors.LockNotAvailable):
         g("ALTER TABLE {schema}.events DETACH PARTITION {schema}.day2 CONCURRENTLY", migration)
     reader("COMMIT")
-    assert g.is_stopped() and g.left() == "P"
+    assert g.is_stopped() and g.entities() == "P"
     g.follow_hints()
-    assert g.collect() == "P"
+    assert g.settle() == "P"

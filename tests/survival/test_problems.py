@@ -14,10 +14,10 @@ import pytest
     ],
 )
 def test_a_trigger_that_is_off_stops_collection_until_the_hint_is_followed(g, damage):
-    g.add("AG"), g(damage), g.release("G")
-    assert g.is_stopped() and g.left() == "AG"
+    g.add("A G"), g(damage), g.release("G")
+    assert g.is_stopped() and g.entities() == "A G"
     g.follow_hints()
-    assert g.collect() == "A"
+    assert g.settle() == "A"
 
 
 @pytest.mark.parametrize(
@@ -36,86 +36,86 @@ def test_a_trigger_that_is_off_stops_collection_until_the_hint_is_followed(g, da
     ids=["triggers off and on", "truncate", "drop table", "drop column", "rename and back", "swap tables"],
 )
 def test_a_loss_that_no_trigger_could_name_is_collected_or_reported(g, loss):
-    g.add("AG"), g("INSERT INTO {schema}.pins VALUES ({G})"), g.release("G")
-    assert g.collect() == "AG"
+    g.add("A G"), g("INSERT INTO {schema}.pins VALUES ({G})"), g.release("G")
+    assert g.settle() == "A G"
     g(loss)
-    if g.kind == "table" or g.problems():
-        g.batch()
+    if g.family == "table" or g.faults():
+        g.try_batch()
         g.follow_hints()
-    assert (g.collect(), g.problems()) == ("A", [])
+    assert (g.settle(), g.faults()) == ("A", [])
 
 
 def test_a_graph_that_collects_never_used_rows_rescans_after_a_rewrite(g):
     g("UPDATE graphprune.graphs SET collect_never_used = true")
     g.create("G"), g("INSERT INTO {schema}.pins VALUES ({G})")
-    assert g.collect() == "G"
+    assert g.settle() == "G"
     g("ALTER TABLE {schema}.pins ALTER pinned TYPE {type} USING NULL")
-    assert g.collect() == ""
+    assert g.settle() == ""
 
 
 def test_a_hold_that_truncates_keep_renewing_is_reported(g):
-    g("UPDATE graphprune.graphs SET collect_never_used = true"), g.add("AG"), g.release("G")
+    g("UPDATE graphprune.graphs SET collect_never_used = true"), g.add("A G"), g.release("G")
     for _ in range(5):
-        assert g.problems() == []
-        g("SELECT t.pass('50 minutes'); TRUNCATE {schema}.pins"), g.batch()
-    assert g.left() == "AG"
+        assert g.faults() == []
+        g("SELECT t.pass('50 minutes'); TRUNCATE {schema}.pins"), g.try_batch()
+    assert g.entities() == "A G"
     g.follow_hints()
-    assert g.left() == "A"
+    assert g.entities() == "A"
 
 
 def test_repeating_attach_accepts_a_missed_loss(blog):
     blog.add("G"), blog("TRUNCATE {uses}")
-    assert "attach blog.tag accepts" in blog.problems()[0][1]
+    assert "attach blog.tag accepts" in blog.faults()[0][1]
     blog.db.json("attach", "blog.tag")
-    assert (blog.problems(), blog.collect()) == ([], "G")
+    assert (blog.faults(), blog.settle()) == ([], "G")
 
 
 def test_a_missed_loss_is_reported_beside_a_lesser_problem(blog):
     blog.add("G"), blog("DROP INDEX blog.pins_pinned_idx; TRUNCATE {uses}")
-    assert len(blog.problems()) == 2
+    assert len(blog.faults()) == 2
 
 
 def test_nothing_is_deleted_while_a_key_is_missing_and_its_column_is_not(g):
-    g.add("GP"), g("INSERT INTO {schema}.pins VALUES ({P})"), g.release("GP")
+    g.add("G P"), g("INSERT INTO {schema}.pins VALUES ({P})"), g.release("G P")
     g("ALTER TABLE {schema}.pins DROP CONSTRAINT pin")
-    assert g.is_stopped() and g.left() == "GP" and "pins.pinned" in g.problems()[0][0]
+    assert g.is_stopped() and g.entities() == "G P" and "pins.pinned" in g.faults()[0][0]
     g("ALTER TABLE {schema}.pins ADD FOREIGN KEY (pinned) REFERENCES {entities}")
-    assert (g.problems(), g.collect()) == ([], "P")
+    assert (g.faults(), g.settle()) == ([], "P")
 
 
 def test_a_key_that_is_gone_for_good_is_accepted_by_following_the_hint(g):
-    g.add("GP"), g("INSERT INTO {schema}.pins VALUES ({P})"), g.release("GP")
+    g.add("G P"), g("INSERT INTO {schema}.pins VALUES ({P})"), g.release("G P")
     g("ALTER TABLE {schema}.pins DROP CONSTRAINT pin")
     g.follow_hints()
-    assert g.collect() == {"schema": "", "table": "P"}[g.kind]
+    assert g.settle() == {"schema": "", "table": "P"}[g.family]
 
 
 def test_what_only_a_dropped_key_kept_goes_once_install_has_accepted_that(app):
     app.add("P"), app("INSERT INTO app.pins VALUES ({P})"), app.release("P")
-    assert app.collect() == "P"
+    assert app.settle() == "P"
     app("ALTER TABLE app.pins DROP CONSTRAINT pin; SELECT graphprune.attach('app')")
-    assert app.collect() == ""
+    assert app.settle() == ""
 
 
 def test_a_new_key_keeps_at_once_and_what_it_lets_go_is_collected(g):
-    g.add("GP"), g("CREATE TABLE {schema}.stars (starred {type} PRIMARY KEY REFERENCES {entities} ON DELETE CASCADE)")
-    g("INSERT INTO {schema}.stars VALUES ({G}), ({P})"), g.release("GP")
-    assert g.collect() == "GP"
+    g.add("G P"), g("CREATE TABLE {schema}.stars (starred {type} PRIMARY KEY REFERENCES {entities} ON DELETE CASCADE)")
+    g("INSERT INTO {schema}.stars VALUES ({G}), ({P})"), g.release("G P")
+    assert g.settle() == "G P"
     g("DELETE FROM {schema}.stars WHERE starred = {G}")
-    if g.kind == "table":
+    if g.family == "table":
         g.follow_hints()
-    assert g.collect() == "P"
+    assert g.settle() == "P"
 
 
 def test_a_loss_through_a_new_key_that_has_no_triggers_yet_is_not_forgotten(app):
     g = app
-    g.add("G"), g.collect()
+    g.add("G"), g.settle()
     g("CREATE TABLE {schema}.stars (starred {type} PRIMARY KEY REFERENCES {entities})")
-    g.create("N"), g("INSERT INTO {schema}.stars VALUES ({N})"), g.collect(), g("DELETE FROM {schema}.stars")
+    g.create("N"), g("INSERT INTO {schema}.stars VALUES ({N})"), g.settle(), g("DELETE FROM {schema}.stars")
     g("SELECT graphprune.attach({graph})")
-    if g.problems():
+    if g.faults():
         g.follow_hints()
-    assert g.collect() == "G"
+    assert g.settle() == "G"
 
 
 @pytest.mark.parametrize(
@@ -128,10 +128,10 @@ def test_a_loss_through_a_new_key_that_has_no_triggers_yet_is_not_forgotten(app)
     ],
 )
 def test_the_hint_for_a_changed_use_works(g, damage):
-    g.add("AG"), g(damage), g.release("G")
-    if g.kind == "table" or "DROP TABLE" not in damage:
+    g.add("A G"), g(damage), g.release("G")
+    if g.family == "table" or "DROP TABLE" not in damage:
         g.follow_hints()
-    assert g.collect() == "A"
+    assert g.settle() == "A"
 
 
 @pytest.mark.parametrize(
@@ -143,18 +143,21 @@ def test_the_hint_for_a_changed_use_works(g, damage):
     ],
 )
 def test_the_hint_for_a_lost_part_of_the_layout_works(app, damage):
-    app.add("AG"), app(damage), app.release("G")
+    app.add("A G"), app(damage), app.release("G")
     assert app.is_stopped()
     app.follow_hints()
-    assert app.collect() == "A"
+    assert app.settle() == "A"
 
 
 def test_a_new_column_that_looks_like_a_use_stops_collection_until_it_has_a_role(blog):
-    blog.add("GP"), blog("CREATE TABLE blog.menu (main_tag_id integer PRIMARY KEY); INSERT INTO blog.menu VALUES ({P})")
-    blog.release("GP")
+    (
+        blog.add("G P"),
+        blog("CREATE TABLE blog.menu (main_tag_id integer PRIMARY KEY); INSERT INTO blog.menu VALUES ({P})"),
+    )
+    blog.release("G P")
     assert blog.is_stopped()
     blog.follow_hints()
-    assert blog.collect() == "P"
+    assert blog.settle() == "P"
 
 
 @pytest.mark.parametrize("call", ["enqueue('app', ARRAY[{A}::uuid])", "unused('app')", "audit('app')"])
@@ -170,10 +173,10 @@ def test_a_posting_with_no_unit_is_collected(app):
         ALTER TABLE {uses} DROP CONSTRAINT unit_entities_pkey, ALTER unit_id DROP NOT NULL;
         CREATE INDEX ON {uses} (unit_id, entity_id)
     """)
-    app.create("AG"), app("INSERT INTO {uses} VALUES (NULL, {A}), (NULL, {G})")
-    assert app.collect() == "AG"
+    app.create("A G"), app("INSERT INTO {uses} VALUES (NULL, {A}), (NULL, {G})")
+    assert app.settle() == "A G"
     app.release("G")
-    assert (app.collect(), app.problems()) == ("A", [])
+    assert (app.settle(), app.faults()) == ("A", [])
 
 
 PAIRS = "SELECT count(*) FROM app.entity_cooccurrences"
@@ -181,10 +184,10 @@ PAIRS = "SELECT count(*) FROM app.entity_cooccurrences"
 
 def test_a_pair_that_has_its_larger_id_first_is_kept_while_witnessed_and_then_collected(app):
     app("ALTER TABLE app.entity_cooccurrences DROP CONSTRAINT smaller_id_is_first")
-    app.add("AB"), app("INSERT INTO app.entity_cooccurrences VALUES ({B}, {A})")
-    assert (app.collect(), app(PAIRS)) == ("AB", 1)
+    app.add("A B"), app("INSERT INTO app.entity_cooccurrences VALUES ({B}, {A})")
+    assert (app.settle(), app(PAIRS)) == ("A B", 1)
     app("UPDATE {uses} SET unit_id = {V} WHERE entity_id = {B}")
-    assert (app.collect(), app(PAIRS)) == ("AB", 0)
+    assert (app.settle(), app(PAIRS)) == ("A B", 0)
 
 
 @pytest.mark.parametrize("column, pair", [("entity_id_1", "{A}, {B}"), ("entity_id_2", "{B}, {C}")])
@@ -197,7 +200,7 @@ def test_a_pair_with_a_missing_end_behind_an_unvalidated_key_is_collected(app, c
         ALTER TABLE app.entity_cooccurrences ADD FOREIGN KEY ({column}) REFERENCES app.entities NOT VALID;
         SELECT graphprune.attach('app')
     """)
-    assert (app.collect(), app(PAIRS)) == ("B", 0)
+    assert (app.settle(), app(PAIRS)) == ("B", 0)
 
 
 def test_status_names_a_schema_that_is_not_attached_and_its_check_passes(site):
@@ -210,10 +213,10 @@ def test_status_names_a_schema_that_is_not_attached_and_its_check_passes(site):
 def test_a_dead_chain_goes_with_no_backoff_between_its_levels(g, watched):
     g("ALTER TABLE {entities} ADD parent {type} REFERENCES {entities}; CREATE INDEX ON {entities} (parent)")
     g("UPDATE graphprune.graphs SET grace = '0'" + "; SELECT graphprune.attach({graph})" * watched)
-    g.add("ABCDE")
+    g.add("A B C D E")
     g("UPDATE {entities} e SET parent = (SELECT id FROM {entities} WHERE id < e.id ORDER BY id DESC LIMIT 1)")
-    g.release("ABCDE"), g("CALL graphprune.drain()")
-    assert g.left() == ""
+    g.release("A B C D E"), g("CALL graphprune.drain()")
+    assert g.entities() == ""
 
 
 @pytest.mark.parametrize("watched", [True, False])
@@ -231,7 +234,7 @@ def test_a_use_is_compared_as_its_key_compares(g, slug, watched):
     if watched:
         g("SELECT graphprune.attach({graph})")
     g.add("A"), g("UPDATE {entities} SET slug = 'Ada'; INSERT INTO {schema}.notes VALUES ('ada')"), g.release("A")
-    assert (g.collect(), g("SELECT count(*) FROM {schema}.notes")) == ("A", 1)
+    assert (g.settle(), g("SELECT count(*) FROM {schema}.notes")) == ("A", 1)
     assert g("SELECT count(*) FROM graphprune.unused({graph}) WHERE kept_by IS NULL") == 0
     g("DELETE FROM {schema}.notes")
-    assert g.collect() == ""
+    assert g.settle() == ""

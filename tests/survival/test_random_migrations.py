@@ -5,6 +5,7 @@ MIGRATION_SEEDS="2 200" runs that range of seeds.
 
 import os
 import random
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -14,8 +15,9 @@ import pytest
 
 from graphprune import Error
 from graphprune.admin.install import install
+from tests.graphs import KINDS
 from tests.survival.dumps import copy
-from tests.survival.graphs import KINDS
+from tests.survival.site import SiteGraph, build
 
 SEEDS = range(*map(int, os.environ.get("MIGRATION_SEEDS", "0 2").split()))
 KEYS = range(1, 13)
@@ -28,6 +30,8 @@ class Use:
     key: str | None  # its foreign key's name
     known: bool = True  # it has been attached, so it keeps its entities even without the key
     array: bool = False
+    value: Callable[[str], str] | None = None  # makes its column's value from a key, unless that is the key itself
+    declared: str = ""  # what follows TABLE.COLUMN when it is declared
     item: str | None = None
     partitions: list[str] | None = None
     extras: list[str] = field(default_factory=list)
@@ -41,11 +45,12 @@ class Host:
         self.ours, self.twin = (db.session(db.admin_dsn) for db in (g.db, twin))
         n = g.names
         self.schema, self.entities, self.id, self.label = g.schema, n["entities"], "id", n["label"]
-        self.uses = [
-            Use(n["uses"], n["column"], f"{n['uses']}_{n['column']}_fkey", item=n["item"]),
-            Use("pins", "pinned", "pin"),
-            Use(n["drafts"], n["array"], None, array=True),
-        ]
+        main = Use(n["uses"], n["column"], f"{n['uses']}_{n['column']}_fkey", item=n["item"])
+        if g.use_kind.declared is not None:
+            main.key, main.declared = None, g.use_kind.declared
+        if g.use_kind.value != "{id}":
+            main.value = lambda key: g.value_from(key, key)  # `ensure` gives each entity its key as its label
+        self.uses = [main, Use("pins", "pinned", "pin"), Use(n["drafts"], n["array"], None, array=True)]
         self.type = n["type"]
         self.both(f"SET search_path = {self.schema}")
 
@@ -63,12 +68,14 @@ class Host:
 
     def key(self, number=None):
         number = number or self.rng.choice(KEYS)
-        return f"'00000000-0000-0000-0000-{number:012}'" if self.g.kind == "schema" else f"'{number}'"
+        return f"'00000000-0000-0000-0000-{number:012}'" if self.g.family == "schema" else f"'{number}'"
 
     def use(self, where=lambda use: True):
         return self.rng.choice([use for use in self.uses if where(use)] or [None])
 
     def value(self, use, key):
+        if use.value:
+            return use.value(key)
         return f"'{{{key[1:-1]}}}'" if use.array else key
 
     def ensure(self, key):
@@ -106,7 +113,7 @@ class Host:
 
     def _soon_undone(self):
         """Most changes that could stop the graph for good are undone, after a few other steps."""
-        if self.rng.random() > {"schema": 0.95, "table": 0.5}[self.g.kind]:
+        if self.rng.random() > {"schema": 0.95, "table": 0.5}[self.g.family]:
             return False
         for _ in range(3):
             self.rng.choice([self.step_insert, self.step_update, self.step_delete, self.step_collect])()
@@ -137,10 +144,12 @@ class Host:
         self.schema = new
 
     def step_retype(self):
-        use = self.use()
+        use = self.use(lambda use: not use.value)
+        if not use:
+            return
         table, column = self.rng.choice([(self.entities, self.id), (use.table, use.column)])
         to = self.rng.choice(
-            {"schema": ["uuid", "text"], "table": ["smallint", "bigint", "numeric", "text"]}[self.g.kind]
+            {"schema": ["uuid", "text"], "table": ["smallint", "bigint", "numeric", "text"]}[self.g.family]
         )
         alter = "ALTER TABLE {0} ALTER {1} TYPE {2}{3} USING {1}::text::{2}{3}"
         array = "[]" * (use.array and table == use.table)
@@ -170,7 +179,7 @@ class Host:
             self.step_add_partition()
 
     def step_drop_use(self):
-        if (use := self.use(lambda use: not use.item and not (use.array and self.g.kind == "table"))) and self.both(
+        if (use := self.use(lambda use: not use.item and not (use.array and self.g.family == "table"))) and self.both(
             self.rng.choice([f"DROP TABLE {use.table}", f"ALTER TABLE {use.table} DROP {use.column}"])
         ):
             self.uses.remove(use)
@@ -233,15 +242,15 @@ class Host:
     def step_install(self):
         """On a schema graph, an install would accept that a key is gone for good, so the keys come back first."""
         for use in self.uses:
-            if not use.key and not use.array and (self.g.kind == "schema" or self.rng.random() < 0.5):
+            if not use.key and not use.array and (self.g.family == "schema" or self.rng.random() < 0.5):
                 self._add_key(use)
-        keyless = [f"{use.table}.{use.column}" for use in self.uses if not use.key and not use.array]
-        if keyless and self.g.kind == "schema":
+        keyless = [f"{use.table}.{use.column}{use.declared}" for use in self.uses if not use.key and not use.array]
+        if keyless and self.g.family == "schema":
             return
         self.log.append(f"-- install, with the uses {keyless}")
         self.ours(f"GRANT ALL ON ALL TABLES IN SCHEMA {self.schema} TO {self.g.db.conn.info.user}")
         with suppress(psycopg.errors.ObjectNotInPrerequisiteState):
-            if self.g.kind == "schema":
+            if self.g.family == "schema":
                 self.ours("SELECT graphprune.attach(%s)", self.schema)
             else:
                 self.ours("SELECT graphprune.attach_table(%s, uses => %s)", self.entities, keyless)
@@ -251,12 +260,16 @@ class Host:
             with suppress(Error):
                 install(self.ours.conn, every=True)
 
+    def _keys_in(self, use):
+        if not use.value:
+            return f"SELECT {'unnest' * use.array}({use.column})::text FROM {use.table}"
+        pairs = ", ".join(f"({key}, {use.value(key)})" for key in map(self.key, KEYS))
+        return f"SELECT k.key FROM (VALUES {pairs}) k (key, value) JOIN {use.table} u ON u.{use.column} = k.value"
+
     def used(self, session):
         """Every row of every use, and the entities that they name."""
         rows = [sorted(session.rows(f"SELECT u::text FROM {use.table} u")) for use in self.uses]
-        values = " UNION ".join(
-            f"SELECT {'unnest' * use.array}({use.column})::text FROM {use.table}" for use in self.uses
-        )
+        values = " UNION ".join(map(self._keys_in, self.uses))
         return rows, sorted(
             session.rows(f"SELECT {self.id}::text FROM {self.entities} WHERE {self.id}::text IN ({values})")
         )
@@ -274,21 +287,26 @@ WEIGHTS = {
 }
 
 
-@pytest.fixture(scope="session")
-def twin_template(cluster, template):
-    with cluster.database(template) as db:
-        db("DROP SCHEMA t, graphprune, graphprune_private CASCADE")
-        name = db.conn.info.dbname
-        db.close()
-        yield name
+@pytest.fixture(scope="module", params=KINDS)
+def templates(request, cluster):
+    """A kind of graph, the name of a database that has one, and the name of its twin."""
+    with cluster.database() as ours:
+        build(ours, [request.param])
+        name = ours.conn.info.dbname
+        ours.close()
+        with cluster.database(name) as twin:
+            twin("DROP SCHEMA t, graphprune, graphprune_private CASCADE")
+            twin_name = twin.conn.info.dbname
+            twin.close()
+            yield request.param, name, twin_name
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_no_statement_fails_that_works_without_graphprune_and_no_used_row_is_lost(g, cluster, twin_template, seed):
-    g("SELECT graphprune.detach(name) FROM graphprune.graphs WHERE name <> {graph}")
+def test_no_statement_fails_that_works_without_graphprune_and_no_used_row_is_lost(cluster, templates, seed):
+    kind, template, twin_template = templates
     steps = [name.removeprefix("step_") for name in vars(Host) if name.startswith("step_")]
-    with cluster.database(twin_template) as twin:
-        host = Host(g, twin, f"{seed} {list(KINDS).index(g.kind)}")
+    with cluster.database(template) as db, cluster.database(twin_template) as twin:
+        host = Host(SiteGraph(db, kind), twin, f"{seed} {list(KINDS).index(kind)}")
         try:
             for step in host.rng.choices(steps, [WEIGHTS.get(step, 1) for step in steps], k=100):
                 getattr(host, f"step_{step}")()

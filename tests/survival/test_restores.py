@@ -7,9 +7,10 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from tests.graphs import BOTH_KINDS
 from tests.support import Db, until
 from tests.survival.dumps import Dump, copy, run
-from tests.survival.graphs import KINDS, Graph, build
+from tests.survival.site import SiteGraph, build
 
 TABLES = """
     SELECT string_agg(oid::regclass::text, ', ') FROM pg_class
@@ -19,7 +20,7 @@ HOSTS, OURS = ["app", "blog"], ["graphprune", "graphprune_private"]
 
 
 def graphs(db):
-    return [Graph(db, kind) for kind in KINDS]
+    return [SiteGraph(db, kind) for kind in BOTH_KINDS]
 
 
 def host_rows(db):
@@ -30,9 +31,9 @@ def host_rows(db):
 def due(site):
     """All are queued and due. A has its main use, P a pin and D a draft. G is garbage."""
     for g in graphs(site):
-        g.add("ADGP")
+        g.add("A D G P")
         g("INSERT INTO {schema}.pins VALUES ({P}); INSERT INTO {drafts} VALUES (ARRAY[{D}::{type}])")
-        g.release("ADGP"), g.use("A")
+        g.release("A D G P"), g.use("A")
     site("UPDATE graphprune.graphs SET grace = '90 minutes'; SELECT t.pass('2 hours')")
     return site
 
@@ -51,16 +52,16 @@ def collector(db):
 
 def assert_collects_again(db):
     for g in graphs(db):
-        assert g.collect() == "ADP"
-        g.add("N"), g.release("AN")
-        assert g.collect() == "DP"
+        assert g.settle() == "A D P"
+        g.add("N"), g.release("A N")
+        assert g.settle() == "D P"
     assert db.json("run")["errors"] == []
 
 
 def test_a_whole_restore_loses_no_row_and_keeps_the_backlog(due, bare, tmp_path):
     Dump(due, tmp_path).restore(bare, collector(bare))
     assert host_rows(bare) == host_rows(due)
-    assert [g.problems() for g in graphs(bare)] == [[], []]
+    assert [g.faults() for g in graphs(bare)] == [[], []]
     assert_collects_again(bare)
 
 
@@ -85,7 +86,7 @@ def test_a_parallel_restore_beside_a_worker_loses_no_row(due, tmp_path):
 
     def collected():
         due("SELECT t.pass('2 hours')")
-        return [g.left() for g in graphs(due)] == ["ADP", "ADP"]
+        return [g.entities() for g in graphs(due)] == ["A D P", "A D P"]
 
     until(collected, seconds=90)
     assert worker.popen.poll() is None
@@ -94,7 +95,7 @@ def test_a_parallel_restore_beside_a_worker_loses_no_row(due, tmp_path):
 def test_schemas_restored_in_place_lose_no_row_and_their_garbage_goes(due, tmp_path):
     before, dump, between = host_rows(due), Dump(due, tmp_path, "-n", "app", "-n", "blog"), collector(due)
     for g in graphs(due):
-        assert g.collect() == "ADP"
+        assert g.settle() == "A D P"
         g.release("A")
     due("SELECT t.pass('2 hours')")
     dump.clean(due, between)
@@ -102,7 +103,7 @@ def test_schemas_restored_in_place_lose_no_row_and_their_garbage_goes(due, tmp_p
     assert host_rows(due) == before
 
     app, blog = graphs(due)
-    assert app.problems() == []
+    assert app.faults() == []
     blog.follow_hints()
     assert_collects_again(due)
 
@@ -119,40 +120,40 @@ def test_a_data_only_restore_into_truncated_tables_loses_no_row(due, tmp_path, s
     assert host_rows(due) == before
 
     for g in graphs(due):
-        if g.problems():
+        if g.faults():
             g.follow_hints()
     assert_collects_again(due)
 
 
 def test_a_restore_may_begin_long_after_the_truncate(g):
     g("UPDATE graphprune.graphs SET collect_never_used = true; TRUNCATE {entities} CASCADE")
-    assert g.collect() == ""
+    assert g.settle() == ""
     g.create("A"), g("SELECT graphprune.enqueue({graph}, keys => ARRAY[{A}])")
-    g.batch(), g.batch()
-    assert g.left() == "A"
+    g.try_batch(), g.try_batch()
+    assert g.entities() == "A"
 
 
 def test_a_keeping_table_that_is_reloaded_alone_loses_nothing(g):
     g.add("P"), g("INSERT INTO {schema}.pins VALUES ({P})"), g.release("P"), g.wait()
-    g("TRUNCATE {schema}.pins"), g.batch(), g.batch()
-    assert g.left() == "P"
+    g("TRUNCATE {schema}.pins"), g.try_batch(), g.try_batch()
+    assert g.entities() == "P"
 
 
 def test_no_grace_ends_the_hold_after_a_rewrite(g):
-    g.add("AG"), g.release("G"), g.wait()
-    g("VACUUM FULL {uses}"), g.batch()
-    assert g.left() == "AG"
+    g.add("A G"), g.release("G"), g.wait()
+    g("VACUUM FULL {uses}"), g.try_batch()
+    assert g.entities() == "A G"
     g.db.json("run", "--no-grace", "--graph", g.name)
-    assert g.left() == "A"
+    assert g.entities() == "A"
 
 
 def test_saved_rows_outlast_a_whole_restore(blog, bare):
     blog.add("G"), blog.release("G")
-    assert blog.collect() == ""
+    assert blog.settle() == ""
     copy(blog.db, bare)
     restored = blog.changed(bare)
     restored.use("G")
-    assert restored.left() == "G"
+    assert restored.entities() == "G"
 
 
 @pytest.fixture
@@ -166,42 +167,42 @@ def elsewhere(cluster):
 
 def adopt(g):
     """A declared use that came in a copy has to be declared again."""
-    ((_, hint),) = g.problems()
-    if g.kind == "table":
+    ((_, hint),) = g.faults()
+    if g.family == "table":
         assert f"graphprune attach {g.name} " in hint
         g.db.json("attach", g.name, "--uses", "drafts.tag_ids")
         g("SELECT graphprune.rescan({graph})")
     else:
         g.follow_hints()
-    assert g.problems() == []
+    assert g.faults() == []
 
 
 @pytest.mark.parametrize("where", ["another database", "the same database"])
 def test_a_copied_schema_touches_no_other_graph_and_is_reported_until_adopted(g, where, request):
-    g.add("AGS")
+    g.add("A G S")
     if where == "another database":
         db = request.getfixturevalue("elsewhere")
         copy(g.db, db, "-n", g.schema)
         stray, native = g.changed(db), g.changed(db, schema=f"{g.schema}2")
-        native.add("AGS")
+        native.add("A G S")
     else:
         copy(g.db, g.db, "-n", g.schema, edit=lambda script: re.sub(rf"\b{g.schema}\b", "copied", script))
         stray, native = g.changed(schema="copied"), g
     native.create("N"), native.release("S")
     native("UPDATE graphprune.graphs SET collect_never_used = false")
-    assert native.collect() == "AGN"
+    assert native.settle() == "A G N"
     saved = native("SELECT count(*) FROM graphprune.deleted")
     native.release("G")
 
-    stray("TRUNCATE {entities} CASCADE"), stray.add("ANS"), stray.release("NS")
+    stray("TRUNCATE {entities} CASCADE"), stray.add("A N S"), stray.release("N S")
     assert native("SELECT count(*) FROM graphprune.deleted") == saved
-    assert (native.collect(), native.problems()) == ("AN", [])
-    assert stray.left() == "ANS"
+    assert (native.settle(), native.faults()) == ("A N", [])
+    assert stray.entities() == "A N S"
 
     adopt(stray)
-    assert stray.collect() == "A"
+    assert stray.settle() == "A"
     native.release("A")
-    assert (native.collect(), stray.left()) == ("N", "A")
+    assert (native.settle(), stray.entities()) == ("N", "A")
 
 
 def test_a_moved_schema_keeps_hindsights_queue_until_it_is_adopted(app, elsewhere):
@@ -212,22 +213,22 @@ def test_a_moved_schema_keeps_hindsights_queue_until_it_is_adopted(app, elsewher
     moved("INSERT INTO app.entity_maintenance_queue VALUES ('b', {G})")
     assert moved("SELECT count(*) FROM app.entity_maintenance_queue") == 1
     moved.follow_hints()
-    assert (moved("SELECT count(*) FROM app.entity_maintenance_queue"), moved.collect()) == (0, "")
+    assert (moved("SELECT count(*) FROM app.entity_maintenance_queue"), moved.settle()) == (0, "")
 
 
 def test_a_dropped_graph_keeps_its_name_through_a_restore_and_can_be_uninstalled(g, bare):
-    (survivor,) = [each.changed(bare) for each in graphs(g.db) if each.kind != g.kind]
+    (survivor,) = [each.changed(bare) for each in graphs(g.db) if each.family != g.family]
     g.add("G"), g.release("G"), g("DROP SCHEMA {schema} CASCADE")
     copy(g.db, bare)
     # In a new cluster, any table may have the OID that the dropped one had.
     survivor(f"UPDATE graphprune._graph SET table_oid = '{{entities}}'::regclass WHERE name = '{g.name}'")
-    survivor.add("AG"), survivor.release("G")
+    survivor.add("A G"), survivor.release("G")
 
     gone = g.changed(bare)
-    assert gone.is_stopped() and g.schema in gone.problems()[0][0]
+    assert gone.is_stopped() and g.schema in gone.faults()[0][0]
     gone.follow_hints()
     assert bare.rows("SELECT name FROM graphprune.graphs") == [(survivor.name,)]
-    assert survivor.collect() == "A"
+    assert survivor.settle() == "A"
 
 
 def test_a_schema_restores_without_graphprune_once_our_triggers_are_left_out(due, bare, tmp_path):
@@ -246,24 +247,24 @@ def test_a_keeping_table_in_another_schema_can_be_restored_alone(g, tmp_path):
     g("SELECT graphprune.attach({graph})"), g.add("P"), g("INSERT INTO shop.stars VALUES ({P})"), g.release("P")
     g.wait()
     dump = Dump(g.db, tmp_path, "-n", "shop")
-    dump.clean(g.db, g.batch)
-    dump.restore(g.db, g.batch)
-    assert (g.collect(), g("SELECT count(*) FROM shop.stars")) == ("P", 1)
+    dump.clean(g.db, g.try_batch)
+    dump.restore(g.db, g.try_batch)
+    assert (g.settle(), g("SELECT count(*) FROM shop.stars")) == ("P", 1)
 
 
 def test_a_dump_from_before_a_migration_and_an_install_restores_all_but_some_triggers(g, tmp_path):
-    g.add("AG"), g.release("G")
+    g.add("A G"), g.release("G")
     before, dump = host_rows(g.db), Dump(g.db, tmp_path, "-n", g.schema)
     g("ALTER TABLE {drafts} RENAME {array} TO renamed"), g.db.json("install", "--all")
     g("DROP SCHEMA {schema} CASCADE")
     with pytest.raises(AssertionError, match=r"function graphprune_private\.\w+\(\) does not exist"):
         run("pg_restore", "-d", g.db.admin_dsn, dump.file)
     assert host_rows(g.db) == before and g.is_stopped()
-    if g.kind == "table":
+    if g.family == "table":
         g.db.json("attach", "blog.tag", "--uses", "drafts.tag_ids", "--ignore", "drafts.renamed")
     else:
         g.follow_hints()
-    assert g.collect() == "A"
+    assert g.settle() == "A"
 
 
 def test_all_data_can_be_loaded_into_another_install_of_the_same_tables(due, cluster):
@@ -291,4 +292,4 @@ def test_a_column_that_was_renamed_and_lost_its_key_before_a_restore_is_not_take
     assert g.is_stopped()
     g("ALTER TABLE {schema}.pins ADD FOREIGN KEY (renamed) REFERENCES {entities}")
     g.follow_hints()
-    assert g.collect() == "P"
+    assert g.settle() == "P"

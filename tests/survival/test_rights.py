@@ -34,26 +34,26 @@ def dsn_of_other(db):
 
 def test_a_writer_needs_no_grant_on_graphprune_even_to_rescue(g, other):
     g(HOST_RIGHTS), g.create("S"), g("SELECT graphprune.enqueue({graph}, keys => ARRAY[{S}])")
-    g.changed(other).write("AB")
-    assert g.collect() == "A"
+    g.changed(other).write("A B")
+    assert g.settle() == "A"
     g.use("S", other), g("TRUNCATE {schema}.pins", other)
-    assert g.left() == "AS"
+    assert g.entities() == "A S"
 
 
 @pytest.mark.parametrize("attached_again", [False, True])
 def test_tables_with_a_new_owner_stay_writable_and_the_hint_brings_collection_back(g, other, attached_again):
-    g(HOST_RIGHTS), g.changed(other).write("AB")
+    g(HOST_RIGHTS), g.changed(other).write("A B")
     if attached_again:
         g("SELECT graphprune.detach({graph})")
     g.db.superuser(g.sql(HAND_OVER))
     if attached_again:
-        line = {"schema": "install --schema app", "table": "attach blog.tag --uses drafts.tag_ids"}[g.kind]
+        line = {"schema": "install --schema app", "table": "attach blog.tag --uses drafts.tag_ids"}[g.family]
         assert g.db.json(*line.split(), dsn=g.db.admin_dsn)
         g.db.superuser(g.sql("SELECT graphprune.rescan({graph})"))
-    g.changed(other).write("MN"), g("TRUNCATE {schema}.pins", other)
+    g.changed(other).write("M N"), g("TRUNCATE {schema}.pins", other)
     assert g.is_stopped()
     g.follow_hints(g.db.admin_dsn)
-    assert g.collect() == "AM"
+    assert g.settle() == "A M"
 
 
 def test_the_hint_for_a_new_owner_is_enough_for_a_superusers_worker_and_for_rescue(g, other):
@@ -61,9 +61,9 @@ def test_the_hint_for_a_new_owner_is_enough_for_a_superusers_worker_and_for_resc
     as_superuser = g.changed(g.db.enter_context(Db(g.db.admin_dsn, g.db.admin_dsn)))
     g.create("S", other), as_superuser.follow_hints()
     as_superuser("SELECT graphprune.enqueue({graph}, keys => ARRAY[{S}])")
-    assert as_superuser.collect() == ""
+    assert as_superuser.settle() == ""
     g.use("S", other)
-    assert g.left(other) == "S"
+    assert g.entities(other) == "S"
 
 
 def test_a_superusers_install_leaves_everything_to_its_owner(g):
@@ -75,26 +75,26 @@ def test_a_superusers_install_leaves_everything_to_its_owner(g):
         EXCEPT SELECT current_user::regrole
     """
     assert g.db.rows(owners) == []
-    g.write("AB")
-    assert (g.collect(), g.problems()) == ("A", [])
+    g.write("A B")
+    assert (g.settle(), g.faults()) == ("A", [])
     g.db.json("install", "--schema", "app")
 
 
 def test_reassigning_everything_to_another_role_changes_nothing(cluster, g, other):
-    g.write("AB")
+    g.write("A B")
     # REASSIGN OWNED also takes every database of that role, so it is undone.
     admin = g.db.session(g.db.admin_dsn)
     admin(f"BEGIN; REASSIGN OWNED BY {cluster.owner} TO other; SET LOCAL ROLE other")
     moved = g.changed(admin)
-    moved.write("MN")
-    assert (moved.collect(), moved.problems()) == ("AM", [])
+    moved.write("M N")
+    assert (moved.settle(), moved.faults()) == ("A M", [])
     admin("ROLLBACK")
 
 
 def test_row_security_that_could_hide_a_use_stops_collection_and_fails_no_write(g):
     g.add("P"), g("INSERT INTO {schema}.pins VALUES ({P})"), g.release("P")
     g("ALTER TABLE {schema}.pins ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
-    assert g.is_stopped() and "row-level security" in g.problems()[0][0]
+    assert g.is_stopped() and "row-level security" in g.faults()[0][0]
     g("""
         ALTER TABLE {entities} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
         CREATE POLICY tenant ON {entities} USING (bank_id = current_setting('app.bank'))
@@ -104,7 +104,7 @@ def test_row_security_that_could_hide_a_use_stops_collection_and_fails_no_write(
     g.use("P", writer), g.release("P", writer)
     g("SET row_security = on; SET app.bank = 'b'", writer)
     g.use("P", writer)
-    assert g.left(writer) == "P"
+    assert g.entities(writer) == "P"
 
 
 def test_a_policy_of_the_hosts_that_raises_fails_no_write_to_a_use(g):
@@ -115,14 +115,14 @@ def test_a_policy_of_the_hosts_that_raises_fails_no_write_to_a_use(g):
         CREATE POLICY tenant ON {entities} USING (bank_id = {schema}.tenant())
     """)
     g.use("A")
-    assert g.problems()
+    assert g.faults()
 
 
 @pytest.mark.parametrize(
     "grant", ["SELECT graphprune.grant_rights('other', 'monitor')", RELEASED_RECIPE], ids=["call", "recipe"]
 )
 def test_a_monitor_sees_status_and_no_saved_row_also_after_an_install(blog, other, grant):
-    blog.add("G"), blog.release("G"), blog.collect(), blog.db(grant)
+    blog.add("G"), blog.release("G"), blog.settle(), blog.db(grant)
     blog("UPDATE graphprune.graphs SET keep = 'false' WHERE name = {graph}")
     blog.db.json("install", "--all")
     dsn = dsn_of_other(blog.db)
@@ -147,11 +147,11 @@ def test_a_writer_can_use_the_write_path_also_after_an_install(app, other):
     app.db.json("install", "--all")
     document = {"id": "d", "units": [{"text": "x", "entities": ["A"], "event_date": "2026-01-01"}]}
     done = cli("retain", "-", "--bank=b", "--schema=app", "--dsn", dsn_of_other(app.db), input=json.dumps(document))
-    assert (done.returncode, app.collect()) == (0, "A"), done.stderr
+    assert (done.returncode, app.settle()) == (0, "A"), done.stderr
     other("SELECT graphprune.delete_document('app', 'b', 'd')")
-    assert app.collect() == ""
+    assert app.settle() == ""
 
 
 def test_a_role_that_reads_all_data_can_dump(blog):
-    blog.add("G"), blog.release("G"), blog.collect()
+    blog.add("G"), blog.release("G"), blog.settle()
     assert "lost_use" in run("pg_dump", "--role=pg_read_all_data", blog.db.admin_dsn)

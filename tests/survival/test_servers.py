@@ -10,8 +10,9 @@ import graphprune
 from graphprune.db.database import SQL
 from graphprune.db.migrate import applied, migrated
 from harness.embedded import free_port
+from tests.graphs import BOTH_KINDS
 from tests.support import until
-from tests.survival.graphs import DEFERRED, KINDS, Graph, build
+from tests.survival.site import DEFERRED, SiteGraph, build
 
 
 @pytest.fixture(scope="session")
@@ -23,10 +24,10 @@ def template18(pg18):
         yield name
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=BOTH_KINDS, ids=["schema", "table"])
 def g18(request, pg18, template18):
     with pg18.database(template18) as db:
-        yield Graph(db, request.param)
+        yield SiteGraph(db, request.param)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,7 @@ def test_every_command_works_under_other_settings(g, settings):
     g("ALTER TABLE {entities} ADD born timestamptz DEFAULT '2026-03-01 12:00Z', ADD nothing text")
     g.db(";".join(f"ALTER DATABASE {g.db.conn.info.dbname} SET {setting}" for setting in settings))
     writer = g.db.session()
-    g.write("AB", writer), g.create("S", writer), g("SELECT graphprune.enqueue({graph}, keys => ARRAY[{S}])")
+    g.write("A B", writer), g.create("S", writer), g("SELECT graphprune.enqueue({graph}, keys => ARRAY[{S}])")
     assert g.db.json("status")["problems"] == []
     assert not any(graph["attached"] for graph in g.db.json("install", "--all")["graphs"])
     assert g.db.json("run", "--no-grace", "--graph", g.name)["orphan_entities_pruned"] == 2
@@ -57,7 +58,7 @@ def test_every_command_works_under_other_settings(g, settings):
 
 def test_a_batch_that_transaction_timeout_ends_is_tried_again_smaller(g18):
     g = g18
-    g.add("ABCDEFGH"), g.release("ABCDEFGH"), g.wait()
+    g.add("A B C D E F G H"), g.release("A B C D E F G H"), g.wait()
     g("""
         CREATE FUNCTION {schema}.slow() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN
@@ -70,23 +71,23 @@ def test_a_batch_that_transaction_timeout_ends_is_tried_again_smaller(g18):
         CREATE TRIGGER slow AFTER DELETE ON {entities} REFERENCING OLD TABLE gone EXECUTE FUNCTION {schema}.slow()
     """)
     graphprune.run(g.db.dsn, graph=g.name, batch_size=8)
-    assert g.left() == ""
+    assert g.entities() == ""
 
 
 def test_a_key_that_is_not_enforced_keeps_what_an_open_transaction_names(g18):
     g = g18
-    g.add("GP"), g.release("GP")
+    g.add("G P"), g.release("G P")
     g("CREATE TABLE {schema}.stars (starred {type} PRIMARY KEY REFERENCES {entities} NOT ENFORCED)")
     assert g.is_stopped()
     g.follow_hints()
 
     writer = g.db.session()
     g("BEGIN; INSERT INTO {schema}.stars VALUES ({P})", writer)
-    assert g.collect() == "P"
+    assert g.settle() == "P"
     writer("COMMIT")
-    assert g.collect() == "P"
+    assert g.settle() == "P"
     g("DELETE FROM {schema}.stars")
-    assert g.collect() == ""
+    assert g.settle() == ""
 
 
 def test_a_deferred_key_that_stops_being_enforced_keeps_what_an_open_transaction_names(g18):
@@ -97,7 +98,7 @@ def test_a_deferred_key_that_stops_being_enforced_keeps_what_an_open_transaction
     assert g.is_stopped()
     g.follow_hints()
     g("BEGIN; INSERT INTO {schema}.pins VALUES ({P})", g.db.session())
-    assert g.collect() == "P"
+    assert g.settle() == "P"
 
 
 @pytest.mark.parametrize("index, version", [("hnsw", "0.8.0.google-4"), ("ivfflat", None)])
@@ -192,12 +193,12 @@ def test_a_subscriber_follows_the_publishers_deletes_and_collects_nothing_itself
             WITH (create_slot = false, copy_data = false)
         """)
         try:
-            for kind in KINDS:
-                g, copied = Graph(site, kind), Graph(follower, kind)
-                g.write("AB")
-                until(lambda: copied.left() == "AB")  # noqa: B023
-                assert copied.is_stopped() and "publisher" in copied.problems()[0][1]
-                assert g.collect() == "A"
-                until(lambda: copied.left() == "A")  # noqa: B023
+            for kind in BOTH_KINDS:
+                g, copied = SiteGraph(site, kind), SiteGraph(follower, kind)
+                g.write("A B")
+                until(lambda: copied.entities() == "A B")  # noqa: B023
+                assert copied.is_stopped() and "publisher" in copied.faults()[0][1]
+                assert g.settle() == "A"
+                until(lambda: copied.entities() == "A")  # noqa: B023
         finally:
             follower.superuser("DROP SUBSCRIPTION follower")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.kinds import BOTH_KINDS, EVERY_KIND, graph_of
+from tests.graphs import BOTH_KINDS, EVERY_KIND, graph_of
 
 
 @pytest.fixture(params=BOTH_KINDS, ids=["schema", "table"])

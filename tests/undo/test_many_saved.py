@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.kinds import graph_of
+from tests.graphs import graph_of
 
 PAGES = """
     SELECT sum(pg_stat_get_xact_blocks_fetched(oid))::integer FROM pg_class

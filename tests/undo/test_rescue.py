@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from tests import steps
-from tests.kinds import PLAIN_USES, USES, graph_of
+from tests.graphs import PLAIN_USES, USES, graph_of
 from tests.support import until
 
 RESCUED = "SELECT coalesce(sum(rescued), 0) FROM graphprune._returns"
@@ -25,7 +25,7 @@ def test_updates_copies_upserts_and_merges_rescue_too(db, kind):
     graph = graph_of(db, kind)
     graph.bury("A B C D")
     db("ALTER TABLE tagged ADD UNIQUE (item)")
-    value = {name: graph.value(graph.key(name)) for name in "ABCD"}
+    value = {name: graph.value(name) for name in "ABCD"}
     db(f"INSERT INTO tagged VALUES ('a'), ('c'), ('d'); UPDATE tagged SET tag_id = {value['A']} WHERE item = 'a'")
     as_text = db(f"SELECT ({value['B']})::text")
     with db.conn.cursor().copy("COPY tagged FROM STDIN") as copy:
@@ -65,7 +65,7 @@ def test_a_writer_needs_no_grant_and_no_path(any_graph, db, cluster):
     graph = any_graph
     graph.bury("A")
     db("INSERT INTO memory_units (id, bank_id, text) VALUES (t.id('w'), 'b', '')")
-    row = f"'{graph.key('w')}', '{graph.key('A')}'" if graph.kind == "schema" else f"'w', {graph.value(65)}"
+    row = f"'{graph.key('w')}', '{graph.key('A')}'" if graph.kind == "schema" else f"'w', {graph.value('A')}"
     with cluster.stranger(db) as (name, dsn):
         db(f"GRANT INSERT ON {graph.uses} TO {name}")
         db.session(dsn)(f"SET search_path = ''; INSERT INTO public.{graph.uses} VALUES ({row})")

@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from tests.kinds import graph_of
+from tests.graphs import graph_of
 from tests.support import until
 
 STORED = "SELECT count(*) FROM graphprune_private._saved"

@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from tests.kinds import USES, graph_of
+from tests.graphs import USES, graph_of
 
 SETTINGS = "SELECT collect_never_used, undo_window::text, keep FROM graphprune.graphs WHERE name = %s"
 
