@@ -8,7 +8,7 @@ from graphprune.admin import install as installing
 from graphprune.cli import display
 from graphprune.cli.display import count, duration, say
 from graphprune.cli.options import AllowPublication, Dsn, Json
-from graphprune.cli.session import Session
+from graphprune.cli.session import Session, only_dsn
 from graphprune.results import Report
 
 _MEANINGS = {"use": "keeps the row", "owned": "goes with the row", "ignored": "means nothing"}
@@ -21,7 +21,7 @@ def _references(help: str) -> typer.models.OptionInfo:
 
 def attach(
     table: Annotated[str, typer.Argument(help="The table whose unused rows are garbage, spelled as in SQL.")],
-    dsn: Dsn = "",
+    dsn: Dsn = None,
     name: Annotated[str | None, typer.Option(help="The graph's name. Default: schema.table.")] = None,
     uses: Annotated[
         list[str] | None, _references("A column with no foreign key that holds keys. For JSON, add :PATH.")
@@ -35,7 +35,7 @@ def attach(
 ) -> None:
     """Collect a table's rows once nothing uses them. Deletes nothing."""
     given = installing.Declaration(table, name, uses or (), owns or (), ignore or (), keep)
-    session = Session(dsn, as_json)
+    session = Session(only_dsn(dsn), as_json)
     session.execute(
         lambda: session.directly(
             lambda conn: installing.attach(conn, given, dry_run=dry_run, allow_publication=allow_publication)

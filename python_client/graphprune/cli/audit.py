@@ -8,12 +8,12 @@ from graphprune.admin import audit as auditing
 from graphprune.cli import display
 from graphprune.cli.display import count, say
 from graphprune.cli.options import All, Bank, Dsn, Graphs, Json, Limit
-from graphprune.cli.session import Session
+from graphprune.cli.session import Session, only_dsn
 from graphprune.results import Report
 
 
 def audit(
-    dsn: Dsn = "",
+    dsn: Dsn = None,
     graphs: Graphs = None,
     every: All = False,
     listing: Annotated[bool, typer.Option("--list", help="Name the unused entities, and what keeps each.")] = False,
@@ -22,7 +22,7 @@ def audit(
     bank: Bank = None,
 ) -> None:
     """Count all garbage by a full read. Changes nothing, and needs no install."""
-    session = Session(dsn, as_json)
+    session = Session(only_dsn(dsn), as_json)
     most_listed = limit if listing else 0
     session.execute(lambda: session.directly(lambda conn: auditing.audit(conn, graphs, bank, most_listed)), _show_audit)
 

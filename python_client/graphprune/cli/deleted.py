@@ -4,15 +4,15 @@ from graphprune.admin import undo
 from graphprune.cli import display
 from graphprune.cli.display import count, say
 from graphprune.cli.options import All, Dsn, Graphs, Json, Limit
-from graphprune.cli.session import Session
+from graphprune.cli.session import Session, only_dsn
 from graphprune.results import Report
 
 
 def deleted(
-    dsn: Dsn = "", graphs: Graphs = None, every: All = False, limit: Limit = 100, as_json: Json = False
+    dsn: Dsn = None, graphs: Graphs = None, every: All = False, limit: Limit = 100, as_json: Json = False
 ) -> None:
     """List what was deleted and can be restored, newest first."""
-    session = Session(dsn, as_json)
+    session = Session(only_dsn(dsn), as_json)
 
     async def work() -> Report:
         async with session.database() as db:

@@ -20,10 +20,10 @@ def say(text: str, console: Console = out) -> None:
     console.print(printable(text), soft_wrap=True)
 
 
-def progress_bar() -> Progress:
+def progress_bar(hidden: bool = False) -> Progress:
     """A bar that is drawn only on a terminal, and is removed when the work ends."""
     columns = BarColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    return Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
+    return Progress(*columns, console=err, transient=True, disable=hidden or not err.is_terminal)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], unless_empty: Collection[str] = ()) -> None:

@@ -1,19 +1,21 @@
 """`install`: install or upgrade graphprune, and repair its graphs."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
+import psycopg
 import typer
 
 from graphprune.admin import install as installing
 from graphprune.cli import display
 from graphprune.cli.display import duration, say
-from graphprune.cli.options import AllowPublication, Dsn, Graphs, Json
-from graphprune.cli.session import Session
+from graphprune.cli.fleet import execute_on_each
+from graphprune.cli.options import AllowPublication, DsnFiles, Dsns, Graphs, Json
 from graphprune.results import Report
 
 
 def install(
-    dsn: Dsn = "",
+    dsn: Dsns = None,
+    dsn_file: DsnFiles = None,
     graphs: Graphs = None,
     allow_publication: AllowPublication = False,
     as_json: Json = False,
@@ -30,20 +32,13 @@ def install(
         raise typer.BadParameter("--create needs to know where: give --schema instead of --all")
     if dimensions is not None and not create:
         raise typer.BadParameter("--dimensions is for the tables that --create makes")
-    session = Session(dsn, as_json)
-    session.execute(
-        lambda: session.directly(
-            lambda conn: installing.install(
-                conn,
-                graphs or (),
-                every=every,
-                create=create,
-                dimensions=dimensions,
-                allow_publication=allow_publication,
-            )
-        ),
-        _show_installed,
-    )
+
+    def work(conn: psycopg.Connection[Any]) -> Report:
+        return installing.install(
+            conn, graphs or (), every=every, create=create, dimensions=dimensions, allow_publication=allow_publication
+        )
+
+    execute_on_each(dsn, dsn_file, as_json, lambda session: session.directly(work), _show_installed)
 
 
 def _show_installed(report: Report) -> None:

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import math
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -27,9 +28,14 @@ def duration(help: str, least: float = 0, most: float = 1e10) -> Any:
     return typer.Option(help=help, metavar="DURATION", parser=to_seconds)
 
 
-Dsn = Annotated[
-    str,
-    typer.Option(envvar="DATABASE_URL", show_default=False, help="URL or keywords. Else libpq's own variables."),
+_DSN_HELP = "A URL or keywords. Default: DATABASE_URL, or else libpq's own variables."
+
+# This is a list so that a second --dsn can be refused, where it would otherwise silently replace the first.
+Dsn = Annotated[list[str] | None, typer.Option("--dsn", metavar="DSN", help=_DSN_HELP)]
+Dsns = Annotated[list[str] | None, typer.Option("--dsn", metavar="DSN", help=f"{_DSN_HELP} May be repeated.")]
+DsnFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--dsn-file", metavar="FILE", readable=False, help="A file of databases, with one DSN on each line."),
 ]
 Graphs = Annotated[
     list[str] | None,

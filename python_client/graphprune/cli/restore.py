@@ -7,13 +7,13 @@ import typer
 from graphprune.admin import undo
 from graphprune.cli.display import count, say
 from graphprune.cli.options import Dsn, Graphs, Json, duration
-from graphprune.cli.session import Session
+from graphprune.cli.session import Session, only_dsn
 from graphprune.errors import Error
 from graphprune.results import Report
 
 
 def restore(
-    dsn: Dsn = "",
+    dsn: Dsn = None,
     graphs: Graphs = None,
     key: Annotated[list[str] | None, typer.Option(help="A deleted entity's key. May be repeated.")] = None,
     since: Annotated[float | None, duration("All that were deleted within this time, such as 2h.")] = None,
@@ -22,7 +22,7 @@ def restore(
     """Put deleted entities back."""
     if (key is None) == (since is None):
         raise typer.BadParameter("give either --key or --since")
-    session = Session(dsn, as_json)
+    session = Session(only_dsn(dsn), as_json)
 
     async def work() -> Report:
         async with session.database() as db:

@@ -8,7 +8,7 @@ import typer
 
 from graphprune.cli import display
 from graphprune.cli.options import AcquireTimeout, Dsn, Graphs, Json, duration
-from graphprune.cli.session import Session
+from graphprune.cli.session import Session, only_dsn
 from graphprune.db.database import ACQUIRE_TIMEOUT
 from graphprune.errors import RunFailed, printable
 from graphprune.ingest.file_load import FileLoad
@@ -21,7 +21,7 @@ from graphprune.runs.supervisor import supervise
 def retain(
     file: Annotated[str, typer.Argument(help="JSON or JSON Lines, gzipped if named .gz. - is standard input.")],
     bank: Annotated[str, typer.Option(help="The bank to write to.")],
-    dsn: Dsn = "",
+    dsn: Dsn = None,
     graphs: Graphs = None,
     wall_timeout: Annotated[float, duration("Cancel the load after this. 0: never.")] = 0,
     acquire_timeout: AcquireTimeout = ACQUIRE_TIMEOUT,
@@ -31,7 +31,7 @@ def retain(
     graph, *others = graphs or ["public"]
     if others:
         raise typer.BadParameter("retain writes to one --schema")
-    session = Session(dsn, as_json)
+    session = Session(only_dsn(dsn), as_json)
 
     async def work() -> Report:
         reader = Reader(file)

@@ -9,13 +9,15 @@ import typer
 
 from graphprune.cli import display
 from graphprune.cli.display import say, work_done
+from graphprune.cli.fleet import execute_on_each
 from graphprune.cli.options import (
     AcquireTimeout,
     All,
     Bank,
     BatchSize,
     BatchTimeout,
-    Dsn,
+    DsnFiles,
+    Dsns,
     Graphs,
     Json,
     WallTimeout,
@@ -38,7 +40,8 @@ _LEFT = """
 
 
 def run(
-    dsn: Dsn = "",
+    dsn: Dsns = None,
+    dsn_file: DsnFiles = None,
     graphs: Graphs = None,
     every: All = False,
     budget: Annotated[float, duration("Claim nothing more after this.")] = BUDGET,
@@ -54,16 +57,13 @@ def run(
 ) -> None:
     """Collect what is due, then exit."""
     limits = Limits(budget, wall_timeout, batch_size, batch_timeout)
-    session = Session(dsn, as_json)
 
-    left: list[Report] = []
-
-    async def work() -> Report:
+    async def work(session: Session) -> Report:
         async with session.database(acquire_timeout=acquire_timeout, ceiling=limits.ceiling) as db:
             names = await chosen(db, graphs, every or not no_grace)
             if not names:
                 raise Error("no graph is attached; run graphprune attach TABLE")
-            with display.progress_bar() as bar:
+            with display.progress_bar(hidden=session.in_fleet) as bar:
                 task, done = bar.add_task(printable(db.name), total=None), Counter[str]()
 
                 def advance(batch: Counter[str]) -> None:
@@ -73,13 +73,14 @@ def run(
                 result, _ = await drain(db, names, bank, limits, no_grace, advance)
             if bank is not None and not result.errors and not any(result.counters.values()):
                 await _warn_of_unknown_bank(db, names, bank)
+            totals = {"queues_drained": result.queues_drained, "seconds": result.seconds, "errors": result.errors}
+            report: Report = {**result.counters, **totals}
             if not as_json and not result.errors:
                 with suppress(Error, psycopg.Error):  # The run's own report matters more.
-                    left.extend(await db.rows(_LEFT, [names], timeout=5))
-        totals = {"queues_drained": result.queues_drained, "seconds": result.seconds, "errors": result.errors}
-        return {**result.counters, **totals}
+                    report["left"] = await db.rows(_LEFT, [names], timeout=5)
+        return report
 
-    session.execute(work, lambda report: _show_run(report, left))
+    execute_on_each(dsn, dsn_file, as_json, work, _show_run, limits.ceiling)
 
 
 async def _warn_of_unknown_bank(db: Database, graphs: list[str], bank: str) -> None:
@@ -89,11 +90,11 @@ async def _warn_of_unknown_bank(db: Database, graphs: list[str], bank: str) -> N
             log.warning("no such bank is known: %r; `graphprune audit` lists the banks", bank)
 
 
-def _show_run(report: Report, left: list[Report]) -> None:
+def _show_run(report: Report) -> None:
     examined = display.count(report["entities_examined"], "entity", "entities")
     say(f"Examined {examined}; {work_done(report)}; {report['seconds']:.2f} s.")
     say("Nothing more is due." if report["queues_drained"] else "Due work is left; see `graphprune status`.")
-    for graph in left:
+    for graph in report.get("left", ()):
         if graph["paused"]:
             say(f"{graph['graph']} is paused; `graphprune resume` ends that.")
         else:

@@ -3,9 +3,11 @@
 import asyncio
 import json
 import logging
+import os
 import signal
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import psycopg
 import typer
@@ -16,12 +18,25 @@ from graphprune.db.dsn import cannot_connect, parameters
 from graphprune.errors import Error, describe
 from graphprune.results import Report
 
+T = TypeVar("T")
+
+FAILURES = (Error, psycopg.Error, UnicodeError)  # These are reported in one line. Any other exception is a bug.
+INTERRUPTED = "interrupted; what was committed stays, and running again is safe"
+MOST_THREADS = 1000  # A thread is started only when all the others are busy, so this many are hardly ever made.
+
+
+def only_dsn(given: Sequence[str] | None) -> str:
+    """The DSN of a command that works on one database. An empty one leaves everything to libpq's own variables."""
+    if given and len(given) > 1:
+        raise typer.BadParameter("give --dsn once; only worker, run, status and install take several databases")
+    return given[0] if given else os.environ.get("DATABASE_URL", "")
+
 
 class Session:
     """One command's dealings with one database."""
 
-    def __init__(self, dsn: str, as_json: bool = False) -> None:
-        self.dsn, self.as_json = dsn, as_json
+    def __init__(self, dsn: str, as_json: bool = False, in_fleet: bool = False) -> None:
+        self.dsn, self.as_json, self.in_fleet = dsn, as_json, in_fleet
         self.db: Database | None = None
         self.reached = ""
 
@@ -54,19 +69,19 @@ class Session:
 
         A signal is an error too, except for an `endless` command, which has no other way to end.
         """
-        stamp = "%(asctime)s %(levelname)s " if endless else ""
-        logging.basicConfig(format=stamp + "%(message)s", level=logging.WARNING)
-        logging.getLogger("graphprune").setLevel(logging.INFO)
-        logging.getLogger("psycopg").setLevel(logging.CRITICAL)  # Its faults reach us as exceptions.
         try:
-            report = asyncio.run(_until_signal(work))
+            report = run_until_signal(work, stamped_logs=endless)
         except asyncio.CancelledError:
             if endless:
                 raise typer.Exit from None
-            report = {"errors": ["interrupted; what was committed stays, and running again is safe"]}
-        except (Error, psycopg.Error, UnicodeError) as error:
+            report = {"errors": [INTERRUPTED]}
+        except FAILURES as error:
             report = {"errors": [describe(error)]}
+        self.conclude(report, show)
+        return report
 
+    def conclude(self, report: Report, show: Callable[[Report], None]) -> None:
+        """Print the report and its errors, and exit with 1 if it has any."""
         reached = self.db.name if self.db else self.reached
         errors = report.get("errors")
         if reached and not errors:
@@ -79,14 +94,25 @@ class Session:
             display.say(f"error: {line}" + (f" [{reached}]" if reached else ""), display.err)
         if errors:
             raise typer.Exit(1)
-        return report
 
 
-async def _until_signal(work: Callable[[], Awaitable[Report]]) -> Report:
-    task = asyncio.ensure_future(work())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-    return await task
+def run_until_signal(work: Callable[[], Awaitable[T]], stamped_logs: bool) -> T:
+    """Run the work with logging turned on. SIGINT and SIGTERM cancel it, which raises asyncio.CancelledError."""
+    stamp = "%(asctime)s %(levelname)s " if stamped_logs else ""
+    logging.basicConfig(format=stamp + "%(message)s", level=logging.WARNING)
+    logging.getLogger("graphprune").setLevel(logging.INFO)
+    logging.getLogger("psycopg").setLevel(logging.CRITICAL)  # Its faults reach us as exceptions.
+
+    async def main() -> T:
+        loop = asyncio.get_running_loop()
+        # Installs and look-ups of host names run in threads. With the default few, slow ones would hold up the rest.
+        loop.set_default_executor(ThreadPoolExecutor(MOST_THREADS))
+        task = asyncio.ensure_future(work())
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, task.cancel)
+        return await task
+
+    return asyncio.run(main())
 
 
 async def chosen(db: Database, named: Sequence[str] | None, every: bool) -> list[str]:
@@ -100,10 +126,10 @@ async def chosen(db: Database, named: Sequence[str] | None, every: bool) -> list
 
 
 def call_for_each_graph(
-    routine: str, outcome: str, dsn: str, named: Sequence[str] | None, *, every: bool, as_json: bool
+    routine: str, outcome: str, dsn: Sequence[str] | None, named: Sequence[str] | None, *, every: bool, as_json: bool
 ) -> None:
     """The whole of a command that only calls one public SQL routine with each graph's name."""
-    session = Session(dsn, as_json)
+    session = Session(only_dsn(dsn), as_json)
 
     async def work() -> Report:
         async with session.database() as db:

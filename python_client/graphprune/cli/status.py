@@ -7,7 +7,8 @@ import typer
 from graphprune.admin import status as reporting
 from graphprune.cli import display
 from graphprune.cli.display import count, duration, moment, say
-from graphprune.cli.options import All, Dsn, Graphs, Json
+from graphprune.cli.fleet import execute_on_each
+from graphprune.cli.options import All, DsnFiles, Dsns, Graphs, Json
 from graphprune.cli.session import Session
 from graphprune.results import Report
 
@@ -15,20 +16,21 @@ MOST_ROWS = 50  # People see only the busiest rows of the backlog. JSON has them
 
 
 def status(
-    dsn: Dsn = "",
+    dsn: Dsns = None,
+    dsn_file: DsnFiles = None,
     graphs: Graphs = None,
     every: All = False,
     check: Annotated[bool, typer.Option("--check", help="Exit 1 if there is a problem.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show the backlog, runs and problems."""
-    session = Session(dsn, as_json)
 
-    async def work() -> Report:
+    async def work(session: Session) -> Report:
         async with session.database() as db:
             return await reporting.status(db, graphs)
 
-    if session.execute(work, _show_status)["problems"] and check:
+    reports = execute_on_each(dsn, dsn_file, as_json, work, _show_status)
+    if check and any(report["problems"] for report in reports):
         raise typer.Exit(1)
 
 

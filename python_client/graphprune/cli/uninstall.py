@@ -3,13 +3,13 @@
 from graphprune.admin import uninstall as uninstalling
 from graphprune.cli.display import count, say
 from graphprune.cli.options import All, Dsn, Graphs, Json
-from graphprune.cli.session import Session, chosen
+from graphprune.cli.session import Session, chosen, only_dsn
 from graphprune.results import Report
 
 
-def uninstall(dsn: Dsn = "", graphs: Graphs = None, every: All = False, as_json: Json = False) -> None:
+def uninstall(dsn: Dsn = None, graphs: Graphs = None, every: All = False, as_json: Json = False) -> None:
     """Detach graphs, or remove all of graphprune. Your rows stay; saved rows are erased."""
-    session = Session(dsn, as_json)
+    session = Session(only_dsn(dsn), as_json)
 
     async def work() -> Report:
         async with session.database() as db:

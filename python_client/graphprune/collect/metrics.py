@@ -1,7 +1,7 @@
 """The worker's Prometheus endpoint."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import psycopg
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector, start_http_server
@@ -10,7 +10,8 @@ from prometheus_client.registry import Collector
 from psycopg.rows import DictRow
 
 from graphprune.collect.collection import Collection
-from graphprune.db.database import Database
+from graphprune.collect.worker import Worker
+from graphprune.db.fleet import Member
 from graphprune.errors import Error, describe
 from graphprune.results import COUNTERS
 from graphprune.runs.supervisor import log
@@ -28,30 +29,27 @@ _GAUGES = {
 _RETURNS = {"restored": "Entities put back by a restore", "rescued": "Entities put back for a writer"}
 
 
-def _families(rows: list[DictRow] | None) -> Iterator[Metric]:
-    yield GaugeMetricFamily("graphprune_database_up", "Whether this scrape could read it", int(rows is not None))
-    for name, meaning in (_GAUGES | _RETURNS).items():
-        family = (
-            GaugeMetricFamily(f"graphprune_{name}", meaning, labels=["graph"])
-            if name in _GAUGES
-            else CounterMetricFamily(f"graphprune_entities_{name}", meaning, labels=["graph"])
-        )
-        for row in rows or []:
-            family.add_metric([row["graph"]], float(row[name]))
-        yield family
+SCRAPE_TIMEOUT = 8  # Prometheus gives a scrape 10 s by default, and the answer must come before then.
 
 
 class Metrics(Collector):
-    """Counters are this process's own. Gauges are read from the database at each scrape."""
+    """Counters are this process's own. Gauges are read from each database at each scrape.
 
-    def __init__(self, db: Database, host: str, port: int) -> None:
-        self._db, self._loop = db, asyncio.get_running_loop()
+    In a fleet, every series also has the label `database`. A lone database has no such label, and is the member None.
+    """
+
+    def __init__(self, host: str, port: int, fleet: Sequence[Member] = ()) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._members: Sequence[Member | None] = fleet or [None]
+        self._workers: dict[Member | None, Worker] = {}
+        self._database_label = ["database"] if fleet else []
+        labels = [*self._database_label, "graph"]
         registry = CollectorRegistry()
         registry.register(self)
         ProcessCollector(registry=registry)
-        self._runs = Counter("graphprune_runs", "Turns taken", ["graph", "state"], registry=registry)
+        self._runs = Counter("graphprune_runs", "Turns taken", [*labels, "state"], registry=registry)
         self._counters = {
-            name: Counter(f"graphprune_{name}", name.replace("_", " ").capitalize(), ["graph"], registry=registry)
+            name: Counter(f"graphprune_{name}", name.replace("_", " ").capitalize(), labels, registry=registry)
             for name in COUNTERS
         }
         try:
@@ -59,23 +57,63 @@ class Metrics(Collector):
         except OSError as error:
             raise Error(f"cannot serve metrics on {host}:{port}: {error}; choose another --metrics-port") from error
 
-    def count(self, turn: Collection) -> None:
-        self._runs.labels(turn.graph, "failed" if turn.error else "done").inc()
+    def watch(self, worker: Worker, member: Member | None = None) -> None:
+        """Count this worker's turns, and read its database at each scrape. Until then, that database is down."""
+        self._workers[member] = worker
+        worker.on_turn = lambda turn: self._count(member, turn)
+
+    def _count(self, member: Member | None, turn: Collection) -> None:
+        labels = [*_label_of(member), turn.graph]
+        self._runs.labels(*labels, "failed" if turn.error else "done").inc()
         for name, counter in self._counters.items():
-            counter.labels(turn.graph).inc(turn.counters[name])
+            counter.labels(*labels).inc(turn.counters[name])
 
     def describe(self) -> Iterator[Metric]:
         """The registry needs the names to serve a scrape that asks for some."""
-        return _families(None)
+        return self._families({})
 
     def collect(self) -> Iterator[Metric]:
-        return _families(asyncio.run_coroutine_threadsafe(self._backlog(), self._loop).result())
+        """The HTTP server calls this in a thread of its own, so the reading is handed to the event loop."""
+        return self._families(asyncio.run_coroutine_threadsafe(self._read_all(), self._loop).result())
 
-    async def _backlog(self) -> list[DictRow] | None:
+    async def _read_all(self) -> dict[Member | None, list[DictRow] | None]:
+        return dict(zip(self._members, await asyncio.gather(*map(self._read, self._members)), strict=True))
+
+    async def _read(self, member: Member | None) -> list[DictRow] | None:
+        """A row for each graph, or None if the database cannot be read."""
+        worker = self._workers.get(member)
+        # Waiting for a database that is known to hang would hold back the figures of all the others.
+        if worker is None or (member and worker.silent):
+            return None
+        if member:
+            member.name_in_logs()
         try:
-            return await within(
-                8, self._db.call("SELECT * FROM graphprune._read_metrics()"), lambda: Error("no answer in 8 s")
-            )
+            reading = worker.db.call("SELECT * FROM graphprune._read_metrics()")
+            return await within(SCRAPE_TIMEOUT, reading, lambda: Error(f"no answer in {SCRAPE_TIMEOUT} s"))
         except (Error, psycopg.Error) as error:
             log.warning("could not read the backlog for metrics: %s", describe(error))
             return None
+
+    def _families(self, readings: Mapping[Member | None, list[DictRow] | None]) -> Iterator[Metric]:
+        up = GaugeMetricFamily(
+            "graphprune_database_up", "Whether this scrape could read it", labels=self._database_label
+        )
+        for member, rows in readings.items():
+            up.add_metric(_label_of(member), int(rows is not None))
+        yield up
+
+        labels = [*self._database_label, "graph"]
+        for name, meaning in (_GAUGES | _RETURNS).items():
+            family = (
+                GaugeMetricFamily(f"graphprune_{name}", meaning, labels=labels)
+                if name in _GAUGES
+                else CounterMetricFamily(f"graphprune_entities_{name}", meaning, labels=labels)
+            )
+            for member, rows in readings.items():
+                for row in rows or []:
+                    family.add_metric([*_label_of(member), row["graph"]], float(row[name]))
+            yield family
+
+
+def _label_of(member: Member | None) -> list[str]:
+    return [member.name] if member else []

@@ -78,7 +78,15 @@ async def call(
 class Database:
     """A pool of connections to a database in which this version of graphprune is installed."""
 
-    def __init__(self, dsn: str, size: int = 2, acquire_timeout: float = ACQUIRE_TIMEOUT, ceiling: float = 0) -> None:
+    def __init__(
+        self,
+        dsn: str,
+        size: int = 2,
+        acquire_timeout: float = ACQUIRE_TIMEOUT,
+        ceiling: float = 0,
+        max_idle: float = 600,
+    ) -> None:
+        """`ceiling` bounds connecting (0: no bound). Of several connections, one unused for `max_idle` is closed."""
         self._ceiling = ceiling
         self.name = ""
         self.acquire_timeout = acquire_timeout
@@ -106,6 +114,7 @@ class Database:
             kwargs=self._parameters,
             min_size=1,
             max_size=size,
+            max_idle=max_idle,
             open=False,
             reconnect_timeout=3,
             reconnect_failed=lambda pool: pool.check(),
@@ -129,6 +138,11 @@ class Database:
         await self._pool.open()
         async with self.connection():
             pass
+
+    async def resize(self, size: int) -> None:
+        """Change how many connections may be open. Those above a new size are closed as they stay idle."""
+        if size != self._pool.max_size:
+            await self._pool.resize(1, size)
 
     async def close(self) -> None:
         await self._pool.close(timeout=1)

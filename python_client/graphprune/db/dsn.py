@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import psycopg
@@ -61,18 +62,24 @@ def _for_libpq(dsn: str) -> str:
     return f"postgresql://{url['address']}" + (query and f"?{query}")
 
 
+def _password_has_spilled(dsn: str, given: Mapping[str, object]) -> bool:
+    """Whether a slip has put some of the password into a part of the DSN that messages show."""
+    host, port, dbname, user = (str(given.get(name, "")) for name in ("host", "port", "dbname", "user"))
+    # An @ or / in a URL's password pushes the rest of it into the host, port or database name.
+    if "://" in dsn and ("@" in host + dbname or port.strip("0123456789,")):
+        return True
+    # A keyword with no value, or a semicolon in place of a space, takes the next keyword into its value.
+    return "password=" in (host + port + dbname + user).lower()
+
+
 def parameters(dsn: str) -> dict[str, Any]:
     """Arguments for psycopg. libpq's complaints about a DSN quote it, password and all, so none is shown."""
     try:
         given = conninfo_to_dict(_for_libpq(dsn))
-        # An @ or / in a URL's password pushes the rest of it into the host, port or database name.
-        sound = "://" not in dsn or not (
-            "@" in f"{given.get('host', '')}{given.get('dbname', '')}"
-            or str(given.get("port", "")).strip("0123456789,")
-        )
     except (psycopg.Error, UnicodeError):
-        sound = False
-    if not sound:
+        given = None
+    # libpq would stop reading at a NUL, and connect to whatever the text before it names.
+    if given is None or "\0" in dsn or _password_has_spilled(dsn, given):
         raise Error(
             "the DSN is malformed; write postgresql://user:password@host:port/database, "
             "with special characters percent-encoded and only options that libpq knows, or host=... dbname=..."
