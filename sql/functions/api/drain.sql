@@ -18,6 +18,7 @@ DECLARE
     v_deadline timestamptz := pg_catalog.clock_timestamp() + budget;
     v_since timestamptz := CASE WHEN no_grace THEN pg_catalog.clock_timestamp() END;
     v_line jsonb[];
+    v_slow_line jsonb[] := '{}'::jsonb[];
     v_turn jsonb;
     v_total jsonb := pg_catalog.to_jsonb(ROW(0, 0, 0, 0, 0, NULL)::graphprune.counters);
     v_drained boolean := true;
@@ -27,18 +28,25 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'budget must be zero or more';
     END IF;
 
-    -- Graphs take turns, a batch each.
+    -- Graphs take turns, a batch each. A turn is what _step last returned for the graph, and what it is to be given.
     v_line := ARRAY(
-        SELECT pg_catalog.jsonb_build_object('graph', name, 'run', pg_catalog.gen_random_uuid())
+        SELECT pg_catalog.jsonb_build_object(
+            'graph', name, 'run', pg_catalog.gen_random_uuid(), 'size', batch_size, 'skip_slow', true)
         FROM graphprune._select_graphs(CASE WHEN graph IS NOT NULL THEN ARRAY[graph] END) name
     );
     WHILE v_line <> '{}' LOOP
         COMMIT;
         SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-        v_turn := graphprune._step_or_fail(v_line[1], bank, batch_size, v_since, v_deadline);
+        v_turn := graphprune._drain_step(v_line[1], bank, v_since, v_deadline);
         v_line := v_line[2:];
 
-        IF (v_turn -> 'more')::boolean THEN
+        IF (v_turn -> 'timed_out')::boolean THEN
+            -- The timeout fires only once, so nothing would bound any further batch.
+            COMMIT;
+            RAISE query_canceled USING
+                MESSAGE = pg_catalog.format('drain stopped in %s: %s', v_turn ->> 'graph', v_turn ->> 'error'),
+                HINT = 'Earlier batches were committed. The next call does all other work before it tries these rows.';
+        ELSIF (v_turn -> 'more')::boolean THEN
             v_line := v_line || v_turn;
         ELSE
             v_total := coalesce(graphprune._add_counters(v_total, v_turn -> 'counters'), v_total);
@@ -46,6 +54,17 @@ BEGIN
             v_errors := pg_catalog.array_remove(
                 v_errors || ((v_turn ->> 'graph') || ': ' || (v_turn ->> 'error')), NULL
             );
+            IF (v_turn -> 'skipped_slow')::boolean THEN
+                v_slow_line := v_slow_line || pg_catalog.jsonb_build_object(
+                    'graph', v_turn -> 'graph', 'run', pg_catalog.gen_random_uuid(), 'size', 1, 'skip_slow', false);
+            END IF;
+        END IF;
+
+        -- Rows whose batch once timed out may use up this call too. So they come after all other work of all
+        -- graphs, and one at a time, which shows the row that is to blame.
+        IF v_line = '{}' THEN
+            v_line := v_slow_line;
+            v_slow_line := '{}'::jsonb[];
         END IF;
     END LOOP;
     COMMIT;
@@ -66,3 +85,61 @@ $$;
 
 COMMENT ON PROCEDURE graphprune.drain IS
     'Collects what is due in one graph or all, committing each batch, until the budget is spent.';
+
+-- One step of one graph. An error ends that graph's turns and no other's. To what _step returns, this adds:
+--
+--   timed_out      the caller's statement_timeout ended the batch, whose rows have been set aside
+--   skipped_slow   the graph's turns are over, but for rows that were set aside earlier
+CREATE OR REPLACE FUNCTION graphprune._drain_step(
+    p_turn jsonb, p_bank text, p_no_grace_since timestamptz, p_deadline timestamptz
+)
+RETURNS jsonb
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_began timestamptz := clock_timestamp();
+    v_timeout interval := nullif(current_setting('statement_timeout'), '0')::interval;
+    v_run uuid := (p_turn ->> 'run')::uuid;
+    v_size integer := (p_turn ->> 'size')::integer;
+    v_skip_slow boolean := (p_turn ->> 'skip_slow')::boolean;
+    v_pass text := coalesce(p_turn ->> 'pass', 'prune');
+    v_stage text := v_pass || '.attempt=1/1';
+    v_is_first_step boolean := NOT p_turn ? 'more';
+    v_graph_id uuid;
+    v_timed_out boolean := false;
+    v_hint text;
+    v_error text;
+BEGIN
+    IF v_is_first_step THEN
+        PERFORM graphprune._announce('drain', p_turn ->> 'graph', p_bank, v_run, v_stage);
+    END IF;
+    v_graph_id := (SELECT graph_id FROM graphprune._run WHERE id = v_run);
+
+    BEGIN
+        p_turn := p_turn || graphprune._step(
+            v_run, v_size, p_no_grace_since, extract(epoch FROM p_deadline - clock_timestamp())::float8, p_turn);
+        IF v_skip_slow AND NOT (p_turn -> 'more')::boolean THEN
+            p_turn := p_turn || jsonb_build_object('skipped_slow', graphprune._has_slow_rows(v_graph_id));
+        END IF;
+        RETURN p_turn;
+    EXCEPTION
+        WHEN query_canceled THEN
+            -- The timeout covers the whole call, so it may have met a batch that had only just begun. That batch is
+            -- not to blame. Nor is one that someone cancelled in a session with no timeout.
+            IF v_timeout IS NULL OR clock_timestamp() - v_began < least(v_timeout / 4, interval '1 second') THEN
+                RAISE;
+            END IF;
+            v_timed_out := true;
+            v_error := graphprune._error_text(SQLSTATE, SQLERRM);
+            PERFORM graphprune._run_batch(
+                v_graph_id, v_pass, p_bank, v_size, p_no_grace_since,
+                p_too_slow => v_error, p_skip_slow => v_skip_slow);
+        WHEN OTHERS THEN
+            GET STACKED DIAGNOSTICS v_hint = PG_EXCEPTION_HINT;
+            v_error := concat_ws('; ', graphprune._error_text(SQLSTATE, SQLERRM), nullif(v_hint, ''));
+    END;
+    PERFORM graphprune._record(v_run, v_stage, 0, coalesce(p_turn -> 'counters', '{}'), 'failed', v_error);
+    RETURN p_turn || jsonb_build_object('more', false, 'error', v_error, 'timed_out', v_timed_out);
+END
+$$;

@@ -3,10 +3,6 @@ CREATE OR REPLACE FUNCTION graphprune.delete_document(graph text, bank text, doc
 RETURNS boolean
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off
-SET enable_bitmapscan = off
-SET jit = off
 AS $$
 #variable_conflict use_variable
 BEGIN
@@ -23,6 +19,7 @@ BEGIN
     RETURN true;
 END
 $$;
+CALL graphprune._set_planner('delete_document', 'by index');
 
 COMMENT ON FUNCTION graphprune.delete_document IS
     'Deletes a document from the built-in tables, with its chunks, units, postings and links. False if there is none.';

@@ -2,9 +2,6 @@ CREATE OR REPLACE FUNCTION graphprune.missing_chunks(graph text, bank text, docu
 RETURNS integer[]
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off
-SET jit = off
 AS $$
 BEGIN
     PERFORM graphprune._built_in_graph(graph);
@@ -13,6 +10,7 @@ BEGIN
         graphprune._stored_chunks(bank, document, ARRAY(SELECT graphprune._hash(t) FROM unnest(texts) t)), NULL);
 END
 $$;
+CALL graphprune._set_planner('missing_chunks', 'by index');
 
 COMMENT ON FUNCTION graphprune.missing_chunks IS
     'The places, from 1, of the chunk texts that write_document needs units for.';

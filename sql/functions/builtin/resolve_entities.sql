@@ -2,11 +2,6 @@ CREATE OR REPLACE FUNCTION graphprune.resolve_entities(graph text, bank text, na
 RETURNS TABLE (name text, entity_id uuid)
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off
-SET enable_bitmapscan = off
-SET enable_sort = off
-SET jit = off
 AS $$
 BEGIN
     PERFORM graphprune._graph_named(graph);
@@ -18,9 +13,11 @@ EXCEPTION WHEN undefined_column OR invalid_column_reference THEN
         HINT = format('CREATE UNIQUE INDEX CONCURRENTLY ON %I.entities (bank_id, lower(canonical_name));', graph);
 END
 $$;
+CALL graphprune._set_planner('resolve_entities', 'by index');
 
 COMMENT ON FUNCTION graphprune.resolve_entities IS
-    'Finds or creates an entity for each name, ignoring case and surrounding space, and holds it until commit.';
+    'Finds or creates an entity for each name, and holds it until commit. '
+    'Case, surrounding space and whether accents are composed make no difference.';
 
 -- The ids, in the order of p_names.
 CREATE OR REPLACE FUNCTION graphprune._resolve(p_bank text, p_names text[])
@@ -30,6 +27,7 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     v_names text[] := ARRAY(SELECT graphprune._trim(name) FROM unnest(p_names) name);
+    v_composed text[];
     v_ids uuid[];
     v_held uuid[];
     v_missing record;
@@ -43,14 +41,24 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'an entity name must be 1 to 512 characters long';
     END IF;
 
+    -- An accented letter can be one character (composed) or a letter and a mark (decomposed). New entities are
+    -- stored composed, so that the unique index makes two writers agree. A host may have stored either form, or a mix.
+    v_composed := graphprune._normalized(v_names, 'NFC');
+    v_ids := ARRAY(
+        SELECT coalesce(
+            (SELECT id FROM graphprune._entity_named(p_bank, composed) LIMIT 1),
+            (SELECT id FROM graphprune._entity_named(p_bank, decomposed) WHERE decomposed <> composed LIMIT 1),
+            (SELECT id FROM graphprune._entity_named(p_bank, given) WHERE given NOT IN (composed, decomposed) LIMIT 1))
+        FROM unnest(v_names, v_composed, graphprune._normalized(v_names, 'NFD')) spelled (given, composed, decomposed)
+    );
+
     -- Existing entities are held in the order of their ids, which is how hosts lock them too.
-    v_ids := ARRAY(SELECT (SELECT id FROM graphprune._entity_named(p_bank, name) LIMIT 1) FROM unnest(v_names) name);
     v_held := ARRAY(SELECT id FROM entities WHERE id = ANY (v_ids) ORDER BY id FOR KEY SHARE);
 
     -- Each missing name is settled before the next, so even a retry keeps to this order.
     FOR v_missing IN
         SELECT (array_agg(name ORDER BY place))[1] AS name, array_agg(place::integer) AS places
-        FROM unnest(v_names, v_ids) WITH ORDINALITY wanted (name, id, place)
+        FROM unnest(v_composed, v_ids) WITH ORDINALITY wanted (name, id, place)
         WHERE id IS NULL OR id NOT IN (SELECT unnest(v_held))
         GROUP BY lower(name)
         ORDER BY lower(name)
@@ -114,4 +122,18 @@ AS $$
         p_name,
         E'^[\\s\\u00a0\\u2000-\\u200a\\u202f\\u3000\\ufeff]+|[\\s\\u00a0\\u2000-\\u200a\\u202f\\u3000\\ufeff]+$',
         '', 'g')
+$$;
+
+-- The names in the Unicode form 'NFC' (composed) or 'NFD' (decomposed). PostgreSQL can normalize only in a UTF-8
+-- database, so in any other they stay as they are. ASCII has only one form.
+CREATE OR REPLACE FUNCTION graphprune._normalized(p_names text[], p_form text)
+RETURNS text[]
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF getdatabaseencoding() <> 'UTF8' OR octet_length(p_names::text) = length(p_names::text) THEN
+        RETURN p_names;
+    END IF;
+    RETURN ARRAY(SELECT pg_catalog.normalize(name, p_form) FROM unnest(p_names) name);
+END
 $$;

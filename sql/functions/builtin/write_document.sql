@@ -11,11 +11,6 @@ CREATE OR REPLACE FUNCTION graphprune.write_document(
 )
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off
-SET enable_bitmapscan = off
-SET enable_sort = off
-SET jit = off
 SET timezone = 'UTC'
 AS $$
 #variable_conflict use_variable
@@ -60,6 +55,7 @@ BEGIN
     units_written := graphprune._write_units(g, graph, bank, document, v_units);
 END
 $$;
+CALL graphprune._set_planner('write_document', 'by index');
 
 COMMENT ON FUNCTION graphprune.write_document IS
     'Writes or replaces a document in the built-in tables: its chunks, units, postings, pairs and links.';

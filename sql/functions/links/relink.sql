@@ -90,7 +90,8 @@ BEGIN
 END
 $$;
 
--- A host's trigger may raise for one unit, so a failing set is halved until that unit is alone.
+-- Adds the missing links of p_units. A unit that someone else holds, or for which a host's trigger raises, comes
+-- back as a leftover.
 CREATE OR REPLACE FUNCTION graphprune._top_up(
     g graphprune._graph, p_units uuid[],
     OUT processed bigint, OUT added bigint, OUT leftovers graphprune._leftover[]
@@ -99,35 +100,38 @@ LANGUAGE plpgsql
 AS $$
 #variable_conflict use_variable
 DECLARE
-    v_half integer := cardinality(p_units) / 2;
+    h graphprune._halving := graphprune._start_halving(cardinality(p_units));
     v_linkable uuid[];
     v_held uuid[];
-    v_short uuid[];
+    v_links record;
 BEGIN
-    v_linkable := ARRAY(
-        SELECT u.id
-        FROM unnest(p_units) wanted (id),
-            LATERAL (SELECT m.id, m.fact_type FROM memory_units m WHERE m.id = wanted.id OFFSET 0) u
-        WHERE u.fact_type IN ('world', 'experience')
-    );
-    -- Two collectors that both counted a unit's links would both fill it, past its cap.
-    v_held := ARRAY(SELECT u.id FROM memory_units u WHERE u.id = ANY (v_linkable) FOR NO KEY UPDATE SKIP LOCKED);
-    SELECT * INTO added, v_short FROM graphprune._add_links(g, g.schema_name, v_held);
-    PERFORM graphprune._try_deferred_checks() WHERE graphprune._has_deferred_triggers('memory_links'::regclass);
+    processed := 0;
+    added := 0;
+    WHILE NOT h.done LOOP
+        BEGIN
+            v_linkable := ARRAY(
+                SELECT u.id
+                FROM unnest(p_units[h.low:h.high]) wanted (id),
+                    LATERAL (SELECT m.id, m.fact_type FROM memory_units m WHERE m.id = wanted.id OFFSET 0) u
+                WHERE u.fact_type IN ('world', 'experience')
+            );
+            -- Without this lock, two collectors could both count a unit's links, and both fill it, past its cap.
+            v_held := ARRAY(
+                SELECT u.id FROM memory_units u WHERE u.id = ANY (v_linkable) FOR NO KEY UPDATE SKIP LOCKED
+            );
+            v_links := graphprune._add_links(g, g.schema_name, v_held);
+            PERFORM graphprune._try_deferred_checks() WHERE graphprune._has_deferred_triggers('memory_links'::regclass);
 
-    processed := cardinality(v_held);
-    leftovers := graphprune._left_over(
-        v_short::text[] || graphprune._minus(v_linkable::text[], v_held::text[]), 'busy');
-EXCEPTION WHEN OTHERS THEN
-    IF v_half = 0 THEN
-        processed := 0;
-        added := 0;
-        leftovers := graphprune._left_over(p_units::text[], 'failed', graphprune._error_text(SQLSTATE, SQLERRM));
-    ELSE
-        SELECT l.processed + r.processed, l.added + r.added, l.leftovers || r.leftovers
-        INTO processed, added, leftovers
-        FROM graphprune._top_up(g, p_units[:v_half]) l, graphprune._top_up(g, p_units[v_half + 1:]) r;
-    END IF;
+            processed := processed + cardinality(v_held);
+            added := added + v_links.added;
+            leftovers := leftovers || graphprune._left_over(
+                v_links.short::text[] || graphprune._minus(v_linkable::text[], v_held::text[]), 'busy');
+            h := graphprune._next_slice(h);
+        EXCEPTION WHEN OTHERS THEN
+            h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);
+        END;
+    END LOOP;
+    leftovers := leftovers || graphprune._left_by_halving(h, p_units::text[]);
 END
 $$;
 

@@ -43,28 +43,21 @@ RETURNS graphprune._leftover[]
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_half integer := cardinality(p_keys) / 2;
-    v_stayed graphprune._leftover[];
+    h graphprune._halving := graphprune._start_halving(cardinality(p_keys), p_deadline);
 BEGIN
-    -- A trigger can also refuse a row without raising. Its owned rows must then stay too.
-    IF graphprune._save_and_delete(g, p_keys, p_reason) < cardinality(p_keys) THEN
-        RAISE SQLSTATE 'GP001';
-    END IF;
-    PERFORM graphprune._try_deferred_checks();
-    RETURN '{}'::graphprune._leftover[];
-EXCEPTION WHEN OTHERS THEN
-    IF v_half = 0 THEN
-        RETURN CASE SQLSTATE
-            WHEN 'GP001' THEN graphprune._left_over(p_keys, 'kept')
-            WHEN '55P03' THEN graphprune._left_over(p_keys, 'busy')
-            ELSE graphprune._left_over(p_keys, 'failed', graphprune._error_text(SQLSTATE, SQLERRM))
+    WHILE NOT h.done LOOP
+        BEGIN
+            -- A trigger can also refuse a row without raising. Its owned rows must then stay too.
+            IF graphprune._save_and_delete(g, p_keys[h.low:h.high], p_reason) < h.high - h.low + 1 THEN
+                RAISE SQLSTATE 'GP001';
+            END IF;
+            PERFORM graphprune._try_deferred_checks();
+            h := graphprune._next_slice(h);
+        EXCEPTION WHEN OTHERS THEN
+            h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);
         END;
-    END IF;
-    v_stayed := graphprune._delete_or_halve(g, p_keys[:v_half], p_reason, p_deadline);
-    RETURN v_stayed || CASE WHEN clock_timestamp() < p_deadline
-        THEN graphprune._delete_or_halve(g, p_keys[v_half + 1:], p_reason, p_deadline)
-        ELSE graphprune._left_over(p_keys[v_half + 1:], 'unfinished')
-    END;
+    END LOOP;
+    RETURN graphprune._left_by_halving(h, p_keys);
 END
 $$;
 

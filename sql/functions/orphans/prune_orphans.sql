@@ -38,29 +38,3 @@ BEGIN
     leftovers := leftovers || v_stayed;
 END
 $$;
-
-CREATE OR REPLACE FUNCTION graphprune._minus(p_keys text[], p_others text[])
-RETURNS text[]
-LANGUAGE plpgsql IMMUTABLE
-AS $$
-BEGIN
-    IF p_keys = p_others THEN
-        RETURN '{}'::text[];
-    ELSIF coalesce(p_others, '{}') = '{}' THEN
-        RETURN p_keys;
-    END IF;
-    RETURN ARRAY(SELECT unnest(p_keys) EXCEPT SELECT unnest(p_others));
-END
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._left_over(p_keys text[], p_setback text, p_error text DEFAULT NULL)
-RETURNS graphprune._leftover[]
-LANGUAGE plpgsql IMMUTABLE
-AS $$
-BEGIN
-    IF p_keys <> '{}' THEN
-        RETURN ARRAY(SELECT ROW(key, p_setback, p_error)::graphprune._leftover FROM unnest(p_keys) key);
-    END IF;
-    RETURN '{}'::graphprune._leftover[];
-END
-$$;

@@ -3,7 +3,6 @@ CREATE OR REPLACE FUNCTION graphprune._count_stale_pairs(p_schema name)
 RETURNS TABLE (bank text, pairs bigint)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
-SET enable_nestloop = off
 AS $$
 BEGIN
     PERFORM graphprune._enter(p_schema);
@@ -30,3 +29,4 @@ BEGIN
     GROUP BY 1;
 END
 $$;
+CALL graphprune._set_planner('_count_stale_pairs', 'whole tables');

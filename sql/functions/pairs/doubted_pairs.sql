@@ -1,9 +1,9 @@
 -- The queue of pairs.
 
 -- After a bulk delete, an entity's pairs are spread over many units' rows, and every batch would read its
--- postings again. So while a backlog is deep, batches only deal those pairs into lots by their rarer end.
+-- postings again. So while a backlog is in_lots, batches only deal those pairs into lots by their rarer end.
 -- Deep is 5,000 units (3,000 drained 1.5 times slower in lots), or the last units before lots that are dealt already.
-CREATE OR REPLACE FUNCTION graphprune._is_deep(s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._backlog_is_long(s graphprune._scope)
 RETURNS boolean
 LANGUAGE plpgsql STABLE
 AS $$

@@ -79,52 +79,49 @@ BEGIN
 END
 $$;
 
--- Deletes rows that the caller has locked, and knows by the pair at the same place in p_rows. Returns
--- those that did not go. A host's trigger may raise for one of them, so a failing set is halved until
--- that row is alone.
-CREATE OR REPLACE FUNCTION graphprune._delete_edges(
-    p_what text, p_tids tid[], p_rows graphprune._pair[], p_deadline timestamptz DEFAULT clock_timestamp() + '250 ms'
-)
+-- Deletes rows that the caller has locked, of the table of 'pairs' or of 'links'. Each row is known by the pair at
+-- the same place in p_rows. Returns the rows that did not go.
+CREATE OR REPLACE FUNCTION graphprune._delete_edges(p_what text, p_tids tid[], p_rows graphprune._pair[])
 RETURNS graphprune._leftover_pair[]
 LANGUAGE plpgsql
 AS $$
 #variable_conflict use_variable
 DECLARE
-    v_half integer := cardinality(p_tids) / 2;
+    h graphprune._halving := graphprune._start_halving(cardinality(p_tids));
+    v_slice tid[];
     v_gone tid[];
     v_stayed graphprune._leftover_pair[] := '{}'::graphprune._leftover_pair[];
 BEGIN
-    IF p_tids IS NULL THEN
-        RETURN v_stayed;
-    END IF;
-    BEGIN
-        IF p_what = 'pairs' THEN
-            WITH gone AS (DELETE FROM entity_cooccurrences c WHERE c.ctid = ANY (p_tids) RETURNING c.ctid)
-            SELECT ARRAY(TABLE gone) INTO v_gone;
-        ELSE
-            WITH gone AS (DELETE FROM memory_links l WHERE l.ctid = ANY (p_tids) RETURNING l.ctid)
-            SELECT ARRAY(TABLE gone) INTO v_gone;
-        END IF;
-        PERFORM graphprune._try_deferred_checks();
-    EXCEPTION WHEN OTHERS THEN
-        IF v_half = 0 THEN
-            RETURN ARRAY[ROW(
-                (p_rows[1]).a, (p_rows[1]).b, 'failed', graphprune._error_text(SQLSTATE, SQLERRM)
-            )::graphprune._leftover_pair];
-        END IF;
-        v_stayed := graphprune._delete_edges(p_what, p_tids[:v_half], p_rows[:v_half], p_deadline);
-        RETURN v_stayed || CASE WHEN clock_timestamp() < p_deadline
-            THEN graphprune._delete_edges(p_what, p_tids[v_half + 1:], p_rows[v_half + 1:], p_deadline)
-            ELSE ARRAY(SELECT ROW(a, b, 'unfinished', NULL)::graphprune._leftover_pair FROM unnest(p_rows[v_half + 1:]))
-        END;
-    END;
+    WHILE NOT h.done LOOP
+        v_slice := p_tids[h.low:h.high];
+        BEGIN
+            IF p_what = 'pairs' THEN
+                WITH gone AS (DELETE FROM entity_cooccurrences c WHERE c.ctid = ANY (v_slice) RETURNING c.ctid)
+                SELECT ARRAY(TABLE gone) INTO v_gone;
+            ELSE
+                WITH gone AS (DELETE FROM memory_links l WHERE l.ctid = ANY (v_slice) RETURNING l.ctid)
+                SELECT ARRAY(TABLE gone) INTO v_gone;
+            END IF;
+            PERFORM graphprune._try_deferred_checks();
 
-    -- A trigger can also refuse a row without raising.
-    IF cardinality(v_gone) < cardinality(p_tids) THEN
-        v_stayed := ARRAY(
-            SELECT ROW(a, b, 'kept', NULL)::graphprune._leftover_pair
-            FROM ROWS FROM (unnest(p_tids), unnest(p_rows)) known (tid, a, b)
-            WHERE tid NOT IN (SELECT unnest(v_gone))
+            -- A host's trigger can also skip a row without raising.
+            IF cardinality(v_gone) < cardinality(v_slice) THEN
+                v_stayed := v_stayed || ARRAY(
+                    SELECT ROW(a, b, 'kept', NULL)::graphprune._leftover_pair
+                    FROM ROWS FROM (unnest(v_slice), unnest(p_rows[h.low:h.high])) known (tid, a, b)
+                    WHERE tid NOT IN (SELECT unnest(v_gone))
+                );
+            END IF;
+            h := graphprune._next_slice(h);
+        EXCEPTION WHEN OTHERS THEN
+            h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);
+        END;
+    END LOOP;
+
+    IF cardinality(h.leftovers) > 0 THEN
+        v_stayed := v_stayed || ARRAY(
+            SELECT ROW((p_rows[place]).a, (p_rows[place]).b, setback, error)::graphprune._leftover_pair
+            FROM unnest(h.leftovers)
         );
     END IF;
     RETURN v_stayed;

@@ -32,18 +32,18 @@ CREATE OR REPLACE FUNCTION graphprune._due_postings(s graphprune._scope)
 RETURNS TABLE (tid tid)
 LANGUAGE sql STABLE
 AS $$
-    SELECT tid FROM graphprune._lane(s, 'postings', 'fresh')
+    SELECT tid FROM graphprune._due_rows(s, 'postings', 'fresh')
     UNION ALL
-    SELECT tid FROM graphprune._lane(s, 'postings', 'ready') WHERE s.bank IS NULL
+    SELECT tid FROM graphprune._due_rows(s, 'postings', 'ready') WHERE s.bank IS NULL
     UNION ALL
-    SELECT tid FROM graphprune._lane_in_bank(s, 'postings', 'ready') WHERE s.bank IS NOT NULL
+    SELECT tid FROM graphprune._due_rows_in_bank(s, 'postings', 'ready') WHERE s.bank IS NOT NULL
 $$;
 
 -- Dequeues a batch of lost postings. `more` says that it had no room for all that are due.
 CREATE OR REPLACE FUNCTION graphprune._claim_postings(
     g graphprune._graph, s graphprune._scope,
     OUT examined integer, OUT unposted graphprune._candidate[], OUT pairs graphprune._pair[],
-    OUT more boolean, OUT deep boolean
+    OUT more boolean, OUT in_lots boolean
 )
 LANGUAGE plpgsql
 AS $$
@@ -54,11 +54,11 @@ DECLARE
     v_forgotten uuid[];
     v_enqueued uuid[];
 BEGIN
-    deep := false;
+    in_lots := false;
     IF cardinality(v_tids) >= 10 THEN
-        deep := graphprune._is_deep(s);
+        in_lots := graphprune._backlog_is_long(s);
     END IF;
-    IF deep THEN
+    IF in_lots THEN
         -- Dealing a pair costs 5 us, and judging it from its unit about 70.
         s.max_entities := 15 * s.max_entities;
         s.max_pairs := 15 * s.max_pairs;
@@ -206,7 +206,7 @@ $$;
 
 -- Gives a slice of the triggers' rows their bank, and says whether there were any. A row whose
 -- entities are all gone has nothing left to say.
-CREATE OR REPLACE FUNCTION graphprune._sort_postings(s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._label_postings(s graphprune._scope)
 RETURNS boolean
 LANGUAGE plpgsql
 AS $$
@@ -232,7 +232,7 @@ AS $$
 DECLARE
     v_tids tid[];
 BEGIN
-    s.due_by := 'infinity';
+    s := graphprune._without_waiting(s);
     v_tids := ARRAY(SELECT tid FROM graphprune._due_postings(s) LIMIT 2000);
     IF cardinality(v_tids) = 2000 THEN
         RETURN NULL;

@@ -7,14 +7,14 @@ CREATE OR REPLACE FUNCTION graphprune._prune_stale_pairs(
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_aimed graphprune._aimed_pair[] := graphprune._aim(p_pairs, p_may_walk);
+    v_oriented graphprune._oriented_pair[] := graphprune._orient(p_pairs, p_may_walk);
     v_held uuid[];
     v_stale graphprune._pair[];
     v_unheld graphprune._pair[];
     v_more record;
 BEGIN
     -- Few writers want a rare end, so it is locked before the look, and no second one is needed.
-    v_held := graphprune._lock_ends(ARRAY(SELECT DISTINCT a FROM unnest(v_aimed) WHERE rare));
+    v_held := graphprune._lock_ends(ARRAY(SELECT DISTINCT a FROM unnest(v_oriented) WHERE rare));
     SELECT
         array_agg(ROW(a, b)::graphprune._pair) FILTER (WHERE judged AND held),
         array_agg(ROW(a, b)::graphprune._pair) FILTER (WHERE judged AND NOT held),
@@ -22,7 +22,7 @@ BEGIN
     INTO v_stale, v_unheld, leftovers
     FROM (
         SELECT *, a IN (SELECT unnest(v_held)) AS held
-        FROM graphprune._without_witness(v_aimed, interval '100 ms')
+        FROM graphprune._without_witness(v_oriented, interval '100 ms')
         OFFSET 0
     ) looked;
 

@@ -3,15 +3,15 @@
 -- Where many pairs share a first end, one walk over that end's units settles them all. It costs 5 us a
 -- unit, and comparing lists 40 to 80 us a pair. An end of over 4,096 postings is not rare.
 CREATE OR REPLACE FUNCTION graphprune._choose_walks(p_pairs graphprune._pair[])
-RETURNS graphprune._aimed_pair[]
+RETURNS graphprune._oriented_pair[]
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
     RETURN ARRAY(
-        SELECT ROW(a, unnest(partners), rare, walk)::graphprune._aimed_pair
+        SELECT ROW(a, unnest(partners), rare, walk)::graphprune._oriented_pair
         FROM (
             SELECT a, array_agg(b) AS partners, least(16 * count(*), 30000) AS reach FROM unnest(p_pairs) GROUP BY a
-        ) fans,
+        ) by_first_end,
             LATERAL (SELECT NOT EXISTS (SELECT FROM graphprune._has_over(a, reach)) OFFSET 0) w (walk),
             LATERAL (
                 SELECT walk AND (reach <= 4096 OR NOT EXISTS (SELECT FROM graphprune._has_over(a, 4096))) OFFSET 0
@@ -23,12 +23,12 @@ $$;
 -- Turns each pair so that the end to lock comes first: one with at most 512 postings, if it has one.
 -- Only pairs that were queued by their first end are likely to be worth a walk: those of one unit
 -- share their ends' lists instead.
-CREATE OR REPLACE FUNCTION graphprune._aim(p_pairs graphprune._pair[], p_may_walk boolean)
-RETURNS graphprune._aimed_pair[]
+CREATE OR REPLACE FUNCTION graphprune._orient(p_pairs graphprune._pair[], p_may_walk boolean)
+RETURNS graphprune._oriented_pair[]
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_walked graphprune._aimed_pair[];
+    v_walked graphprune._oriented_pair[];
 BEGIN
     IF p_may_walk THEN
         SELECT array_agg(p) FILTER (WHERE p.walk), array_agg(ROW(p.a, p.b)::graphprune._pair) FILTER (WHERE NOT p.walk)
@@ -43,8 +43,8 @@ BEGIN
                 graphprune._has_over(id, 512)
         )
         SELECT CASE WHEN a IN (TABLE hubs)
-            THEN ROW(b, a, b NOT IN (TABLE hubs), false)::graphprune._aimed_pair
-            ELSE ROW(a, b, true, false)::graphprune._aimed_pair
+            THEN ROW(b, a, b NOT IN (TABLE hubs), false)::graphprune._oriented_pair
+            ELSE ROW(a, b, true, false)::graphprune._oriented_pair
         END
         FROM unnest(p_pairs)
     );
@@ -52,7 +52,7 @@ END
 $$;
 
 -- The pairs that no unit witnesses, all under one snapshot. Those there was no time for come back, not `judged`.
-CREATE OR REPLACE FUNCTION graphprune._without_witness(p_pairs graphprune._aimed_pair[], p_time interval)
+CREATE OR REPLACE FUNCTION graphprune._without_witness(p_pairs graphprune._oriented_pair[], p_time interval)
 RETURNS TABLE (a uuid, b uuid, judged boolean)
 LANGUAGE plpgsql STABLE
 AS $$
@@ -80,23 +80,23 @@ END
 $$;
 
 -- The partners that a walk over each first end's units does not meet. If cut short, it is not `whole`.
-CREATE OR REPLACE FUNCTION graphprune._walk_units(p_pairs graphprune._aimed_pair[])
+CREATE OR REPLACE FUNCTION graphprune._walk_units(p_pairs graphprune._oriented_pair[])
 RETURNS TABLE (a uuid, b uuid, whole boolean)
 LANGUAGE sql STABLE
 AS $$
-    SELECT fan.a, missing.b, cardinality(near.ids) < fan.reach
+    SELECT first_end.a, missing.b, cardinality(near.ids) < first_end.reach
     FROM (
         SELECT p.a, array_agg(p.b) AS partners, 96 * count(*) AS reach FROM unnest(p_pairs) p WHERE p.walk GROUP BY p.a
-    ) fan,
+    ) first_end,
         LATERAL (
             SELECT ARRAY(
                 SELECT e.entity_id
-                FROM graphprune._postings_of(fan.a) own, graphprune._entities_of(own.unit_id) e
-                LIMIT fan.reach
+                FROM graphprune._postings_of(first_end.a) own, graphprune._entities_of(own.unit_id) e
+                LIMIT first_end.reach
             )
             OFFSET 0
         ) near (ids),
-        LATERAL (SELECT unnest(fan.partners) EXCEPT SELECT unnest(near.ids)) missing (b)
+        LATERAL (SELECT unnest(first_end.partners) EXCEPT SELECT unnest(near.ids)) missing (b)
 $$;
 
 -- Each end's postings are read once, in order, up to a cap. A pair walks its shorter list and stops

@@ -7,12 +7,6 @@ RETURNS TABLE (
 )
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
-SET enable_seqscan = off
-SET enable_bitmapscan = off
-SET enable_sort = off
-SET max_parallel_workers_per_gather = 0
-SET jit = off
-SET work_mem = '64 MB'
 AS $$
 #variable_conflict use_column
 DECLARE
@@ -24,11 +18,11 @@ DECLARE
     );
 BEGIN
     RETURN QUERY
-    WITH lanes AS MATERIALIZED (
-        SELECT h.graph_id, h.kind, h.state, greatest(20, 30000 / count(*) OVER ()) AS cap FROM graphprune._heads() h
+    WITH parts AS MATERIALIZED (
+        SELECT h.graph_id, h.kind, h.state, greatest(20, 30000 / count(*) OVER ()) AS cap FROM graphprune._oldest_rows() h
     ), first_rows AS MATERIALIZED (
         SELECT q.*, l.cap
-        FROM lanes l, LATERAL (
+        FROM parts l, LATERAL (
             SELECT * FROM graphprune._queued q
             WHERE (q.graph_id, q.kind, q.state) = (l.graph_id, l.kind, l.state)
             ORDER BY q.counted_from
@@ -80,3 +74,4 @@ BEGIN
     GROUP BY graph_id, bank;
 END
 $$;
+CALL graphprune._set_planner('_backlog', 'by index');

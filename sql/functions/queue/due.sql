@@ -20,12 +20,16 @@ AS $$
     SELECT CASE p_state WHEN 'young' THEN s.young_by WHEN 'grace' THEN s.graced_by ELSE s.due_by END
 $$;
 
--- With p_no_grace_since, waiting candidates are taken too, but none that was tried after that time.
--- A worker's turn (p_turn) on a schema graph either collects in one bank or, with none, sorts rows into
--- banks. It looks at young rows during their grace, which delays only the delete, and so keeps the queue short.
+-- The scope of a batch of p_size entities.
+--
+-- With p_no_grace_since, rows that are still waiting are taken too. Those that were tried after that time are not,
+-- or a run would try a failing row for ever.
+--
+-- A worker's turn (p_turn) on a graph with banks either collects in one bank or, given none, only screens. It screens
+-- rows during their grace, which keeps the queue short. The delete still waits for the grace to end.
 CREATE OR REPLACE FUNCTION graphprune._scope_of(
     g graphprune._graph, p_bank text, p_size integer,
-    p_no_grace_since timestamptz DEFAULT NULL, p_turn boolean DEFAULT false
+    p_no_grace_since timestamptz DEFAULT NULL, p_turn boolean DEFAULT false, p_skip_slow boolean DEFAULT false
 )
 RETURNS graphprune._scope
 LANGUAGE plpgsql
@@ -36,66 +40,114 @@ BEGIN
     s.graph_id := g.id;
     s.bank := p_bank;
     s.max_entities := p_size;
-    -- Three pairs an entity: the default batch then takes about 100 ms on the densest benchmark graph.
+    -- With three pairs for each entity, the default batch takes about 100 ms on the densest benchmark graph.
     s.max_pairs := 3 * p_size;
-    s.due_by := CASE
-        WHEN p_no_grace_since IS NOT NULL THEN 'infinity'
-        WHEN g.reloaded_at + g.grace > clock_timestamp() THEN '-infinity'
-        ELSE clock_timestamp()
-    END;
+    s.screens := NOT p_turn OR p_bank IS NULL;
+    s.collects := NOT p_turn OR p_bank IS NOT NULL OR g.kind = 'table';
+    s.skips_slow := p_skip_slow;
+
+    s.due_by := clock_timestamp();
     s.graced_by := s.due_by - g.grace;
     s.young_by := CASE WHEN p_turn THEN s.due_by ELSE s.graced_by END;
-    s.tried_before := coalesce(p_no_grace_since, 'infinity');
-    s.sorts := NOT p_turn OR p_bank IS NULL;
-    s.collects := NOT p_turn OR p_bank IS NOT NULL OR g.kind = 'table';
+    s.on_hold := (g.reloaded_at + g.grace > s.due_by) IS TRUE;
+    IF p_no_grace_since IS NOT NULL THEN
+        s := graphprune._without_waiting(s);
+        s.tried_before := p_no_grace_since;
+    END IF;
+
     s.due := graphprune._due(s);
     RETURN s;
 END
 $$;
 
--- kind/state of everything that is due, in the order in which a batch takes it.
+-- The same scope, as if every grace, every delay before a retry and the hold after a reload were over.
+CREATE OR REPLACE FUNCTION graphprune._without_waiting(s graphprune._scope)
+RETURNS graphprune._scope
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    c_end_of_time CONSTANT timestamptz := timestamptz 'infinity';
+BEGIN
+    s.on_hold := false;
+    s.due_by := c_end_of_time;
+    s.graced_by := c_end_of_time;
+    s.young_by := c_end_of_time;
+    RETURN s;
+END
+$$;
+
+-- Whether the scope lets a batch take a due row, given how that row's last try went.
+CREATE OR REPLACE FUNCTION graphprune._may_try(s graphprune._scope, p_tried_at timestamptz, p_setback text)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT p_tried_at IS NULL
+        OR (p_tried_at >= s.tried_before OR s.skips_slow AND graphprune._was_slow(p_setback)) IS NOT TRUE
+$$;
+
+-- The parts of the queue that have due rows, in the order in which a batch takes them.
 CREATE OR REPLACE FUNCTION graphprune._due(s graphprune._scope)
-RETURNS text[]
+RETURNS graphprune._queue_part[]
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    c_unsorted CONSTANT text[] := '{postings/fresh, changes/fresh, changes/young, pairs/young,
-        rescan/fresh, rescan/young, gap/young}'::text[];
-    c_sorted CONSTANT text[] := '{postings/retry, postings/ready, entity/retry, entity/ready, entity/grace,
-        pairs/retry, pairs/ready, pairs/grace, units/retry, units/ready}'::text[];
-    v_lanes text[] := CASE WHEN s.sorts THEN c_unsorted END
-        || CASE WHEN s.collects AND s.bank IS NULL THEN c_sorted END;
-    v_due text[] := '{}'::text[];
+    c_without_bank CONSTANT graphprune._queue_part[] := ARRAY[
+        ('postings', 'fresh'),
+        ('changes', 'fresh'), ('changes', 'young'),
+        ('pairs', 'young'),
+        ('rescan', 'fresh'), ('rescan', 'young'),
+        ('gap', 'young')
+    ]::graphprune._queue_part[];
+    c_with_bank CONSTANT graphprune._queue_part[] := ARRAY[
+        ('postings', 'retry'), ('postings', 'ready'),
+        ('entity', 'retry'), ('entity', 'ready'), ('entity', 'grace'),
+        ('pairs', 'retry'), ('pairs', 'ready'), ('pairs', 'grace'),
+        ('units', 'retry'), ('units', 'ready')
+    ]::graphprune._queue_part[];
+    v_in_any_bank graphprune._queue_part[] := CASE WHEN s.screens THEN c_without_bank END
+        || CASE WHEN s.collects AND s.bank IS NULL THEN c_with_bank END;
+    v_due graphprune._queue_part[] := '{}'::graphprune._queue_part[];
 BEGIN
-    IF v_lanes IS NOT NULL THEN
+    IF s.on_hold THEN
+        RETURN v_due;
+    END IF;
+    IF cardinality(v_in_any_bank) > 0 THEN
         v_due := ARRAY(
-            SELECT lane
-            FROM unnest(v_lanes) lane
-            WHERE EXISTS (SELECT FROM graphprune._lane(s, split_part(lane, '/', 1), split_part(lane, '/', 2)) OFFSET 0)
+            SELECT part
+            FROM unnest(v_in_any_bank) part
+            WHERE EXISTS (SELECT FROM graphprune._due_rows(s, part.kind, part.state) OFFSET 0)
         );
     END IF;
     IF s.bank IS NOT NULL THEN
         v_due := v_due || ARRAY(
-            SELECT lane
-            FROM unnest(c_sorted) lane
-            WHERE EXISTS (
-                SELECT FROM graphprune._lane_in_bank(s, split_part(lane, '/', 1), split_part(lane, '/', 2)) OFFSET 0
-            )
+            SELECT part
+            FROM unnest(c_with_bank) part
+            WHERE EXISTS (SELECT FROM graphprune._due_rows_in_bank(s, part.kind, part.state) OFFSET 0)
         );
     END IF;
     RETURN v_due;
 END
 $$;
 
-CREATE OR REPLACE FUNCTION graphprune._is_due(s graphprune._scope, p_kind text)
+-- Whether rows of this kind were due when the scope last asked: in one of p_states or, by default, in any.
+CREATE OR REPLACE FUNCTION graphprune._is_due(s graphprune._scope, p_kind text, p_states text[] DEFAULT NULL)
 RETURNS boolean
-LANGUAGE sql STABLE
+LANGUAGE plpgsql IMMUTABLE
 AS $$
-    SELECT strpos(array_to_string(s.due, ' '), p_kind || '/') > 0
+DECLARE
+    v_part graphprune._queue_part;
+BEGIN
+    FOREACH v_part IN ARRAY s.due LOOP
+        IF v_part.kind = p_kind AND (p_states IS NULL OR v_part.state = ANY (p_states)) THEN
+            RETURN true;
+        END IF;
+    END LOOP;
+    RETURN false;
+END
 $$;
 
 -- The due rows of one kind and state, oldest first. With sorting disabled, each order picks its index.
-CREATE OR REPLACE FUNCTION graphprune._lane(s graphprune._scope, p_kind text, p_state text)
+CREATE OR REPLACE FUNCTION graphprune._due_rows(s graphprune._scope, p_kind text, p_state text)
 RETURNS TABLE (tid tid, bank text)
 LANGUAGE sql STABLE
 AS $$
@@ -103,11 +155,11 @@ AS $$
     FROM graphprune._queued q
     WHERE (q.graph_id, q.kind, q.state) = (s.graph_id, p_kind COLLATE "C", p_state COLLATE "C")
       AND q.counted_from <= graphprune._due_until(s, p_state)
-      AND (q.tried_at IS NULL OR q.tried_at < s.tried_before)
+      AND graphprune._may_try(s, q.tried_at, q.setback)
     ORDER BY q.counted_from
 $$;
 
-CREATE OR REPLACE FUNCTION graphprune._lane_in_bank(s graphprune._scope, p_kind text, p_state text)
+CREATE OR REPLACE FUNCTION graphprune._due_rows_in_bank(s graphprune._scope, p_kind text, p_state text)
 RETURNS TABLE (tid tid)
 LANGUAGE sql STABLE
 AS $$
@@ -116,7 +168,7 @@ AS $$
     WHERE (q.graph_id, q.kind, q.state) = (s.graph_id, p_kind COLLATE "C", p_state COLLATE "C")
       AND q.bank = s.bank
       AND q.counted_from AT TIME ZONE 'UTC' <= graphprune._due_until(s, p_state) AT TIME ZONE 'UTC'
-      AND (q.tried_at IS NULL OR q.tried_at < s.tried_before)
+      AND graphprune._may_try(s, q.tried_at, q.setback)
     ORDER BY q.counted_from AT TIME ZONE 'UTC'
 $$;
 
@@ -129,24 +181,23 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     v_tids tid[] := '{}'::tid[];
-    v_lane text;
+    v_kind text;
     v_state text;
     v_rows refcursor;
     v_tid tid;
     v_size bigint;
 BEGIN
-    FOREACH v_lane IN ARRAY s.due LOOP
-        v_state := split_part(v_lane, '/', 2);
-        CONTINUE WHEN split_part(v_lane, '/', 1) <> p_kind OR v_state <> ALL (p_states) OR p_room <= 0;
+    FOREACH v_kind, v_state IN ARRAY s.due LOOP
+        CONTINUE WHEN v_kind <> p_kind OR v_state <> ALL (p_states) OR p_room <= 0;
 
-        -- _lane and _lane_in_bank again, because the rows of a function cannot be locked.
+        -- _due_rows and _due_rows_in_bank again, because the rows of a function cannot be locked.
         IF s.bank IS NULL OR v_state IN ('fresh', 'young') THEN
             OPEN v_rows FOR
             SELECT q.ctid, q.size
             FROM graphprune._queued q
             WHERE (q.graph_id, q.kind, q.state) = (s.graph_id, p_kind COLLATE "C", v_state COLLATE "C")
               AND q.counted_from <= graphprune._due_until(s, v_state)
-              AND (q.tried_at IS NULL OR q.tried_at < s.tried_before)
+              AND graphprune._may_try(s, q.tried_at, q.setback)
             ORDER BY q.counted_from
             FOR UPDATE SKIP LOCKED;
         ELSE
@@ -156,7 +207,7 @@ BEGIN
             WHERE (q.graph_id, q.kind, q.state) = (s.graph_id, p_kind COLLATE "C", v_state COLLATE "C")
               AND q.bank = s.bank
               AND q.counted_from AT TIME ZONE 'UTC' <= graphprune._due_until(s, v_state) AT TIME ZONE 'UTC'
-              AND (q.tried_at IS NULL OR q.tried_at < s.tried_before)
+              AND graphprune._may_try(s, q.tried_at, q.setback)
             ORDER BY q.counted_from AT TIME ZONE 'UTC'
             FOR UPDATE SKIP LOCKED;
         END IF;
@@ -175,7 +226,7 @@ END
 $$;
 
 -- The oldest row of each graph, kind and state, at one index probe each however long the backlog is.
-CREATE OR REPLACE FUNCTION graphprune._heads()
+CREATE OR REPLACE FUNCTION graphprune._oldest_rows()
 RETURNS TABLE (graph_id uuid, kind text, state text, counted_from timestamptz)
 LANGUAGE sql STABLE
 AS $$

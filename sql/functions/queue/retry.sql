@@ -7,6 +7,8 @@ AS $$
 BEGIN
     IF p_setback = 'unfinished' THEN
         RETURN QUERY VALUES ('ready', p_tries, NULL::timestamptz, clock_timestamp());
+    ELSIF p_setback = 'timed out' THEN
+        RETURN QUERY VALUES ('retry', p_tries, clock_timestamp(), clock_timestamp());
     ELSE
         RETURN QUERY VALUES ('retry', p_tries + 1, clock_timestamp(), clock_timestamp() + CASE p_setback
             WHEN 'ruled' THEN graphprune._backoff(0, interval '1 day', interval '1 day')
@@ -43,16 +45,50 @@ AS $$
     SELECT ltrim(left(p_message, 1000) || ' (SQLSTATE ' || p_sqlstate || ')')
 $$;
 
--- Runs the deferred checks that are pending, so that one which fails does so here, where its row can be
--- singled out, and not at commit. Undoing that leaves them pending, and the caller's modes as they were.
-CREATE OR REPLACE FUNCTION graphprune._try_deferred_checks()
-RETURNS void
-LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION graphprune._left_over(p_keys text[], p_setback text, p_error text DEFAULT NULL)
+RETURNS graphprune._leftover[]
+LANGUAGE plpgsql IMMUTABLE
 AS $$
 BEGIN
-    SET CONSTRAINTS ALL IMMEDIATE;
-    RAISE SQLSTATE 'GP000';
-EXCEPTION WHEN SQLSTATE 'GP000' THEN
-    RETURN;
+    IF p_keys <> '{}' THEN
+        RETURN ARRAY(SELECT ROW(key, p_setback, p_error)::graphprune._leftover FROM unnest(p_keys) key);
+    END IF;
+    RETURN '{}'::graphprune._leftover[];
 END
 $$;
+
+CREATE OR REPLACE FUNCTION graphprune._minus(p_keys text[], p_others text[])
+RETURNS text[]
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+BEGIN
+    IF p_keys = p_others THEN
+        RETURN '{}'::text[];
+    ELSIF coalesce(p_others, '{}') = '{}' THEN
+        RETURN p_keys;
+    END IF;
+    RETURN ARRAY(SELECT unnest(p_keys) EXCEPT SELECT unnest(p_others));
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._was_slow(p_setback text)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT p_setback IN ('slow', 'timed out')
+$$;
+
+-- Whether any of a graph's rows, due or not, were in a batch that timed out.
+CREATE OR REPLACE FUNCTION graphprune._has_slow_rows(p_graph_id uuid)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM graphprune._queued q
+        WHERE q.graph_id = p_graph_id AND q.kind IN ('entity', 'pairs', 'units') AND q.state = 'retry'
+          AND graphprune._was_slow(q.setback)
+    );
+END
+$$;
+CALL graphprune._set_planner('_has_slow_rows', 'by index');

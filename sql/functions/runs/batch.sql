@@ -6,23 +6,14 @@
 -- an error instead. Nothing here waits for a row, but a host's trigger might.
 CREATE OR REPLACE FUNCTION graphprune._run_batch(
     p_graph_id uuid, p_pass text, p_bank text, p_size integer,
-    p_no_grace_since timestamptz DEFAULT NULL, p_turn boolean DEFAULT false, p_too_slow text DEFAULT NULL
+    p_no_grace_since timestamptz DEFAULT NULL, p_turn boolean DEFAULT false, p_too_slow text DEFAULT NULL,
+    p_skip_slow boolean DEFAULT false
 )
 RETURNS graphprune._outcome
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 SET row_security = off
 SET lock_timeout = '100 ms'
-SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off
-SET enable_bitmapscan = off
-SET enable_sort = off
-SET enable_incremental_sort = off
-SET enable_memoize = off
-SET constraint_exclusion = off
-SET max_parallel_workers_per_gather = 0
-SET jit = off
-SET work_mem = '64 MB'
 AS $$
 DECLARE
     -- Settings are read after this lock, so a change that has waited for it holds at once.
@@ -46,24 +37,27 @@ BEGIN
             PERFORM graphprune._enter(g.schema_name);
         END IF;
 
-        s := graphprune._scope_of(g, p_bank, p_size, p_no_grace_since, p_turn);
+        s := graphprune._scope_of(g, p_bank, p_size, p_no_grace_since, p_turn, p_skip_slow);
         IF p_too_slow IS NOT NULL THEN
             PERFORM graphprune._set_aside(g, s, p_pass, p_too_slow);
         ELSIF p_pass = 'prune' THEN
-            v_outcome := graphprune._sort_and_prune(g, s);
+            v_outcome := graphprune._prune(g, s);
         ELSIF p_pass = 'relink' THEN
             v_outcome := graphprune._relink(g, s);
         END IF;
     END IF;
 
-    s := graphprune._scope_of(g, p_bank, p_size, p_no_grace_since, p_turn);
-    v_outcome.due_passes := array_remove(ARRAY[
-        CASE WHEN array_remove(array_remove(s.due, 'units/ready'), 'units/retry') <> '{}' THEN 'prune' END,
-        CASE WHEN graphprune._is_due(s, 'units') THEN 'relink' END
-    ], NULL);
+    -- If nothing was due a moment ago, the batch has changed nothing, and there is no need to ask again.
+    IF cardinality(s.due) IS DISTINCT FROM 0 THEN
+        s := graphprune._scope_of(g, p_bank, p_size, p_no_grace_since, p_turn, p_skip_slow);
+        v_outcome.due_passes := ARRAY(
+            SELECT DISTINCT CASE kind WHEN 'units' THEN 'relink' ELSE 'prune' END FROM unnest(s.due) ORDER BY 1
+        );
+    END IF;
     RETURN v_outcome;
 END
 $$;
+CALL graphprune._set_planner('_run_batch', 'by index');
 
 CREATE OR REPLACE FUNCTION graphprune._nothing_done()
 RETURNS graphprune._outcome

@@ -1,10 +1,10 @@
 -- One batch of the prune pass: sort what the triggers wrote, claim, delete the orphans, then the stale pairs.
-CREATE OR REPLACE FUNCTION graphprune._sort_and_prune(g graphprune._graph, s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._prune(g graphprune._graph, s graphprune._scope)
 RETURNS graphprune._outcome
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    o graphprune._outcome := graphprune._sort(g, s);
+    o graphprune._outcome := graphprune._screen(g, s);
     v_claim record;
     v_orphans record;
     v_stale record;
@@ -40,7 +40,7 @@ BEGIN
         END IF;
     END IF;
 
-    IF v_claim.deep THEN
+    IF v_claim.in_lots THEN
         PERFORM graphprune._queue_pairs(g.id, v_pairs, p_in_lots => true);
     ELSIF v_pairs <> '{}' THEN
         v_stale := graphprune._prune_stale_pairs(g, v_pairs, p_may_walk => v_claim.pair_rows IS NOT NULL);
@@ -58,7 +58,7 @@ $$;
 CREATE OR REPLACE FUNCTION graphprune._claim(
     g graphprune._graph, s graphprune._scope,
     OUT claimed boolean, OUT examined integer, OUT entities graphprune._candidate[],
-    OUT pairs graphprune._pair[], OUT pair_rows graphprune._doubted_pairs[], OUT deep boolean
+    OUT pairs graphprune._pair[], OUT pair_rows graphprune._doubted_pairs[], OUT in_lots boolean
 )
 LANGUAGE plpgsql
 AS $$
@@ -68,14 +68,14 @@ DECLARE
 BEGIN
     examined := 0;
     pairs := '{}'::graphprune._pair[];
-    deep := false;
+    in_lots := false;
     IF graphprune._is_due(s, 'postings') THEN
         -- In one bank, rows that have none yet are not this batch's.
         IF s.bank IS NOT NULL THEN
-            s.due := array_remove(s.due, 'postings/fresh');
+            s.due := array_remove(s.due, ROW('postings', 'fresh')::graphprune._queue_part);
         END IF;
-        SELECT * INTO examined, entities, pairs, v_full, deep FROM graphprune._claim_postings(g, s);
-        IF NOT deep AND cardinality(pairs) > s.max_pairs THEN
+        SELECT * INTO examined, entities, pairs, v_full, in_lots FROM graphprune._claim_postings(g, s);
+        IF NOT in_lots AND cardinality(pairs) > s.max_pairs THEN
             PERFORM graphprune._queue_pairs(g.id, pairs[s.max_pairs + 1:], p_in_lots => false);
             pairs := pairs[:s.max_pairs];
         END IF;
@@ -89,7 +89,9 @@ BEGIN
         examined := examined + v_from_queue;
     END IF;
 
-    IF NOT deep AND cardinality(pairs) < s.max_pairs AND s.due && '{pairs/ready, pairs/grace, pairs/retry}' THEN
+    IF NOT in_lots AND cardinality(pairs) < s.max_pairs
+        AND graphprune._is_due(s, 'pairs', '{ready, grace, retry}')
+    THEN
         pair_rows := graphprune._claim_pairs(g, s, s.max_pairs - cardinality(pairs));
         pairs := pairs || ARRAY(
             SELECT ROW(a, b)::graphprune._pair
@@ -97,41 +99,5 @@ BEGIN
         );
     END IF;
     claimed := examined > 0 OR pair_rows IS NOT NULL;
-END
-$$;
-
--- After a batch of one timed out: backs off what such a batch takes, so that the rest can go on.
-CREATE OR REPLACE FUNCTION graphprune._set_aside(g graphprune._graph, s graphprune._scope, p_pass text, p_error text)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    v_claim record;
-    v_rows graphprune._thinned_units[];
-    v_units text[];
-BEGIN
-    IF p_pass = 'relink' THEN
-        v_rows := graphprune._claim_units(s);
-        v_units := graphprune._units_in(v_rows)::text[];
-        PERFORM graphprune._requeue_units(
-            v_rows,
-            graphprune._left_over(v_units[:1], 'slow', p_error) || graphprune._left_over(v_units[2:], 'unfinished'));
-        RETURN;
-    END IF;
-
-    PERFORM graphprune._sort(g, s);
-    s.due := graphprune._due(s);
-    v_claim := graphprune._claim(g, s);
-    PERFORM graphprune._requeue_entities(
-        g, v_claim.entities, graphprune._left_over(ARRAY(SELECT key FROM unnest(v_claim.entities)), 'slow', p_error));
-    IF v_claim.pairs <> '{}' THEN
-        -- With an entity in the batch, that is the likelier cause.
-        PERFORM graphprune._requeue_pairs(g.id, v_claim.pair_rows, ARRAY(
-            SELECT ROW(
-                a, b, CASE WHEN blamed THEN 'slow' ELSE 'unfinished' END, CASE WHEN blamed THEN p_error END
-            )::graphprune._leftover_pair
-            FROM unnest(v_claim.pairs), (SELECT v_claim.entities IS NULL) pairs (blamed)
-        ));
-    END IF;
 END
 $$;

@@ -2,7 +2,7 @@
 -- that witness will fire a trigger. The others get their bank, and wait for their grace to end.
 
 -- Says whether there were any.
-CREATE OR REPLACE FUNCTION graphprune._sort_new_pairs(g graphprune._graph, s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._screen_new_pairs(g graphprune._graph, s graphprune._scope)
 RETURNS boolean
 LANGUAGE plpgsql
 AS $$

@@ -1,5 +1,5 @@
 -- Takes a slice of each kind of row that has no bank yet. It deletes nothing of the host's.
-CREATE OR REPLACE FUNCTION graphprune._sort(g graphprune._graph, s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._screen(g graphprune._graph, s graphprune._scope)
 RETURNS graphprune._outcome
 LANGUAGE plpgsql
 AS $$
@@ -13,8 +13,8 @@ BEGIN
         o.claimed := v_in_use IS NOT NULL;
         o.entities_examined := coalesce(v_in_use, 0);
     END IF;
-    IF 'pairs/young' = ANY (s.due) THEN
-        v_any := graphprune._sort_new_pairs(g, s);
+    IF graphprune._is_due(s, 'pairs', '{young}') THEN
+        v_any := graphprune._screen_new_pairs(g, s);
         o.claimed := o.claimed OR v_any;
     END IF;
 
@@ -22,7 +22,12 @@ BEGIN
     IF graphprune._is_due(s, 'entity') THEN
         s.young_by := s.due_by;
         s.due := ARRAY(
-            SELECT unnest(s.due) UNION SELECT unnest('{changes/fresh, changes/young, postings/fresh}'::text[])
+            SELECT ROW(kind, state)::graphprune._queue_part
+            FROM (
+                SELECT kind, state FROM unnest(s.due)
+                UNION
+                VALUES ('changes', 'fresh'), ('changes', 'young'), ('postings', 'fresh')
+            ) parts
         );
     END IF;
     IF graphprune._is_due(s, 'changes') THEN
@@ -31,8 +36,8 @@ BEGIN
         o.entities_examined := o.entities_examined + coalesce(v_in_use, 0);
     END IF;
     -- A batch of all banks takes lost postings as they are.
-    IF g.kind = 'schema' AND 'postings/fresh' = ANY (s.due) AND (s.bank IS NOT NULL OR NOT s.collects) THEN
-        v_any := graphprune._sort_postings(s);
+    IF g.kind = 'schema' AND graphprune._is_due(s, 'postings', '{fresh}') AND (s.bank IS NOT NULL OR NOT s.collects) THEN
+        v_any := graphprune._label_postings(s);
         o.claimed := o.claimed OR v_any;
     END IF;
     RETURN o;

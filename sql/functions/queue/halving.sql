@@ -1,0 +1,109 @@
+-- Finding the one item that makes a whole set fail. A host's trigger or constraint may raise for a single row, and
+-- that row must not hold the others back. So a slice that fails is split in two, until the item is alone.
+--
+-- The caller owns the loop, because only it knows the work:
+--
+--   h := graphprune._start_halving(cardinality(v_keys));
+--   WHILE NOT h.done LOOP
+--       BEGIN
+--           PERFORM the_work(v_keys[h.low:h.high]);
+--           h := graphprune._next_slice(h);
+--       EXCEPTION WHEN OTHERS THEN
+--           h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);
+--       END;
+--   END LOOP;
+--   RETURN graphprune._left_by_halving(h, v_keys);
+
+-- The first slice is the whole array. The deadline bounds how long the caller's locks are held when many items fail.
+CREATE OR REPLACE FUNCTION graphprune._start_halving(
+    p_size integer, p_deadline timestamptz DEFAULT clock_timestamp() + '250 ms'
+)
+RETURNS graphprune._halving
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    h graphprune._halving;
+BEGIN
+    h.size := coalesce(p_size, 0);
+    h.done := h.size = 0;
+    h.low := 1;
+    h.high := h.size;
+    h.deadline := p_deadline;
+    h.leftovers := '{}'::graphprune._leftover_place[];
+    RETURN h;
+END
+$$;
+
+-- Moves on from a slice that is settled. The deadline is tested only here, so every call settles at least one item.
+CREATE OR REPLACE FUNCTION graphprune._next_slice(h graphprune._halving)
+RETURNS graphprune._halving
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF h.high = h.size THEN
+        h.done := true;
+    ELSIF clock_timestamp() >= h.deadline THEN
+        h.done := true;
+        h.leftovers := h.leftovers || ARRAY(
+            SELECT ROW(place, 'unfinished', NULL)::graphprune._leftover_place
+            FROM generate_series(h.high + 1, h.size) place
+        );
+    ELSE
+        h.low := h.high + 1;
+        h.high := h.later_highs[1];
+        h.later_highs := h.later_highs[2:];
+    END IF;
+    RETURN h;
+END
+$$;
+
+-- Splits the slice that raised this error or, if it is a single item, makes that item a leftover.
+-- The work may raise GP001 to say that a host's trigger skipped a row without raising an error of its own.
+CREATE OR REPLACE FUNCTION graphprune._slice_failed(h graphprune._halving, p_sqlstate text, p_message text)
+RETURNS graphprune._halving
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    c_skipped_by_trigger CONSTANT text := 'GP001';
+    c_lock_not_available CONSTANT text := '55P03';
+    v_setback text := CASE p_sqlstate
+        WHEN c_skipped_by_trigger THEN 'kept' WHEN c_lock_not_available THEN 'busy' ELSE 'failed' END;
+BEGIN
+    IF h.low < h.high THEN
+        h.later_highs := h.high || h.later_highs;
+        h.high := h.low + (h.high - h.low + 1) / 2 - 1;
+        RETURN h;
+    END IF;
+    h.leftovers := h.leftovers || ROW(
+        h.low, v_setback, CASE v_setback WHEN 'failed' THEN graphprune._error_text(p_sqlstate, p_message) END
+    )::graphprune._leftover_place;
+    RETURN graphprune._next_slice(h);
+END
+$$;
+
+-- The leftovers by key, given the array that was worked on.
+CREATE OR REPLACE FUNCTION graphprune._left_by_halving(h graphprune._halving, p_keys text[])
+RETURNS graphprune._leftover[]
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+BEGIN
+    IF cardinality(h.leftovers) = 0 THEN
+        RETURN '{}'::graphprune._leftover[];
+    END IF;
+    RETURN ARRAY(SELECT ROW(p_keys[place], setback, error)::graphprune._leftover FROM unnest(h.leftovers));
+END
+$$;
+
+-- Runs the deferred checks that are pending, so that one which fails does so here, where its row can be
+-- singled out, and not at commit. Undoing that leaves them pending, and the caller's modes as they were.
+CREATE OR REPLACE FUNCTION graphprune._try_deferred_checks()
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    SET CONSTRAINTS ALL IMMEDIATE;
+    RAISE SQLSTATE 'GP000';
+EXCEPTION WHEN SQLSTATE 'GP000' THEN
+    RETURN;
+END
+$$;
