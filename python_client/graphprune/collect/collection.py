@@ -1,4 +1,8 @@
-"""The batch loop that `run` and `worker` share."""
+"""The batch loop that `run` and `worker` share.
+
+The routine `_step` runs each batch and decides what comes next, as it does for `CALL drain`. This module adds
+what only a client can do: it times a batch out, connects again, and retries with a smaller batch.
+"""
 
 import math
 import time
@@ -13,6 +17,7 @@ from graphprune.db.database import CALL_TIMEOUT, Connection, Database, call, is_
 from graphprune.errors import Error, WallTimeout, describe, printable
 from graphprune.runs.supervisor import Run, with_retries
 
+PASSES = ("prune", "relink")
 ATTEMPTS = 3
 BATCH_SIZE = 1000
 CEILING_MARGIN = 60.0  # room for one wait for a connection and one batch, after the budget's last moment
@@ -45,7 +50,9 @@ class Collection(Run):
         self.limits = limits
         self.no_grace_since: str | None = None
         self.on_batch: Callable[[Counter[str]], None] = lambda _: None  # is given what that batch did
-        self.so_far: dict[str, Any] = {"pass": "prune", "due": ["prune", "relink"], "claimed": False, "more": True}
+        # What `_step` last returned, and is given next. Its comment explains the keys.
+        self.so_far: dict[str, Any] = {"pass": "prune", "due": list(PASSES), "claimed": False, "more": True}
+        # After a timeout the size starts again from 1, and doubles with each batch up to the limit.
         self.size = self.size_limit = limits.batch_size
         self.too_slow: Exception | None = None  # why the next candidate is to be set aside
 
@@ -72,7 +79,9 @@ class Collection(Run):
             self.so_far = await with_retries(
                 self.stage, self.so_far["pass"], ATTEMPTS, self.db.connection, step, try_again
             )
-            self.recording, self.published = self.so_far["more"], f"{self.so_far['pass']}.attempt=1/{ATTEMPTS}"
+            # The step has recorded the next stage itself, or ended the record.
+            self.recording = self.so_far["more"]
+            self.published = f"{self.so_far['pass']}.attempt=1/{ATTEMPTS}"
             before, self.counters = self.counters, Counter(self.so_far.get("counters"))
             self.candidate_error = self.so_far.get("error") and printable(self.so_far["error"])
             self.size = min(2 * self.size, self.size_limit)
@@ -85,6 +94,7 @@ class Collection(Run):
         self.size, self.size_limit = 1, max(1, self.size // 2)
 
     async def _set_aside(self, conn: Connection) -> None:
+        """Back off the candidate that timed out alone, if one did, so that the others can go on."""
         if self.too_slow is not None:
             error, self.too_slow = describe(self.too_slow), None
             await call(
@@ -96,6 +106,7 @@ class Collection(Run):
             self.size_limit = self.limits.batch_size
 
     async def finish(self, state: str) -> None:
+        """A slow candidate is set aside even as the run ends, or the next run would stop at it too."""
         if isinstance(self.failure, WallTimeout) and ".attempt" in self.failure.stage:
             self.slow_down(self.failure)
         if self.too_slow is not None:

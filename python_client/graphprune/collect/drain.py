@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphprune.collect.collection import BATCH_SIZE, Collection, Limits
+from graphprune.collect.collection import BATCH_SIZE, PASSES, Collection, Limits
 from graphprune.db.database import ACQUIRE_TIMEOUT, CALL_TIMEOUT, Database
 from graphprune.errors import RunFailed, WallTimeout, as_error, printable
 from graphprune.results import COUNTERS, EntityPrunePassResult, RelinkPassResult, RunResult
@@ -23,13 +23,16 @@ async def drain(
     no_grace: bool = False,
     on_batch: Callable[[Counter[str]], None] = lambda _: None,
 ) -> tuple[RunResult, list[RunFailed]]:
-    """Each graph gets an equal share of the budget that is left. A failure ends only that graph's turns."""
+    """Collect in each graph in turn, for an equal share of the budget that is left.
+
+    A failure ends only that graph's turns, unless it is the ceiling, which ends them all.
+    """
     since = (await db.rows("SELECT clock_timestamp() AS now"))[0]["now"] if no_grace else None
     started = time.monotonic()
     deadline = started + limits.budget
     line = deque(graphs)
     counters: Counter[str] = Counter()
-    due: dict[str, list[str]] = {graph: ["prune", "relink"] for graph in graphs}
+    due: dict[str, list[str]] = {graph: list(PASSES) for graph in graphs}
     errors: dict[str, str] = {}
     failures: list[RunFailed] = []
 
@@ -46,7 +49,9 @@ async def drain(
         due[run.graph] = run.so_far["due"]
         if run.error:
             errors[run.graph] = f"{printable(run.graph)}: {run.error}"
-        if due[run.graph] and run.so_far["claimed"] and not run.failure and turn_ends <= time.monotonic() < deadline:
+        made_progress = run.so_far["claimed"] and not run.failure
+        only_its_share_is_spent = turn_ends <= time.monotonic() < deadline
+        if due[run.graph] and made_progress and only_its_share_is_spent:
             line.append(run.graph)
 
     left = {name for passes in due.values() for name in passes}

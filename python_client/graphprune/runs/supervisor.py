@@ -1,4 +1,8 @@
-"""What every run has, whatever its work: a ceiling, a stage, a record, and one layer of retries."""
+"""What every run has, whether it collects or writes documents.
+
+A run has a ceiling (the time after which it is stopped, whatever it is waiting for), a stage (what it is doing
+now), a record in the view graphprune.runs, and one layer of retries.
+"""
 
 import asyncio
 import logging
@@ -20,6 +24,8 @@ from graphprune.runs.tasks import stop, within
 log = logging.getLogger("graphprune")
 
 BEAT = 0.1  # seconds between looks at whether a run has news
+REPORT_PROGRESS_AFTER = 1.0  # seconds between reports while a run enters the same stage again and again
+REPORT_ALIVE_AFTER = 5.0  # seconds between reports with no news; the database takes 20 s of silence for death
 
 T = TypeVar("T")
 Slot = TypeVar("Slot")
@@ -47,7 +53,7 @@ class Run:
         self.counters: Counter[str] = Counter()
         self.candidate_error: str | None = None
         self.failure: RunFailed | None = None
-        self.published = ""
+        self.published = ""  # the stage that the database was last told
 
     def current_stage(self) -> Stage:
         return self.stage
@@ -73,6 +79,7 @@ class Run:
         return describe(self.failure) if self.failure else self.candidate_error
 
     def facts(self) -> list[object]:
+        """The arguments that `_announce` and `_record` share: the id, the stage, its age, and the counters."""
         stage = self.current_stage()
         label = self.failure.stage if self.failure else stage.label
         return [self.id, label, time.monotonic() - stage.since, Jsonb(self.counters)]
@@ -111,11 +118,17 @@ async def supervise(run: Run, work: Coroutine[Any, Any, None], ceiling: float) -
 
 
 async def _keep_reporting(run: Run) -> None:
+    """Keep the record current from another connection, so that a run that is stuck shows where."""
     reported = time.monotonic()
     while True:
         await asyncio.sleep(BEAT)
         stage = run.current_stage()
-        patience = 0 if stage.label != run.published else 1 if stage.since > reported else 5
+        if stage.label != run.published:
+            patience = 0.0
+        elif stage.since > reported:
+            patience = REPORT_PROGRESS_AFTER
+        else:
+            patience = REPORT_ALIVE_AFTER
         if not run.recording or time.monotonic() < reported + patience:
             continue
         reported = time.monotonic()

@@ -1,3 +1,5 @@
+-- Collecting with no client: for pg_cron, or a psql prompt.
+
 -- A procedure that commits can have no SET clause, so every name here is qualified.
 CREATE OR REPLACE PROCEDURE graphprune.drain(
     graph text DEFAULT NULL,

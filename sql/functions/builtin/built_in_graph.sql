@@ -1,5 +1,7 @@
--- Telling the built-in tables from a host's, which only the host may write.
+-- Telling the built-in tables, which create_graph makes, from a host application's, which only that application may
+-- write.
 
+-- The graph of this name, or an error if its tables are not the built-in ones.
 CREATE OR REPLACE FUNCTION graphprune._built_in_graph(p_graph text)
 RETURNS graphprune._graph
 LANGUAGE plpgsql STABLE
@@ -17,7 +19,8 @@ BEGIN
 END
 $$;
 
--- The mark is a constraint's name, so that it outlives an uninstall and a dump.
+-- The built-in tables are known by the name of one primary key's index, since that outlives an uninstall and a
+-- dump.
 CREATE OR REPLACE FUNCTION graphprune._is_built_in(p_schema text)
 RETURNS boolean
 LANGUAGE sql STABLE

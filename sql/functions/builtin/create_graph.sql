@@ -1,3 +1,9 @@
+-- The built-in tables of an agent-memory graph, for users who have none of their own.
+--
+-- A document is split into chunks, and each chunk yields units, which are single facts. A posting (unit_entities)
+-- says that a unit names an entity, a pair (entity_cooccurrences) that two entities were named together, and a link
+-- (memory_links) that two units are close in time or meaning. A bank is one tenant's share of all these.
+
 CREATE OR REPLACE FUNCTION graphprune.create_graph(graph text, dimensions integer DEFAULT NULL)
 RETURNS boolean
 LANGUAGE plpgsql

@@ -1,4 +1,6 @@
--- Takes its locks in write_document's order, so it deadlocks neither with that nor with itself.
+-- Deleting a document from the built-in tables. The entities and pairs that it leaves unused are collected later.
+
+-- This takes its locks in the same order as write_document, so it deadlocks neither with that nor with itself.
 CREATE OR REPLACE FUNCTION graphprune.delete_document(graph text, bank text, document text)
 RETURNS boolean
 LANGUAGE plpgsql
@@ -24,7 +26,8 @@ CALL graphprune._set_planner('delete_document', 'by index');
 COMMENT ON FUNCTION graphprune.delete_document IS
     'Deletes a document from the built-in tables, with its chunks, units, postings and links. False if there is none.';
 
--- Two documents can share links. Left to the cascade, their deleters would lock them in any order.
+-- Locks units that are about to be deleted, and their links, in a fixed order. A link can join two documents, and
+-- if it were left to the cascade, two deleters could lock such links in opposite orders and deadlock.
 CREATE OR REPLACE FUNCTION graphprune._lock_units_and_links(p_units uuid[])
 RETURNS void
 LANGUAGE plpgsql

@@ -1,3 +1,5 @@
+-- Finding which chunks of a document are stored already, so that a writer need not extract their units again.
+
 CREATE OR REPLACE FUNCTION graphprune.missing_chunks(graph text, bank text, document text, texts text[])
 RETURNS integer[]
 LANGUAGE plpgsql
@@ -15,6 +17,7 @@ CALL graphprune._set_planner('missing_chunks', 'by index');
 COMMENT ON FUNCTION graphprune.missing_chunks IS
     'The places, from 1, of the chunk texts that write_document needs units for.';
 
+-- What a chunk is known by: the SHA-256 of its text.
 CREATE OR REPLACE FUNCTION graphprune._hash(p_text text)
 RETURNS text
 LANGUAGE sql STABLE
@@ -22,8 +25,8 @@ AS $$
     SELECT encode(sha256(convert_to(p_text, 'UTF8')), 'hex')
 $$;
 
--- The stored chunk for each hash, or NULL. A text that is repeated matches its copies one for one.
--- A chunk that has lost a unit since counts as changed.
+-- The id of the stored chunk for each hash, or NULL where there is none. A text that is repeated matches its stored
+-- copies one for one. A chunk that has lost a unit since it was written counts as not stored.
 CREATE OR REPLACE FUNCTION graphprune._stored_chunks(p_bank text, p_document text, p_hashes text[])
 RETURNS text[]
 LANGUAGE plpgsql STABLE

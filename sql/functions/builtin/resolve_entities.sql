@@ -1,3 +1,6 @@
+-- Finding or creating entities by name, and holding them, so that the collector cannot delete one before the writer
+-- has used it.
+
 CREATE OR REPLACE FUNCTION graphprune.resolve_entities(graph text, bank text, names text[])
 RETURNS TABLE (name text, entity_id uuid)
 LANGUAGE plpgsql
@@ -19,7 +22,7 @@ COMMENT ON FUNCTION graphprune.resolve_entities IS
     'Finds or creates an entity for each name, and holds it until commit. '
     'Case, surrounding space and whether accents are composed make no difference.';
 
--- The ids, in the order of p_names.
+-- Returns the entities' ids, in the order of p_names.
 CREATE OR REPLACE FUNCTION graphprune._resolve(p_bank text, p_names text[])
 RETURNS uuid[]
 LANGUAGE plpgsql
@@ -55,7 +58,8 @@ BEGIN
     -- Existing entities are held in the order of their ids, which is how hosts lock them too.
     v_held := ARRAY(SELECT id FROM entities WHERE id = ANY (v_ids) ORDER BY id FOR KEY SHARE);
 
-    -- Each missing name is settled before the next, so even a retry keeps to this order.
+    -- All writers create names in the same order, so they cannot deadlock. Each name is settled before the next, so
+    -- even a retry keeps to that order.
     FOR v_missing IN
         SELECT (array_agg(name ORDER BY place))[1] AS name, array_agg(place::integer) AS places
         FROM unnest(v_composed, v_ids) WITH ORDINALITY wanted (name, id, place)
@@ -72,7 +76,8 @@ BEGIN
 END
 $$;
 
--- Another writer may create the name first, and the collector may then take it before it is held.
+-- Creates an entity, or holds the one that another writer created first. The collector may delete that one before
+-- it is held, so this tries again.
 CREATE OR REPLACE FUNCTION graphprune._create_or_hold(p_bank text, p_name text)
 RETURNS uuid
 LANGUAGE plpgsql
@@ -102,7 +107,8 @@ BEGIN
 END
 $$;
 
--- The range and the order pin the plan to the unique index, whatever the statistics say.
+-- The entity of this name, ignoring case. The range and the order pin the plan to the unique index, whatever the
+-- statistics say.
 CREATE OR REPLACE FUNCTION graphprune._entity_named(p_bank text, p_name text)
 RETURNS TABLE (id uuid)
 LANGUAGE sql STABLE
@@ -113,7 +119,8 @@ AS $$
     ORDER BY lower(canonical_name)
 $$;
 
--- Which characters \s covers depends on the locale, and it leaves out the no-break spaces.
+-- Removes surrounding space. The no-break spaces are listed because \s leaves them out, and the others because what
+-- it covers depends on the locale.
 CREATE OR REPLACE FUNCTION graphprune._trim(p_name text)
 RETURNS text
 LANGUAGE sql IMMUTABLE

@@ -5,6 +5,7 @@
 --
 -- Writers take their locks in one order (the document, old units, their links, the bank's embedding
 -- length, entities, pairs), and in one order within each, so they cannot deadlock.
+
 CREATE OR REPLACE FUNCTION graphprune.write_document(
     graph text, bank text, document text, chunks jsonb,
     OUT chunks_written integer, OUT chunks_kept integer, OUT chunks_removed integer, OUT units_written integer
@@ -27,7 +28,7 @@ BEGIN
 
     INSERT INTO documents (id, bank_id) VALUES (document, bank) ON CONFLICT DO NOTHING;
     IF NOT FOUND THEN
-        -- Locks the row, or makes it again if it was deleted meanwhile.
+        -- The document exists. This locks its row, or makes it again if it was deleted meanwhile.
         INSERT INTO documents (id, bank_id) VALUES (document, bank)
         ON CONFLICT (id, bank_id) DO UPDATE SET id = excluded.id WHERE false;
 
@@ -60,6 +61,7 @@ CALL graphprune._set_planner('write_document', 'by index');
 COMMENT ON FUNCTION graphprune.write_document IS
     'Writes or replaces a document in the built-in tables: its chunks, units, postings, pairs and links.';
 
+-- Raises an error for a document that is malformed or too large, before anything is written.
 CREATE OR REPLACE FUNCTION graphprune._refuse_bad_document(p_bank text, p_document text, p_chunks jsonb)
 RETURNS void
 LANGUAGE plpgsql IMMUTABLE

@@ -1,6 +1,6 @@
 -- Writing new units, with their postings, pairs and links.
 
--- p_units maps each new chunk's id to its units.
+-- Returns how many units it wrote. p_units is an object that maps each new chunk's id to its units.
 CREATE OR REPLACE FUNCTION graphprune._write_units(
     g graphprune._graph, p_schema text, p_bank text, p_document text, p_units jsonb
 )
@@ -39,7 +39,8 @@ BEGIN
 
         INSERT INTO unit_entities (unit_id, entity_id) SELECT DISTINCT * FROM unnest(v_mentioners, v_entities);
 
-        -- DO NOTHING is safe because both ends were just posted together.
+        -- DO NOTHING does not lock a pair that exists. That is safe: this transaction holds both its entities, and
+        -- the collector must lock one of them to delete the pair.
         INSERT INTO entity_cooccurrences (entity_id_1, entity_id_2)
         SELECT DISTINCT a, b
         FROM (
@@ -96,6 +97,7 @@ BEGIN
 END
 $$;
 
+-- The length of the embeddings that a bank has, or NULL if it has none.
 CREATE OR REPLACE FUNCTION graphprune._embedding_length(p_bank text)
 RETURNS integer
 LANGUAGE plpgsql STABLE

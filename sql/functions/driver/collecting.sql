@@ -1,4 +1,8 @@
--- Begins a run, or reports its stage. The caller chooses the id, so it need not know whether it was heard before.
+-- The routines that Python's `run` and `worker` call. `drain` shares the first three, so that the database alone
+-- decides what a run does next and when it is over.
+
+-- Begins the record of a run, or reports its stage if it has one. The caller chooses the id, so it can call again
+-- after a lost connection without knowing whether the first call was committed.
 CREATE OR REPLACE FUNCTION graphprune._announce(
     p_kind text, p_graph text, p_bank text, p_run uuid, p_stage text,
     p_stage_seconds double precision DEFAULT 0, p_counters jsonb DEFAULT '{}'
@@ -17,7 +21,8 @@ BEGIN
     END IF;
 
     v_graph_id := (graphprune._graph_named(p_graph)).id;
-    -- Naming the key also keeps runs out of the table until a restore has brought that key back.
+    -- ON CONFLICT names the key, so this fails while a restore has yet to bring that key back. Otherwise a new row
+    -- could collide with a restored one.
     INSERT INTO graphprune._run (id, graph_id, bank, kind, state, stage, stage_since, counters)
     VALUES (p_run, v_graph_id, p_bank, p_kind, 'running', p_stage, clock_timestamp(), p_counters)
     ON CONFLICT (id) DO NOTHING
@@ -30,7 +35,7 @@ END
 $$;
 CALL graphprune._set_planner('_announce', 'cached');
 
--- Does nothing once the run has ended, or was taken over.
+-- Updates a run's record, and ends it unless p_state is 'running'. A record that has ended is left alone.
 CREATE OR REPLACE FUNCTION graphprune._record(
     p_run uuid, p_stage text, p_stage_seconds double precision, p_counters jsonb,
     p_state text DEFAULT 'running', p_error text DEFAULT NULL
@@ -52,12 +57,17 @@ BEGIN
 END
 $$;
 
--- One batch of a run, and its record. This alone decides whether a run goes on: a caller passes back
--- what it was last given, for as long as `more` is true.
+-- Runs one batch of a run, and records it. The caller passes back the object that it was last given, for as long as
+-- `more` is true in it:
 --
---   counters   the totals so far         pass   what the next step will do
---   error      of a failed candidate     due    the passes that have work left
---   claimed    whether anything was      idle   steps in a row that claimed nothing
+--   counters   the totals so far
+--   error      the error of a candidate that failed, if any did
+--   claimed    whether any step has taken work
+--   pass       the pass that the next step will run
+--   due        the passes that still have due work
+--   idle       how many steps in a row have taken nothing
+--
+-- The caller may add skip_slow, to leave the rows whose last batch timed out.
 CREATE OR REPLACE FUNCTION graphprune._step(
     p_run uuid, p_size integer, p_no_grace_since timestamptz, p_seconds_left double precision, p_so_far jsonb
 )
@@ -77,10 +87,11 @@ DECLARE
     v_result jsonb;
 BEGIN
     IF r.state IS DISTINCT FROM 'running' THEN
-        RETURN p_so_far || '{"more": false}';  -- its turn was taken over, or its graph detached
+        -- Another worker took the run for lost, or its graph was detached.
+        RETURN p_so_far || '{"more": false}';
     END IF;
 
-    -- In a step of its own, or a broken graph would roll it back.
+    -- Expired saved rows are erased in a step of their own, or the error of a broken graph would roll that back.
     IF (CASE WHEN p_seconds_left > 0 THEN graphprune._expire(g) END) THEN
         o := graphprune._nothing_done();
         o.claimed := true;
@@ -94,7 +105,7 @@ BEGIN
         v_next := coalesce((array_remove(o.due_passes, v_pass))[1], v_pass);
     END IF;
 
-    -- After a round that claimed nothing, the graph is paused or others hold all that is due.
+    -- If three steps in a row took nothing, the graph is paused, or other collectors hold all that is due.
     v_more := o.due_passes <> '{}' AND v_idle < 3 AND clock_timestamp() < v_deadline;
     v_result := jsonb_build_object(
         'counters', graphprune._add_counters(
@@ -117,6 +128,7 @@ END
 $$;
 CALL graphprune._set_planner('_step', 'cached');
 
+-- Call this after a step of size 1 timed out. It backs that candidate off, so that the rest can go on.
 CREATE OR REPLACE FUNCTION graphprune._set_slow_candidate_aside(
     p_run uuid, p_pass text, p_no_grace_since timestamptz, p_error text
 )
@@ -131,7 +143,8 @@ BEGIN
 END
 $$;
 
--- It writes nothing. A paused graph is served only to erase what has expired.
+-- The graphs, among p_names or among all, that have due rows or saved rows past their undo window. A paused graph
+-- is listed only for the latter. This writes nothing, so an idle worker can ask often.
 CREATE OR REPLACE FUNCTION graphprune._graphs_with_work(p_names text[])
 RETURNS SETOF text
 LANGUAGE plpgsql
@@ -155,7 +168,7 @@ BEGIN
     ), busy AS (
         SELECT h.graph_id
         FROM graphprune._oldest_rows() h, LATERAL (SELECT * FROM graphprune._graph WHERE id = h.graph_id OFFSET 0) g
-        -- A worker looks at young rows at once.
+        -- A worker screens young rows at once, without waiting for their grace.
         WHERE NOT g.paused
           AND graphprune._due_at(nullif(h.state, 'young'), h.counted_from, g.grace, g.reloaded_at) <= v_now
         UNION
@@ -170,8 +183,9 @@ END
 $$;
 CALL graphprune._set_planner('_graphs_with_work', 'by index');
 
--- Starts a run on the graph's next bank after p_after or, with no bank, on its unsorted rows. No row if
--- nothing is due that is free and not in p_resting.
+-- Starts a run on the graph's next bank after p_after, and returns that bank. A NULL bank stands for the turn that
+-- screens new rows and erases expired ones; p_sort_first puts it before the banks. Returns no row if all that is
+-- due is taken by other workers, or is in p_resting.
 CREATE OR REPLACE FUNCTION graphprune._take_turn(
     p_run uuid, p_graph text, p_after text, p_sort_first boolean, p_resting text[]
 )
@@ -203,8 +217,9 @@ END
 $$;
 CALL graphprune._set_planner('_take_turn', 'by index');
 
--- A restore fires no trigger, so nothing would ever be due after one. Each call looks at the next ten
--- graphs, and returns where to go on: NULL after the last.
+-- Looks for graphs whose tables changed unseen. A restore fires no trigger, so without this nothing would ever be
+-- due after one. Each call looks at the ten graphs after p_after, and returns where to go on, or NULL after the
+-- last.
 CREATE OR REPLACE FUNCTION graphprune._patrol(p_names text[], p_after uuid)
 RETURNS uuid
 LANGUAGE plpgsql
@@ -229,7 +244,8 @@ BEGIN
                 PERFORM graphprune._run_batch(g.id, NULL, NULL, 1);
             END IF;
         EXCEPTION WHEN OTHERS THEN
-            NULL;  -- `problems` says what is wrong, and so does any run that the graph needs
+            -- The view `problems` says what is wrong, and so does any run that the graph needs.
+            NULL;
         END;
     END LOOP;
     RETURN CASE v_seen WHEN 10 THEN g.id END;

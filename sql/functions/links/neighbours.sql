@@ -1,7 +1,10 @@
--- Choosing and adding a unit's missing links.
+-- Choosing and adding a unit's missing links. Temporal links go to the units that are nearest by event_date, and
+-- semantic links to those that are nearest by embedding, always within the same bank and fact type.
 
--- The caller holds p_units, so nobody else tops them up meanwhile. A unit is `short` when a neighbour
--- was being deleted; taking a farther one instead would be wrong if that delete rolls back.
+-- Adds the missing links of p_units. The caller holds those units, so nobody else adds any meanwhile.
+--
+-- `short` are the units for which a chosen neighbour was being deleted. The caller must queue them again: linking
+-- to a farther neighbour instead would be wrong if that delete rolls back.
 CREATE OR REPLACE FUNCTION graphprune._add_links(
     g graphprune._graph, p_schema text, p_units uuid[],
     OUT added bigint, OUT short uuid[]
@@ -15,7 +18,8 @@ BEGIN
         UNION ALL
         SELECT 'semantic', * FROM graphprune._semantic_neighbours(g, p_schema, p_units)
     ), held AS MATERIALIZED (
-        -- The links' own keys may be deferred, and would then notice a deleted neighbour only at commit.
+        -- Neighbours are locked here, because the links' foreign keys may be deferred, and would then notice a
+        -- deleted neighbour only at commit.
         SELECT u.id
         FROM memory_units u
         WHERE u.id = ANY (ARRAY(SELECT wanted.neighbour FROM wanted))
@@ -33,7 +37,8 @@ BEGIN
 END
 $$;
 
--- Those of p_units that have fewer than p_cap links of this type.
+-- Those of p_units that have fewer than p_cap links of this type, with the units they link to and the room that is
+-- left.
 CREATE OR REPLACE FUNCTION graphprune._below_cap(p_units uuid[], p_link_type text, p_cap integer)
 RETURNS TABLE (id uuid, bank text, fact_type text, event_date timestamptz, linked uuid[], room integer)
 LANGUAGE sql STABLE
@@ -55,6 +60,7 @@ AS $$
     WHERE u.fact_type IN ('world', 'experience') AND cardinality(links.targets) < $3
 $$;
 
+-- The nearest units before and after each unit, within the graph's temporal_window, that it has no link to yet.
 CREATE OR REPLACE FUNCTION graphprune._temporal_neighbours(g graphprune._graph, p_units uuid[])
 RETURNS TABLE (bank text, unit uuid, neighbour uuid, weight double precision)
 LANGUAGE plpgsql STABLE
@@ -90,6 +96,8 @@ BEGIN
 END
 $$;
 
+-- The most similar units, at or above the graph's semantic_threshold, that each unit has no link to yet. There are
+-- none unless the embeddings have a type of pgvector's.
 CREATE OR REPLACE FUNCTION graphprune._semantic_neighbours(g graphprune._graph, p_schema text, p_units uuid[])
 RETURNS TABLE (bank text, unit uuid, neighbour uuid, weight double precision)
 LANGUAGE plpgsql STABLE
@@ -97,12 +105,11 @@ AS $$
 DECLARE
     v_pgvector record;
     v_group record;
-    v_settings text[] := ARRAY[
-        current_setting('hnsw.ef_search', true),
-        current_setting('hnsw.iterative_scan', true),
-        current_setting('ivfflat.probes', true)];
+    v_old_ef_search text := current_setting('hnsw.ef_search', true);
+    v_old_iterative_scan text := current_setting('hnsw.iterative_scan', true);
+    v_old_probes text := current_setting('ivfflat.probes', true);
 BEGIN
-    -- Vendors add their own suffixes to the version.
+    -- Iterative scans came with pgvector 0.8. Only two numbers are read, since vendors add suffixes to the version.
     SELECT
         x.extnamespace::regnamespace AS schema,
         regexp_match(x.extversion, E'(\\d+)\\.(\\d+)')::integer[] >= '{0, 8}' AS iterates
@@ -118,16 +125,17 @@ BEGIN
     -- An iterative scan goes on past dead index entries.
     -- An IVFFlat index cannot tell what it missed, so all its lists are read.
     PERFORM graphprune._set_search(
-        ARRAY[least(1000, g.semantic_cap + 30)::text, 'relaxed_order', '32768'], v_pgvector.iterates);
+        least(1000, g.semantic_cap + 30)::text, 'relaxed_order', '32768', v_pgvector.iterates);
 
     FOR v_group IN
         SELECT u.bank, u.fact_type, array_agg(u.id) AS ids
         FROM graphprune._below_cap(p_units, 'semantic', g.semantic_cap) u
         GROUP BY u.bank, u.fact_type
     LOOP
-        -- The bank and the type are literals, or the planner could not use a partial index. The search is
-        -- exact among few units, where that is as fast (0.7 us a unit), and where the index came up short
-        -- or lost its way: it found neither enough neighbours nor the unit itself.
+        -- The bank and the type are literals, or the planner could not use a partial index. The index's answer is
+        -- trusted (`sound`) if it is full, and either all of it is similar enough or it includes the unit itself.
+        -- Otherwise the search is exact, as it is among 1,000 units or fewer, where that is as fast (0.7 us a
+        -- unit).
         RETURN QUERY EXECUTE format($sql$
             SELECT u.bank, u.id, nearest.id, least(1, 1 - nearest.distance)
             FROM graphprune._below_cap($1, 'semantic', $2) u,
@@ -162,18 +170,21 @@ BEGIN
         USING v_group.ids, g.semantic_cap, g.semantic_threshold;
     END LOOP;
 
-    PERFORM graphprune._set_search(v_settings, v_pgvector.iterates);
+    PERFORM graphprune._set_search(v_old_ef_search, v_old_iterative_scan, v_old_probes, v_pgvector.iterates);
 END
 $$;
 
--- Not a SET clause: only a superuser may put an unloaded extension's setting in one.
-CREATE OR REPLACE FUNCTION graphprune._set_search(p_values text[], p_iterates boolean)
+-- Sets how hard pgvector's indexes search, until the transaction ends. NULL or '' resets a setting.
+-- These cannot be SET clauses: only a superuser may put the setting of an extension that is not loaded in one.
+CREATE OR REPLACE FUNCTION graphprune._set_search(
+    p_ef_search text, p_iterative_scan text, p_probes text, p_can_iterate boolean
+)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    PERFORM set_config('hnsw.ef_search', nullif(p_values[1], ''), true);
-    PERFORM set_config('hnsw.iterative_scan', nullif(p_values[2], ''), true) WHERE p_iterates;
-    PERFORM set_config('ivfflat.probes', nullif(p_values[3], ''), true);
+    PERFORM set_config('hnsw.ef_search', nullif(p_ef_search, ''), true);
+    PERFORM set_config('hnsw.iterative_scan', nullif(p_iterative_scan, ''), true) WHERE p_can_iterate;
+    PERFORM set_config('ivfflat.probes', nullif(p_probes, ''), true);
 END
 $$;

@@ -1,5 +1,8 @@
--- One batch of the relink pass. What a unit costs depends on the host's indexes, so the batch is
--- bounded by time: it tops up a few units, then twice as many, until 100 ms have passed.
+-- The relink pass. A unit (a stored fact) has links to its nearest neighbours in time and in meaning, up to a cap
+-- for each. When a neighbour is deleted, the unit is queued, and this pass tops its links up again.
+
+-- Runs one batch. What a unit costs depends on the host's indexes, so the batch is bounded by time: it tops up a
+-- few units, then twice as many, until 100 ms have passed. The units that it did not reach are queued again.
 CREATE OR REPLACE FUNCTION graphprune._relink(g graphprune._graph, s graphprune._scope)
 RETURNS graphprune._outcome
 LANGUAGE plpgsql
@@ -39,6 +42,7 @@ BEGIN
 END
 $$;
 
+-- Takes due rows out of the queue, and returns them.
 CREATE OR REPLACE FUNCTION graphprune._claim_units(s graphprune._scope)
 RETURNS graphprune._thinned_units[]
 LANGUAGE plpgsql
@@ -53,6 +57,7 @@ BEGIN
 END
 $$;
 
+-- The units that rows of the queue name, each once.
 CREATE OR REPLACE FUNCTION graphprune._units_in(p_rows graphprune._thinned_units[])
 RETURNS uuid[]
 LANGUAGE sql IMMUTABLE
@@ -60,6 +65,7 @@ AS $$
     SELECT ARRAY(SELECT DISTINCT unnest(unit_ids) FROM unnest(p_rows) ORDER BY 1)
 $$;
 
+-- Queues leftovers again, with the bank, age and tries of the claimed rows that they came from.
 CREATE OR REPLACE FUNCTION graphprune._requeue_units(
     p_rows graphprune._thinned_units[], p_leftovers graphprune._leftover[]
 )
@@ -135,7 +141,8 @@ BEGIN
 END
 $$;
 
--- Queues a page of units, after their links were truncated. Returns where the next begins, or NULL after the last.
+-- Queues one page of all units, after the table of links was truncated. Returns the key at which the next page
+-- begins, or NULL after the last.
 CREATE OR REPLACE FUNCTION graphprune._rescan_units(
     g graphprune._graph, s graphprune._scope, p_rescan graphprune._rescans
 )

@@ -1,4 +1,7 @@
--- The stale pairs of each bank, by a full read. It shares no witness logic with the collector, so it can check it.
+-- Counting stale pairs for `audit`. A pair of entities is stale when no unit names both.
+
+-- The stale pairs of each bank, by a full read. It shares no code with the collector, so it can check the
+-- collector.
 CREATE OR REPLACE FUNCTION graphprune._count_stale_pairs(p_schema name)
 RETURNS TABLE (bank text, pairs bigint)
 LANGUAGE plpgsql STABLE

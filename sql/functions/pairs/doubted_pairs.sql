@@ -1,8 +1,13 @@
--- The queue of pairs.
+-- The queue of pairs that may be stale: putting them in, claiming them, and putting back what a batch left over.
+--
+-- Judging a pair means reading the postings of one of its two entities, its ends. After a bulk delete, an entity's
+-- pairs are spread over the queued rows of many units, and every batch would read its postings again. So while the
+-- backlog is long, batches do not judge the pairs that they find, but queue them in lots. A lot is one of 1,024
+-- groups, chosen by a hash of the pair's rarer end. An entity's pairs then meet in one lot, and one batch judges
+-- them together.
 
--- After a bulk delete, an entity's pairs are spread over many units' rows, and every batch would read its
--- postings again. So while a backlog is in_lots, batches only deal those pairs into lots by their rarer end.
--- Deep is 5,000 units (3,000 drained 1.5 times slower in lots), or the last units before lots that are dealt already.
+-- Whether pairs are to be queued in lots. That pays from 5,000 queued units on: 3,000 drained 1.5 times slower in
+-- lots. Once lots exist, the last units of the backlog join them.
 CREATE OR REPLACE FUNCTION graphprune._backlog_is_long(s graphprune._scope)
 RETURNS boolean
 LANGUAGE plpgsql STABLE
@@ -20,7 +25,8 @@ BEGIN
 END
 $$;
 
--- Queues pairs that are due at once. An end that is named less often among them is taken for the rarer.
+-- Queues pairs that are due at once, with the rarer end first. The end that p_pairs names less often is taken for
+-- the rarer, which costs no read. width_bucket finds an end's place in v_ends by binary search.
 CREATE OR REPLACE FUNCTION graphprune._queue_pairs(p_graph_id uuid, p_pairs graphprune._pair[], p_in_lots boolean)
 RETURNS void
 LANGUAGE plpgsql
@@ -56,8 +62,8 @@ BEGIN
 END
 $$;
 
--- Dequeues up to p_room due pairs, as rows. One whose grace is not over after all goes back to wait.
--- NULL if there was nothing to take.
+-- Takes up to p_room due pairs out of the queue, and returns them as rows of the queue. Pairs that do not fit, or
+-- whose grace is not over after all, are put back. Returns NULL if there was nothing to take.
 CREATE OR REPLACE FUNCTION graphprune._claim_pairs(g graphprune._graph, s graphprune._scope, p_room bigint)
 RETURNS graphprune._doubted_pairs[]
 LANGUAGE plpgsql
@@ -103,7 +109,8 @@ BEGIN
 END
 $$;
 
--- Whole lots if one fits, since an end that is split between two batches is walked twice.
+-- Locks rows to fill p_room. It stops at the end of a lot if it can, since an entity whose pairs are split between
+-- two batches has its postings read twice.
 CREATE OR REPLACE FUNCTION graphprune._lock_lots(s graphprune._scope, p_bank text, p_room bigint)
 RETURNS tid[]
 LANGUAGE plpgsql
@@ -135,6 +142,7 @@ BEGIN
 END
 $$;
 
+-- The pairs that rows of the queue hold, one a row.
 CREATE OR REPLACE FUNCTION graphprune._pairs_in(p_rows graphprune._doubted_pairs[])
 RETURNS TABLE (a uuid, b uuid, reason text, queued_at timestamptz, tries integer)
 LANGUAGE sql IMMUTABLE
@@ -142,7 +150,8 @@ AS $$
     SELECT unnest(q.firsts), unnest(q.seconds), q.reason, q.queued_at, q.tries FROM unnest(p_rows) q
 $$;
 
--- A leftover that is not among p_claimed comes straight from a delete.
+-- Queues leftovers again, with the reason, age and tries of the claimed rows that they came from. A pair that is in
+-- none of p_claimed was found from a lost posting in this batch, so its reason is 'forgotten'.
 CREATE OR REPLACE FUNCTION graphprune._requeue_pairs(
     p_graph_id uuid, p_claimed graphprune._doubted_pairs[], p_leftovers graphprune._leftover_pair[]
 )

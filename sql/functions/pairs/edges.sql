@@ -1,7 +1,11 @@
--- Deleting pairs and links.
+-- Deleting edges: the pairs that join two entities, and the links that name an entity.
 
--- Deletes the pairs and links of locked orphans. The cascade would do that too, but it would wait for a
--- writer's row, and take a dead hub in one go. `bare` are the orphans that have none left.
+-- Deletes the pairs and links of unused entities that the caller has locked. The foreign keys' cascade would do
+-- that too, but it would wait for rows that a writer holds, and would delete any number in one go.
+--
+--   bare        the entities that have no edge left, and can now be deleted
+--   cut         the pairs that were deleted
+--   leftovers   the other entities
 CREATE OR REPLACE FUNCTION graphprune._cut_edges(
     g graphprune._graph, s graphprune._scope, p_orphans uuid[],
     OUT bare text[], OUT cut graphprune._pair[], OUT leftovers graphprune._leftover[]
@@ -10,7 +14,7 @@ LANGUAGE plpgsql
 AS $$
 #variable_conflict use_variable
 DECLARE
-    -- No witness is looked for, so these pairs cost a quarter of the others.
+    -- A pair of an unused entity needs no judging, so it costs a quarter of what other pairs do.
     v_limit integer := 4 * s.max_pairs;
     v_tids tid[];
     v_links graphprune._pair[];
@@ -18,6 +22,7 @@ DECLARE
     v_stayed graphprune._leftover_pair[];
     v_linked uuid[];
 BEGIN
+    -- A pair of two of the orphans is found twice, and both times count towards the limit.
     SELECT array_agg(locked.tid), array_agg(ROW(locked.a, locked.b)::graphprune._pair), coalesce(sum(locked.times), 0)
     INTO v_tids, cut, v_found
     FROM (
@@ -59,6 +64,8 @@ BEGIN
         v_linked := ARRAY(SELECT DISTINCT l.entity_id FROM memory_links l WHERE l.entity_id = ANY (p_orphans));
     END IF;
 
+    -- An entity takes the setback of an edge that stayed. If none has one, its remaining edges were either beyond
+    -- the limit, or skipped because a writer holds them.
     SELECT
         coalesce(array_agg(e::text) FILTER (WHERE NOT has_edges), '{}'),
         array_agg(coalesce(

@@ -1,8 +1,12 @@
--- Reading postings and pairs. The planner inlines these. Arguments go by number, since a host's column
--- of the same name would be taken instead.
+-- Reading the tables of an agent-memory graph, which the caller has put on the search path. A unit is a stored
+-- fact. A posting (a row of unit_entities) says that a unit names an entity. A pair (a row of entity_cooccurrences)
+-- says that two entities, its ends, were named together.
 --
--- Statistics may be stale or missing, so no plan here rests on them. `x BETWEEN v AND v ORDER BY x`
--- means `x = v`, but with sorting disabled only an index that starts with x can serve it.
+-- The planner inlines these functions. Their arguments go by number, since a host's column of the same name would
+-- be taken instead.
+--
+-- Statistics may be stale or missing, so no plan here rests on them. `x BETWEEN v AND v ORDER BY x` means `x = v`,
+-- but with sorting disabled only an index that starts with x can serve it.
 
 CREATE OR REPLACE FUNCTION graphprune._postings_of(p_entity uuid)
 RETURNS TABLE (unit_id uuid)
@@ -11,6 +15,7 @@ AS $$
     SELECT p.unit_id FROM unit_entities p WHERE p.entity_id BETWEEN $1 AND $1 ORDER BY p.entity_id, p.unit_id
 $$;
 
+-- An entity's first p_count units, as a sorted array.
 CREATE OR REPLACE FUNCTION graphprune._first_units(p_entity uuid, p_count bigint)
 RETURNS TABLE (units uuid[])
 LANGUAGE sql STABLE
@@ -24,7 +29,7 @@ AS $$
     )
 $$;
 
--- A row if the entity has more postings than that.
+-- Returns a row if the entity has more than p_count postings, and reads no more than that.
 CREATE OR REPLACE FUNCTION graphprune._has_over(p_entity uuid, p_count bigint)
 RETURNS TABLE (entity_id uuid)
 LANGUAGE sql STABLE
@@ -46,7 +51,7 @@ AS $$
     SELECT p.unit_id FROM unit_entities p WHERE p.entity_id = $1 AND p.unit_id BETWEEN $2 AND $2 ORDER BY p.unit_id
 $$;
 
--- A union and not an OR, so that each arm is an index scan.
+-- An entity's pairs. This is a union and not an OR, so that each arm is an index scan.
 CREATE OR REPLACE FUNCTION graphprune._pairs_of(p_entity uuid)
 RETURNS SETOF graphprune._pair
 LANGUAGE sql STABLE
@@ -58,7 +63,8 @@ AS $$
      WHERE c.entity_id_2 BETWEEN $1 AND $1 ORDER BY c.entity_id_2)
 $$;
 
--- Only the primary key gives this order. An index on one end would cost that end's degree.
+-- The pair that is stored in exactly this order. Only the primary key can serve this ORDER BY. An index on one end
+-- would read all the pairs of that end.
 CREATE OR REPLACE FUNCTION graphprune._stored_pair(p_a uuid, p_b uuid)
 RETURNS SETOF graphprune._pair
 LANGUAGE sql STABLE
@@ -69,6 +75,7 @@ AS $$
     ORDER BY c.entity_id_1, c.entity_id_2
 $$;
 
+-- Returns a row if the pair is stored, in either order.
 CREATE OR REPLACE FUNCTION graphprune._is_stored(p_a uuid, p_b uuid)
 RETURNS TABLE (stored boolean)
 LANGUAGE sql STABLE
@@ -79,7 +86,7 @@ AS $$
     LIMIT 1
 $$;
 
--- No row for an entity that is gone.
+-- An entity's bank, or no row if the entity is gone.
 CREATE OR REPLACE FUNCTION graphprune._bank_of(p_entity uuid)
 RETURNS TABLE (bank text)
 LANGUAGE sql STABLE
@@ -87,6 +94,7 @@ AS $$
     SELECT coalesce(e.bank_id, '') FROM entities e WHERE e.id = $1 LIMIT 1
 $$;
 
+-- Those of p_entities that no unit names.
 CREATE OR REPLACE FUNCTION graphprune._unposted(p_entities uuid[])
 RETURNS SETOF uuid
 LANGUAGE sql STABLE
@@ -94,8 +102,8 @@ AS $$
     SELECT e FROM unnest(p_entities) e WHERE NOT EXISTS (SELECT FROM graphprune._postings_of(e) OFFSET 0)
 $$;
 
--- Those of p_entities that no writer holds. A writer that posts to an entity, or upserts a pair of its,
--- holds it FOR KEY SHARE until it commits.
+-- Locks and returns those of p_entities that no writer holds. A writer that posts to an entity, or upserts one of
+-- its pairs, holds it FOR KEY SHARE until it commits.
 CREATE OR REPLACE FUNCTION graphprune._lock_ends(p_entities uuid[])
 RETURNS uuid[]
 LANGUAGE plpgsql

@@ -1,7 +1,8 @@
--- From lost postings to the entities and pairs that they put in doubt.
+-- From lost postings to the entities and pairs that they put in doubt. When a unit stops naming an entity, that
+-- entity may now be unused, and its pair with each other member of the unit may now be stale.
 
--- What a unit has now and what all its queued rows lost, claimed or not, in one snapshot. Without the
--- other rows, a pair that is split between two deletes would be missed.
+-- The entities that a unit names now, and those that any of its queued rows says it lost, all in one snapshot.
+-- Without the queued rows, a pair whose two postings went in two separate deletes would be missed.
 CREATE OR REPLACE FUNCTION graphprune._members(p_graph_id uuid, p_unit uuid)
 RETURNS TABLE (entity_id uuid)
 LANGUAGE sql STABLE
@@ -16,7 +17,8 @@ AS $$
     ) queued
 $$;
 
--- OFFSET 0 keeps a caller's ORDER or GROUP BY from choosing a scan of a whole index.
+-- The queued rows at these addresses. OFFSET 0 keeps a caller's ORDER BY or GROUP BY from choosing a scan of a
+-- whole index.
 CREATE OR REPLACE FUNCTION graphprune._postings_at(p_tids tid[])
 RETURNS TABLE (tid tid, queued_at timestamptz, reason text, bank text, size integer, unit_id uuid, entity_ids uuid[])
 LANGUAGE sql STABLE
@@ -27,7 +29,7 @@ AS $$
     OFFSET 0
 $$;
 
--- The rows that are, or may turn out to be, in the scope's bank.
+-- The due rows that are in the scope's bank, and those whose bank is not known yet.
 CREATE OR REPLACE FUNCTION graphprune._due_postings(s graphprune._scope)
 RETURNS TABLE (tid tid)
 LANGUAGE sql STABLE
@@ -39,7 +41,13 @@ AS $$
     SELECT tid FROM graphprune._due_rows_in_bank(s, 'postings', 'ready') WHERE s.bank IS NOT NULL
 $$;
 
--- Dequeues a batch of lost postings. `more` says that it had no room for all that are due.
+-- Takes a batch of lost postings out of the queue.
+--
+--   examined   how many entities they named
+--   unposted   those of them that have no posting left
+--   pairs      the pairs that are in doubt
+--   more       the batch had no room for all that are due
+--   in_lots    the backlog is long, so the caller is to queue the pairs in lots, and not judge them
 CREATE OR REPLACE FUNCTION graphprune._claim_postings(
     g graphprune._graph, s graphprune._scope,
     OUT examined integer, OUT unposted graphprune._candidate[], OUT pairs graphprune._pair[],
@@ -59,7 +67,7 @@ BEGIN
         in_lots := graphprune._backlog_is_long(s);
     END IF;
     IF in_lots THEN
-        -- Dealing a pair costs 5 us, and judging it from its unit about 70.
+        -- Queueing a pair in a lot costs 5 us, and judging it here about 70, so the batch can be larger.
         s.max_entities := 15 * s.max_entities;
         s.max_pairs := 15 * s.max_pairs;
         v_tids := graphprune._lock_due(s, 'postings', s.max_entities);
@@ -91,7 +99,10 @@ BEGIN
 END
 $$;
 
--- The usual case, in one statement: each lost entity with each member of its unit, while there is room.
+-- The usual case, in one statement: pairs each lost entity with each member of its unit, while the batch has room.
+--
+-- `rest` are the rows that stay queued. `wide` are those among them that this statement cannot handle: their unit
+-- is unknown, has over 100 members, or has five or more rows in this batch.
 CREATE OR REPLACE FUNCTION graphprune._take_narrow_units(
     g graphprune._graph, s graphprune._scope, p_tids tid[],
     OUT entities uuid[], OUT pairs graphprune._pair[], OUT rest tid[], OUT wide tid[]
@@ -139,8 +150,8 @@ BEGIN
 END
 $$;
 
--- For units that are wide, often edited or unknown. A unit's rows are taken together, and what there
--- is no room for goes back as one.
+-- The slower way, for units that are unknown, large or often edited. It takes one entity at a time, so it can stop
+-- in the middle of a unit. A unit's rows are taken together, and what does not fit goes back as one row.
 CREATE OR REPLACE FUNCTION graphprune._take_entity_by_entity(
     s graphprune._scope, p_tids tid[],
     OUT forgotten uuid[], OUT enqueued uuid[], OUT pairs graphprune._pair[]
@@ -189,7 +200,8 @@ BEGIN
 END
 $$;
 
--- The entity's pairs, or the pairs that it could have within its unit if those are fewer.
+-- The entity's stored pairs or, if that would be fewer, its pairs with p_members. p_members is NULL for an unknown
+-- unit.
 CREATE OR REPLACE FUNCTION graphprune._pairs_at_risk(p_entity uuid, p_members uuid[])
 RETURNS graphprune._pair[]
 LANGUAGE plpgsql STABLE
@@ -204,14 +216,14 @@ BEGIN
 END
 $$;
 
--- Gives a slice of the triggers' rows their bank, and says whether there were any. A row whose
--- entities are all gone has nothing left to say.
+-- Gives a slice of the triggers' rows their bank, and says whether there were any. A row whose entities are all
+-- gone is dropped, since their pairs went with them.
 CREATE OR REPLACE FUNCTION graphprune._label_postings(s graphprune._scope)
 RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    -- A label costs a thirtieth of what judging the row does.
+    -- Finding a row's bank costs a thirtieth of what judging the row does.
     v_tids tid[] := graphprune._lock_due(s, 'postings', 30 * s.max_entities, '{fresh}');
 BEGIN
     WITH dequeued AS (DELETE FROM graphprune._lost_postings WHERE ctid = ANY (v_tids) RETURNING *)
@@ -223,8 +235,8 @@ BEGIN
 END
 $$;
 
--- p_keys, and the entities that a delete's queued rows name.
--- NULL if those are too many to read while entities are locked.
+-- Adds to p_keys the entities that queued lost postings, due or not, ask to forget. Returns NULL if those rows are
+-- too many to read while the caller holds entities locked.
 CREATE OR REPLACE FUNCTION graphprune._with_lost_postings(s graphprune._scope, p_keys text[])
 RETURNS text[]
 LANGUAGE plpgsql STABLE

@@ -1,7 +1,8 @@
--- The first look at new pairs, and at a rescan's. One with a witness leaves the queue, since losing
--- that witness will fire a trigger. The others get their bank, and wait for their grace to end.
+-- Screening pairs: the first look at new pairs, and at those that a rescan reads. A pair that has a witness, a unit
+-- that names both its entities, leaves the queue, since losing that witness will fire a trigger. The others are
+-- queued with their bank, and wait for their grace to end.
 
--- Says whether there were any.
+-- Screens a slice of the pairs that triggers queued, and says whether there were any.
 CREATE OR REPLACE FUNCTION graphprune._screen_new_pairs(g graphprune._graph, s graphprune._scope)
 RETURNS boolean
 LANGUAGE plpgsql
@@ -22,7 +23,7 @@ BEGIN
 END
 $$;
 
--- Returns where the next page begins, or NULL after the last.
+-- Screens one page of the table of pairs. Returns the key at which the next page begins, or NULL after the last.
 CREATE OR REPLACE FUNCTION graphprune._rescan_pairs(
     g graphprune._graph, s graphprune._scope, p_rescan graphprune._rescans
 )
@@ -50,7 +51,8 @@ BEGIN
     v_stale := graphprune._seemingly_stale(v_page[:v_size]);
 
     IF v_stale <> '{}' THEN
-        -- A rescan also meets pairs that were born after it began. Their own, later grace must hold.
+        -- A rescan also meets pairs that were inserted after it began. Those are queued already, and queueing them
+        -- with the rescan's earlier time would cut their grace short.
         SELECT p_rescan.reason, p_rescan.queued_at, array_agg(stale.a), array_agg(stale.b)
         INTO v_row.reason, v_row.queued_at, v_row.firsts, v_row.seconds
         FROM (
@@ -68,7 +70,8 @@ BEGIN
 END
 $$;
 
--- Those of p_pairs that exist, and for which no witness was found. Smaller id first.
+-- Those of p_pairs that are stored and for which no witness was found in time, with the smaller id first. Nothing
+-- is locked, so each must be judged again before it is deleted.
 CREATE OR REPLACE FUNCTION graphprune._seemingly_stale(p_pairs graphprune._pair[])
 RETURNS graphprune._pair[]
 LANGUAGE plpgsql STABLE
@@ -82,6 +85,7 @@ BEGIN
 END
 $$;
 
+-- Queues those pairs of p_rows that are in p_stale. Their grace counts from when they were first queued.
 CREATE OR REPLACE FUNCTION graphprune._queue_for_their_grace(
     p_graph_id uuid, p_rows graphprune._doubted_pairs[], p_stale graphprune._pair[]
 )

@@ -1,5 +1,9 @@
--- The pair pass: deletes those of p_pairs that exist and have no witness. A writer that upserts a pair
--- holds both its ends, so a pair is safe to delete if it was judged after either end was locked.
+-- Deleting stale pairs. A pair of entities, its ends, is stale when it has no witness: no unit that names both.
+--
+-- A writer that upserts a pair holds both its ends until it commits. So a pair is safe to delete if no witness was
+-- found after either end was locked.
+
+-- Deletes those of p_pairs that are stored and stale. _orient explains p_may_walk.
 CREATE OR REPLACE FUNCTION graphprune._prune_stale_pairs(
     g graphprune._graph, p_pairs graphprune._pair[], p_may_walk boolean,
     OUT deleted integer, OUT leftovers graphprune._leftover_pair[]
@@ -13,7 +17,8 @@ DECLARE
     v_unheld graphprune._pair[];
     v_more record;
 BEGIN
-    -- Few writers want a rare end, so it is locked before the look, and no second one is needed.
+    -- Few writers want an entity that has few postings. So it is locked before the look, which spares a second
+    -- look.
     v_held := graphprune._lock_ends(ARRAY(SELECT DISTINCT a FROM unnest(v_oriented) WHERE rare));
     SELECT
         array_agg(ROW(a, b)::graphprune._pair) FILTER (WHERE judged AND held),
@@ -41,7 +46,8 @@ BEGIN
 END
 $$;
 
--- For pairs of two hubs, which are locked only once they look stale, and pairs whose rarer end was busy.
+-- For pairs that looked stale while neither end was locked: both ends are common, or the rarer one was busy. Locks
+-- either end and judges them again, this time with no limit on the time.
 CREATE OR REPLACE FUNCTION graphprune._lock_and_look_again(
     p_pairs graphprune._pair[],
     OUT stale graphprune._pair[], OUT busy graphprune._leftover_pair[]
@@ -59,7 +65,7 @@ BEGIN
         array_agg(ROW(a, b, 'busy', NULL)::graphprune._leftover_pair) FILTER (WHERE NOT ours)
     INTO stale, busy
     FROM (
-        -- A key that is NOT VALID can hide a pair with no ends to lock.
+        -- Under a foreign key that is NOT VALID, both ends of a pair may be missing. Then there is nothing to lock.
         SELECT a, b, a IN (SELECT unnest(v_held)) OR b IN (SELECT unnest(v_held))
             OR NOT EXISTS (SELECT FROM graphprune._bank_of(a) UNION ALL SELECT FROM graphprune._bank_of(b)) AS ours
         FROM unnest(v_stored)
@@ -69,6 +75,8 @@ BEGIN
 END
 $$;
 
+-- Locks and deletes pairs that are known to be stale, in both orders if the host may store either. A pair that a
+-- writer holds is left over as busy.
 CREATE OR REPLACE FUNCTION graphprune._delete_pairs(
     g graphprune._graph, p_pairs graphprune._pair[],
     OUT deleted integer, OUT leftovers graphprune._leftover_pair[]
@@ -109,6 +117,7 @@ BEGIN
 END
 $$;
 
+-- Those of p_pairs that have neither end in p_ends.
 CREATE OR REPLACE FUNCTION graphprune._pairs_without(p_pairs graphprune._pair[], p_ends uuid[])
 RETURNS SETOF graphprune._pair
 LANGUAGE sql IMMUTABLE

@@ -1,7 +1,13 @@
--- Finding witnesses. A pair is judged from its rarer end, by a walk over that end's units or by comparing lists.
+-- Finding witnesses. A witness of a pair is a unit that names both its entities, which are called its ends. There
+-- are two ways to look, and both start from the end that has fewer postings:
+--
+--   a walk            reads every entity of every unit of one end, which settles all the pairs of that end at once
+--   comparing lists   reads the units of both ends, and looks for one that is in both lists
+--
+-- An end is rare if it has so few postings that locking it is unlikely to hold up a writer. Any other is a hub.
 
--- Where many pairs share a first end, one walk over that end's units settles them all. It costs 5 us a
--- unit, and comparing lists 40 to 80 us a pair. An end of over 4,096 postings is not rare.
+-- Decides for each first end whether to walk. A walk costs 5 us a unit, and comparing lists 40 to 80 us a pair, so
+-- it pays up to 16 units for each pair. An end that is walked counts as rare up to 4,096 postings.
 CREATE OR REPLACE FUNCTION graphprune._choose_walks(p_pairs graphprune._pair[])
 RETURNS graphprune._oriented_pair[]
 LANGUAGE plpgsql STABLE
@@ -21,8 +27,9 @@ END
 $$;
 
 -- Turns each pair so that the end to lock comes first: one with at most 512 postings, if it has one.
--- Only pairs that were queued by their first end are likely to be worth a walk: those of one unit
--- share their ends' lists instead.
+--
+-- p_may_walk says that the pairs come from the queue of pairs, where many share a first end. Pairs that come
+-- straight from one unit seldom repay a walk, and share their ends' lists instead.
 CREATE OR REPLACE FUNCTION graphprune._orient(p_pairs graphprune._pair[], p_may_walk boolean)
 RETURNS graphprune._oriented_pair[]
 LANGUAGE plpgsql STABLE
@@ -51,7 +58,8 @@ BEGIN
 END
 $$;
 
--- The pairs that no unit witnesses, all under one snapshot. Those there was no time for come back, not `judged`.
+-- The pairs that have no witness, all under one snapshot. Pairs for which p_time did not suffice are returned too,
+-- with `judged` false.
 CREATE OR REPLACE FUNCTION graphprune._without_witness(p_pairs graphprune._oriented_pair[], p_time interval)
 RETURNS TABLE (a uuid, b uuid, judged boolean)
 LANGUAGE plpgsql STABLE
@@ -79,7 +87,8 @@ BEGIN
 END
 $$;
 
--- The partners that a walk over each first end's units does not meet. If cut short, it is not `whole`.
+-- The pairs whose second end is not met on a walk over the first end's units. A walk reads at most 96 postings for
+-- each pair. If it was cut short, `whole` is false, and the pair may yet have a witness.
 CREATE OR REPLACE FUNCTION graphprune._walk_units(p_pairs graphprune._oriented_pair[])
 RETURNS TABLE (a uuid, b uuid, whole boolean)
 LANGUAGE sql STABLE
@@ -99,8 +108,11 @@ AS $$
         LATERAL (SELECT unnest(first_end.partners) EXCEPT SELECT unnest(near.ids)) missing (b)
 $$;
 
--- Each end's postings are read once, in order, up to a cap. A pair walks its shorter list and stops
--- at the first witness. It searches the other list as far as that was read, and the index beyond.
+-- The pairs that have no witness. `rarer` is the end with the shorter list, or NULL if time ran out before the pair
+-- was judged. The first pair and pairs with a very short list are always judged, so every batch makes progress.
+--
+-- Each end's units are read once, in order, up to a cap. A pair goes through its shorter list and stops at the
+-- first witness. It searches the other end's list as far as that was read, and the index beyond that.
 CREATE OR REPLACE FUNCTION graphprune._compare_lists(p_pairs graphprune._pair[], p_time interval)
 RETURNS TABLE (a uuid, b uuid, rarer uuid)
 LANGUAGE plpgsql STABLE
@@ -112,7 +124,7 @@ DECLARE
     v_caps bigint[];
     v_lists graphprune._ids[];
 BEGIN
-    -- 64 postings for each pair that needs the list: reading one costs a twelfth of a probe.
+    -- An end's cap is 64 postings for each pair that needs its list, since reading one costs a twelfth of a probe.
     SELECT array_agg(id ORDER BY id), array_agg(cap ORDER BY id) INTO v_ends, v_caps
     FROM (
         SELECT e.id, greatest(512, 64 * count(*)) AS cap
@@ -130,7 +142,7 @@ BEGIN
 
     -- width_bucket is a binary search in a sorted array. Given a variable, not a slice, it would copy it each time.
     RETURN QUERY
-    SELECT p.a, p.b, verdict.rarer[1]
+    SELECT p.a, p.b, CASE verdict.outcome WHEN 'no witness' THEN v_ends[k] END
     FROM unnest(p_pairs) WITH ORDINALITY p (a, b, n),
         LATERAL (
             SELECT width_bucket(p.a, (SELECT v_ends[:])) AS i, width_bucket(p.b, (SELECT v_ends[:])) AS j OFFSET 0
@@ -146,26 +158,28 @@ BEGIN
         ) lists,
         LATERAL (
             SELECT CASE
-                WHEN p.n > 1 AND cardinality(few) > 16 AND clock_timestamp() > v_deadline THEN ARRAY[NULL::uuid]
+                WHEN p.n > 1 AND cardinality(few) > 16 AND clock_timestamp() > v_deadline THEN 'out of time'
                 WHEN EXISTS (
                     SELECT FROM (SELECT unnest(few) AS unit) walk
                     WHERE CASE
                         WHEN many_is_whole OR unit <= many[cardinality(many)] THEN many[width_bucket(unit, many)] = unit
                         ELSE EXISTS (SELECT FROM graphprune._posting(commoner, unit))
                     END
-                ) THEN NULL
-                WHEN cardinality(few) < v_caps[k] THEN ARRAY[v_ends[k]]
-                ELSE graphprune._unwitnessed_hubs(p.a, p.b)
-            END AS rarer
+                ) THEN 'witnessed'
+                WHEN cardinality(few) < v_caps[k] THEN 'no witness'
+                WHEN graphprune._hubs_have_witness(p.a, p.b) THEN 'witnessed'
+                ELSE 'no witness'
+            END AS outcome
             OFFSET 0
         ) verdict
-    WHERE verdict.rarer IS NOT NULL;
+    WHERE verdict.outcome <> 'witnessed';
 END
 $$;
 
--- For two ends whose lists were both cut short: {the rarer end}, or NULL if there is a witness.
-CREATE OR REPLACE FUNCTION graphprune._unwitnessed_hubs(p_a uuid, p_b uuid)
-RETURNS uuid[]
+-- Judges a pair whose lists were both cut short. It counts both ends' postings up to a growing cap, so that the
+-- cost follows the rarer end.
+CREATE OR REPLACE FUNCTION graphprune._hubs_have_witness(p_a uuid, p_b uuid)
+RETURNS boolean
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
@@ -184,9 +198,6 @@ BEGIN
     v_rarer := CASE WHEN v_a <= v_b THEN p_a ELSE p_b END;
     v_commoner := CASE WHEN v_a <= v_b THEN p_b ELSE p_a END;
 
-    IF EXISTS (SELECT FROM graphprune._postings_of(v_rarer) r, graphprune._posting(v_commoner, r.unit_id)) THEN
-        RETURN NULL;
-    END IF;
-    RETURN ARRAY[v_rarer];
+    RETURN EXISTS (SELECT FROM graphprune._postings_of(v_rarer) r, graphprune._posting(v_commoner, r.unit_id));
 END
 $$;

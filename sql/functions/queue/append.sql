@@ -1,6 +1,21 @@
--- Putting work into the queue. The states and reasons are explained with its tables, in migration 0002.
+-- Putting work into the queue.
+--
+-- The queue is the table _queued, which has one child table for each kind of work:
+--
+--   kind       table               a row says that
+--   postings   _lost_postings      these entities are no longer named by this unit
+--   changes    _changed_entities   these entities are new, or lost a use
+--   entity     _unused_entities    this entity was seen with no use
+--   pairs      _doubted_pairs      these pairs of entities may no longer share a unit
+--   units      _thinned_units      these units lost links
+--   rescan     _rescans            a whole table is to be read again, from this key on
+--   gap        _gaps               uses went that no trigger could name
+--
+-- A row is only a hint: whatever it names is checked again before anything is deleted. Writers only append, and no
+-- key is unique, so they never wait for each other. A row's reason is explained in reasons.sql, and its state in
+-- due.sql.
 
--- 100 ids keep a row within one page.
+-- How many ids one row of the queue holds. 100 keep the row within one page.
 CREATE OR REPLACE FUNCTION graphprune._pack_size()
 RETURNS integer
 LANGUAGE sql IMMUTABLE
@@ -8,7 +23,7 @@ AS $$
     SELECT 100
 $$;
 
--- The slices in which an array of this length is queued.
+-- The slices of an array of this length, one for each row that it is queued in.
 CREATE OR REPLACE FUNCTION graphprune._packs(p_length integer)
 RETURNS TABLE (low integer, high integer, size integer)
 LANGUAGE sql IMMUTABLE
@@ -17,6 +32,8 @@ AS $$
     FROM generate_series(1, p_length, graphprune._pack_size()) i
 $$;
 
+-- Queues entities that are new or lost a use. p_keys are their keys or, with p_targets, their values in those
+-- columns.
 CREATE OR REPLACE FUNCTION graphprune._queue_changes(
     p_graph_id uuid, p_reason text, p_keys text[], p_targets name[] DEFAULT NULL
 )
@@ -24,7 +41,7 @@ RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    -- Slicing an array of texts would read it from its start each time.
+    -- The keys are grouped and not sliced, because each slice of a text array is found by reading from its start.
     INSERT INTO graphprune._changed_entities (graph_id, state, reason, size, targets, keys)
     SELECT p_graph_id, graphprune._first_state(p_reason, NULL), p_reason, count(*), p_targets, array_agg(key)
     FROM unnest(p_keys) WITH ORDINALITY k (key, place)
@@ -32,7 +49,8 @@ BEGIN
 END
 $$;
 
--- An entity that was waiting for its grace when its key changed goes on waiting, under the new one.
+-- Call this when entities' keys have changed. An entity that was waiting for its grace is queued again under its
+-- new key, or it would never be found.
 CREATE OR REPLACE FUNCTION graphprune._carry_losses_over(p_graph_id uuid, p_old_keys text[], p_keys text[])
 RETURNS void
 LANGUAGE plpgsql
@@ -49,6 +67,7 @@ BEGIN
 END
 $$;
 
+-- Queues entities as if they had lost postings in unknown units, so that all their pairs are judged too.
 CREATE OR REPLACE FUNCTION graphprune._queue_with_pairs(p_graph_id uuid, p_bank text, p_reason text, p_entities uuid[])
 RETURNS void
 LANGUAGE sql
@@ -58,6 +77,7 @@ AS $$
     FROM graphprune._packs(cardinality(p_entities))
 $$;
 
+-- Queues pairs that were just inserted, in case no unit ever names both their entities.
 CREATE OR REPLACE FUNCTION graphprune._queue_new_pairs(p_graph_id uuid, p_firsts uuid[], p_seconds uuid[])
 RETURNS void
 LANGUAGE plpgsql
@@ -69,6 +89,7 @@ BEGIN
 END
 $$;
 
+-- Queues units that lost links, for the relink pass.
 CREATE OR REPLACE FUNCTION graphprune._queue_thinned(p_graph_id uuid, p_bank text, p_units uuid[])
 RETURNS void
 LANGUAGE plpgsql
@@ -80,6 +101,7 @@ BEGIN
 END
 $$;
 
+-- Notes that uses may have gone unseen, which leads to a rescan. One row for each cause is enough.
 CREATE OR REPLACE FUNCTION graphprune._report_gap(p_graph_id uuid, p_cause text)
 RETURNS void
 LANGUAGE plpgsql
@@ -87,13 +109,14 @@ AS $$
 BEGIN
     INSERT INTO graphprune._gaps (graph_id, state, reason, cause)
     SELECT p_graph_id, 'young', 'recheck', p_cause
-    -- Serializable writers that read what each other writes would fail.
+    -- Serializable writers skip the look: two that read what the other writes would fail at commit.
     WHERE CASE WHEN current_setting('transaction_isolation') = 'serializable' THEN true
         ELSE NOT EXISTS (SELECT FROM graphprune._gaps WHERE graph_id = p_graph_id AND cause = p_cause) END;
 END
 $$;
 
--- A cursor stands for a whole table, so this is instant. Of the rescans that we start, only the last is needed.
+-- Starts a rescan. It queues only a cursor, which batches move on, so this is instant for any table. An earlier
+-- rescan that graphprune started itself is dropped, since the new one covers it.
 CREATE OR REPLACE FUNCTION graphprune._start_rescan(
     g graphprune._graph, p_reason text, p_since timestamptz DEFAULT clock_timestamp()
 )
@@ -111,6 +134,7 @@ AS $$
     WHERE rows_of = 'entities' OR g.kind = 'schema';
 $$;
 
+-- Starts a rescan of all units for missing links, unless one is still at its beginning.
 CREATE OR REPLACE FUNCTION graphprune._start_relinking(p_graph_id uuid)
 RETURNS void
 LANGUAGE sql

@@ -1,5 +1,8 @@
--- The backlog of each bank, at a bounded cost. Each graph, kind and state is counted up to an equal
--- share of 30,000 rows. Beyond that, it is estimated from 2,000 of the queue's pages.
+-- Measuring the queue, for the views status and problems.
+
+-- The backlog of each bank, at a cost that does not grow with the queue. Each part (the rows of one graph, kind and
+-- state) is counted up to an equal share of 30,000 rows. A longer part is estimated from 2,000 of the queue's
+-- pages. held_up counts the items that others have kept locked for longer than the graph's max_lag.
 CREATE OR REPLACE FUNCTION graphprune._backlog()
 RETURNS TABLE (
     graph_id uuid, bank text, due bigint, waiting bigint, failing bigint, oldest_due_seconds double precision,
@@ -57,7 +60,7 @@ BEGIN
         WHERE graphprune._is_wanted(g.collect_never_used, q.reason)
         GROUP BY q.graph_id, q.kind, q.state, q.bank, q.sampled, q.weight
     ), larger AS (
-        -- A lane that was cut short has a count and an estimate, and the larger stands.
+        -- A part that was cut short has both a count and an estimate. The larger of the two is reported.
         SELECT
             graph_id, nullif(bank, '') AS bank, max(due) AS due, max(waiting) AS waiting, max(failing) AS failing,
             max(held_up) AS held_up, min(oldest) AS oldest, min(next) AS next, min(error) AS error,

@@ -1,6 +1,20 @@
--- What is due.
+-- Which rows of the queue are due, and locking them for a batch.
+--
+-- A bank is one tenant's share of an agent-memory graph; a table graph has a single bank, named ''. Triggers mostly
+-- leave a row's bank NULL, since finding it would slow the writer. A collector later screens the row: it drops what
+-- is plainly in use, and queues the rest with its bank. The state says how far a row has come:
+--
+--   state   the row                                           is due
+--   fresh   has no bank yet, and its reason has no grace      at once
+--   young   has no bank yet, and its reason has a grace       a grace after counted_from
+--   ready   has its bank, and its reason has no grace         at once
+--   grace   has its bank, and its reason has a grace          a grace after counted_from
+--   retry   was tried, and met a setback (see retry.sql)      at counted_from
+--
+-- A graph's rows of one kind and one state are a part of its queue. A scope (s) says what one batch may take.
 
--- When a row falls due. After a reload nothing does for one grace, because a restore may still be loading uses.
+-- When a row falls due. After a table was reloaded, no row does for one grace, because a restore may still be
+-- loading the uses that keep its entities.
 CREATE OR REPLACE FUNCTION graphprune._due_at(
     p_state text, p_counted_from timestamptz, p_grace interval, p_reloaded_at timestamptz
 )
@@ -12,7 +26,7 @@ AS $$
         p_reloaded_at + p_grace)
 $$;
 
--- The same rule, as a bound on counted_from that an index can use.
+-- The rule of _due_at, turned into a bound on counted_from, so that an index can serve it.
 CREATE OR REPLACE FUNCTION graphprune._due_until(s graphprune._scope, p_state text)
 RETURNS timestamptz
 LANGUAGE sql IMMUTABLE
@@ -146,7 +160,8 @@ BEGIN
 END
 $$;
 
--- The due rows of one kind and state, oldest first. With sorting disabled, each order picks its index.
+-- The due rows of one kind and state, oldest first. The queue has one index by time and one by bank and time. They
+-- spell the time differently, so with sorting disabled the ORDER BY alone chooses between them.
 CREATE OR REPLACE FUNCTION graphprune._due_rows(s graphprune._scope, p_kind text, p_state text)
 RETURNS TABLE (tid tid, bank text)
 LANGUAGE sql STABLE
@@ -159,6 +174,7 @@ AS $$
     ORDER BY q.counted_from
 $$;
 
+-- The same as _due_rows, within the scope's bank.
 CREATE OR REPLACE FUNCTION graphprune._due_rows_in_bank(s graphprune._scope, p_kind text, p_state text)
 RETURNS TABLE (tid tid)
 LANGUAGE sql STABLE
@@ -172,7 +188,8 @@ AS $$
     ORDER BY q.counted_from AT TIME ZONE 'UTC'
 $$;
 
--- Locks due rows of one kind that no other collector has, until their sizes fill p_room.
+-- Locks due rows of one kind that no other collector holds, until their sizes fill p_room. It looks only in the
+-- parts that s.due lists.
 CREATE OR REPLACE FUNCTION graphprune._lock_due(
     s graphprune._scope, p_kind text, p_room bigint, p_states text[] DEFAULT '{fresh, young, ready, grace, retry}'
 )
@@ -190,7 +207,7 @@ BEGIN
     FOREACH v_kind, v_state IN ARRAY s.due LOOP
         CONTINUE WHEN v_kind <> p_kind OR v_state <> ALL (p_states) OR p_room <= 0;
 
-        -- _due_rows and _due_rows_in_bank again, because the rows of a function cannot be locked.
+        -- These repeat _due_rows and _due_rows_in_bank, because the rows of a function cannot be locked.
         IF s.bank IS NULL OR v_state IN ('fresh', 'young') THEN
             OPEN v_rows FOR
             SELECT q.ctid, q.size
@@ -216,7 +233,8 @@ BEGIN
             FETCH v_rows INTO v_tid, v_size;
             EXIT WHEN NOT FOUND;
             v_tids := v_tids || v_tid;
-            -- A unit that lost n postings puts n * n / 2 pairs in doubt, and there is room for three an entity.
+            -- A unit that lost n postings puts n * n / 2 pairs in doubt. A batch has room for three pairs for each
+            -- entity, so such a row takes the room of about n * n / 7 entities.
             p_room := p_room - CASE p_kind WHEN 'postings' THEN greatest(v_size, v_size * v_size / 7) ELSE v_size END;
         END LOOP;
         CLOSE v_rows;
@@ -245,7 +263,8 @@ AS $$
     SELECT * FROM head
 $$;
 
--- `x BETWEEN v AND v ORDER BY x` means `x = v`, but with sorting off only an index that starts with x serves it.
+-- The rows that say that one entity is unused. `x BETWEEN v AND v ORDER BY x` means `x = v`, but with sorting
+-- disabled only an index that starts with x can serve it.
 CREATE OR REPLACE FUNCTION graphprune._rows_about(p_graph_id uuid, p_key text)
 RETURNS TABLE (tid tid, reason text, queued_at timestamptz)
 LANGUAGE sql STABLE

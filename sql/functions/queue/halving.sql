@@ -94,8 +94,9 @@ BEGIN
 END
 $$;
 
--- Runs the deferred checks that are pending, so that one which fails does so here, where its row can be
--- singled out, and not at commit. Undoing that leaves them pending, and the caller's modes as they were.
+-- Runs the deferred checks that are pending, so that one which fails does so here, where its row can be singled
+-- out, and not at commit. The error GP000 then undoes SET CONSTRAINTS, which leaves the checks pending and the
+-- caller's modes as they were.
 CREATE OR REPLACE FUNCTION graphprune._try_deferred_checks()
 RETURNS void
 LANGUAGE plpgsql

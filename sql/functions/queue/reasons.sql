@@ -1,4 +1,14 @@
--- What follows from the reason for which a row was queued. The reasons are listed in migration 0002.
+-- Why a row was queued, and what follows from that. The grace is the time for which something unused is left alone,
+-- in case it is used again. A row that is saved when it is deleted can be restored.
+--
+--   reason      the candidate                                               waits a grace   is saved
+--   forgotten   lost a use to a delete, in an agent-memory graph            no              no
+--   cascade     lost a use there to our own delete of a row that we saved   no              yes
+--   enqueue     was named by an operator                                    no              yes
+--   lost_use    lost a use, in a table graph                                yes             yes
+--   rescan      was found by an operator's rescan                           yes             yes
+--   never_used  is new                                                      yes             yes
+--   recheck     was found by a rescan that graphprune started               yes             yes
 
 CREATE OR REPLACE FUNCTION graphprune._has_grace(p_reason text)
 RETURNS boolean
@@ -7,7 +17,8 @@ AS $$
     SELECT p_reason NOT IN ('forgotten', 'cascade', 'enqueue')
 $$;
 
--- Whether a grace starts anew with this reason. A rescan's does not, or frequent ones would never let it end.
+-- Whether a row with this reason starts the entity's grace anew. A rescan does not, or frequent rescans would never
+-- let a grace end.
 CREATE OR REPLACE FUNCTION graphprune._restarts_grace(p_reason text)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
@@ -15,6 +26,8 @@ AS $$
     SELECT p_reason IN ('lost_use', 'never_used')
 $$;
 
+-- Whether a row with this reason may lead to a delete. Nothing shows that a new or rechecked entity ever had a use,
+-- so it goes only in a graph that has collect_never_used.
 CREATE OR REPLACE FUNCTION graphprune._is_wanted(p_collect_never_used boolean, p_reason text)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
@@ -22,6 +35,7 @@ AS $$
     SELECT p_collect_never_used OR p_reason NOT IN ('never_used', 'recheck')
 $$;
 
+-- The state in which a row is queued. p_bank is NULL if its bank is not known yet. due.sql lists the states.
 CREATE OR REPLACE FUNCTION graphprune._first_state(p_reason text, p_bank text)
 RETURNS text
 LANGUAGE sql IMMUTABLE
@@ -32,7 +46,9 @@ AS $$
     END
 $$;
 
--- In a schema graph. What loses its use to a row that we saved must be saved too, or that row could not come back.
+-- The reason that a trigger gives for a lost use in an agent-memory graph. The setting graphprune.saving is true
+-- while a batch deletes rows that it saves. What loses its use to such a row must be saved too, or that row could
+-- not be restored.
 CREATE OR REPLACE FUNCTION graphprune._reason_for_a_delete()
 RETURNS text
 LANGUAGE sql STABLE

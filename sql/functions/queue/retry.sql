@@ -1,4 +1,16 @@
--- When a candidate that met a setback is looked at again.
+-- What a batch could not settle, and when it is tried again. Such an entity, pair or unit is a leftover, and the
+-- cause is its setback:
+--
+--   setback      the item                                                is tried again
+--   unfinished   did not fit in the batch's room or time                 at once, and this does not count as a try
+--   busy         is locked by someone else                               after 1 s, doubling up to 5 minutes
+--   failed       made a host's trigger or constraint raise an error      after 1 s, doubling up to 5 minutes
+--   kept         is kept by something that fires no trigger of ours      after 1 s, doubling up to 1 hour
+--   ruled        is kept by the graph's keep rule                        after 1 day
+--   timed out    was one of several in a batch that timed out            at once; drain takes it last, and alone
+--   slow         was alone in a batch that timed out                     after 5 s, doubling up to 1 hour
+
+-- The columns with which a leftover goes back into the queue, whatever its kind.
 CREATE OR REPLACE FUNCTION graphprune._retry(p_setback text, p_tries integer)
 RETURNS TABLE (state text, tries integer, tried_at timestamptz, counted_from timestamptz)
 LANGUAGE plpgsql
@@ -13,7 +25,7 @@ BEGIN
         RETURN QUERY VALUES ('retry', p_tries + 1, clock_timestamp(), clock_timestamp() + CASE p_setback
             WHEN 'ruled' THEN graphprune._backoff(0, interval '1 day', interval '1 day')
             WHEN 'kept' THEN graphprune._backoff(p_tries, interval '1 second', interval '1 hour')
-            -- Each try costs a whole timeout.
+            -- Each try of a slow item costs a whole timeout.
             WHEN 'slow' THEN graphprune._backoff(p_tries, interval '5 seconds', interval '1 hour')
             ELSE graphprune._backoff(p_tries, interval '1 second', interval '5 minutes')
         END);
@@ -21,6 +33,7 @@ BEGIN
 END
 $$;
 
+-- A delay that doubles with each try. Up to a quarter is taken off at random, so that retries spread out.
 CREATE OR REPLACE FUNCTION graphprune._backoff(p_tries integer, p_first interval, p_longest interval)
 RETURNS interval
 LANGUAGE sql
@@ -28,7 +41,7 @@ AS $$
     SELECT least(p_first * 2 ^ least(p_tries, 20), p_longest) * (0.75 + 0.25 * random())
 $$;
 
--- A new keep rule holds at once for what the old one kept.
+-- Makes the entities that a keep rule kept, or failed on, due now, so that a new rule takes effect at once.
 CREATE OR REPLACE FUNCTION graphprune._wake_ruled(p_graph_id uuid)
 RETURNS void
 LANGUAGE sql
@@ -38,6 +51,7 @@ AS $$
     WHERE (graph_id, kind, state) = (p_graph_id, 'entity', 'retry') AND setback IN ('ruled', 'failed')
 $$;
 
+-- An error as it is stored and shown.
 CREATE OR REPLACE FUNCTION graphprune._error_text(p_sqlstate text, p_message text)
 RETURNS text
 LANGUAGE sql IMMUTABLE
@@ -45,6 +59,7 @@ AS $$
     SELECT ltrim(left(p_message, 1000) || ' (SQLSTATE ' || p_sqlstate || ')')
 $$;
 
+-- Makes leftovers of p_keys, all with the same setback.
 CREATE OR REPLACE FUNCTION graphprune._left_over(p_keys text[], p_setback text, p_error text DEFAULT NULL)
 RETURNS graphprune._leftover[]
 LANGUAGE plpgsql IMMUTABLE
@@ -57,6 +72,7 @@ BEGIN
 END
 $$;
 
+-- Those of p_keys that are not in p_others, in no particular order. The usual cases need no query.
 CREATE OR REPLACE FUNCTION graphprune._minus(p_keys text[], p_others text[])
 RETURNS text[]
 LANGUAGE plpgsql IMMUTABLE
@@ -71,6 +87,7 @@ BEGIN
 END
 $$;
 
+-- Whether a row's last try was in a batch that timed out.
 CREATE OR REPLACE FUNCTION graphprune._was_slow(p_setback text)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE

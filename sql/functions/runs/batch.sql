@@ -1,9 +1,12 @@
--- One batch of a pass: prune, relink, or with NULL only a look at what is due. Every way of collecting
--- comes through here, so these checks always run. With p_too_slow, the error of a batch that timed out,
--- it only sets aside what that batch took.
+-- A batch: one transaction's worth of collecting in one graph. A pass is a kind of batch: 'prune' deletes unused
+-- entities and stale pairs, and 'relink' gives units new links for those that they lost.
+
+-- Runs one batch of p_pass. Every way of collecting comes through here, so its checks always run. With no pass, it
+-- only verifies the graph and says what is due. With p_too_slow, the error of a batch that timed out, it only sets
+-- aside the rows that such a batch takes. _scope_of explains the other arguments.
 --
--- The planner settings pin plans to indexes. With row_security off, a policy that would hide a row is
--- an error instead. Nothing here waits for a row, but a host's trigger might.
+-- With row_security off, a policy that would hide a use raises an error instead. The lock_timeout is for a host's
+-- triggers: nothing of ours waits for a row.
 CREATE OR REPLACE FUNCTION graphprune._run_batch(
     p_graph_id uuid, p_pass text, p_bank text, p_size integer,
     p_no_grace_since timestamptz DEFAULT NULL, p_turn boolean DEFAULT false, p_too_slow text DEFAULT NULL,
@@ -16,7 +19,7 @@ SET row_security = off
 SET lock_timeout = '100 ms'
 AS $$
 DECLARE
-    -- Settings are read after this lock, so a change that has waited for it holds at once.
+    -- Whatever changes a graph takes this lock alone. The graph is read after it, so such a change holds at once.
     v_free boolean := pg_try_advisory_xact_lock_shared(graphprune._batch_lock(p_graph_id));
     g graphprune._graph := (SELECT stored FROM graphprune._graph stored WHERE stored.id = p_graph_id);
     s graphprune._scope;
@@ -29,6 +32,7 @@ BEGIN
 
     IF v_free AND NOT g.paused THEN
         g := graphprune._lock_and_verify(g);
+        -- An operator who waives the grace also ends the hold after a reload.
         IF p_no_grace_since IS NOT NULL AND g.reloaded_at IS NOT NULL THEN
             UPDATE graphprune._graph SET reloaded_at = NULL
             WHERE id = (SELECT id FROM graphprune._graph WHERE id = g.id FOR NO KEY UPDATE SKIP LOCKED);
@@ -59,6 +63,7 @@ END
 $$;
 CALL graphprune._set_planner('_run_batch', 'by index');
 
+-- The outcome of a batch that found nothing to do.
 CREATE OR REPLACE FUNCTION graphprune._nothing_done()
 RETURNS graphprune._outcome
 LANGUAGE sql IMMUTABLE
@@ -66,7 +71,7 @@ AS $$
     SELECT ROW(0, 0, 0, 0, 0, 0, 0, false, NULL, '{}')::graphprune._outcome
 $$;
 
--- What prune_batch and relink_batch return.
+-- The body of prune_batch and relink_batch, which keep no record of a run.
 CREATE OR REPLACE FUNCTION graphprune._one_batch(p_graph text, p_pass text, p_bank text, p_size integer)
 RETURNS graphprune.counters
 LANGUAGE plpgsql

@@ -1,4 +1,8 @@
--- One batch of the prune pass: sort what the triggers wrote, claim, delete the orphans, then the stale pairs.
+-- One batch of the prune pass, put together from the work on entities (orphans/) and on pairs (pairs/).
+
+-- Screens what the triggers queued, claims due rows, deletes the unused entities, and then the stale pairs. To
+-- claim a row is to delete it from the queue, so whatever is not settled must be queued again before the batch
+-- commits.
 CREATE OR REPLACE FUNCTION graphprune._prune(g graphprune._graph, s graphprune._scope)
 RETURNS graphprune._outcome
 LANGUAGE plpgsql
@@ -55,6 +59,12 @@ END
 $$;
 
 -- Fills one batch: with lost postings first, and with what room is left, entities and then pairs.
+--
+--   examined    how many entities the claimed rows named
+--   entities    those that are still to be judged
+--   pairs       the pairs to judge
+--   pair_rows   the rows of the queue that some of those pairs came from
+--   in_lots     the backlog is long, so the pairs are to be queued in lots and not judged now (see doubted_pairs.sql)
 CREATE OR REPLACE FUNCTION graphprune._claim(
     g graphprune._graph, s graphprune._scope,
     OUT claimed boolean, OUT examined integer, OUT entities graphprune._candidate[],
@@ -70,7 +80,7 @@ BEGIN
     pairs := '{}'::graphprune._pair[];
     in_lots := false;
     IF graphprune._is_due(s, 'postings') THEN
-        -- In one bank, rows that have none yet are not this batch's.
+        -- A batch for one bank must leave the rows whose bank is not known yet.
         IF s.bank IS NOT NULL THEN
             s.due := array_remove(s.due, ROW('postings', 'fresh')::graphprune._queue_part);
         END IF;

@@ -1,5 +1,7 @@
--- The record of each run. A run's owner reports every 5 s at most; after 20 s of silence it is lost.
+-- The records of runs, which the view `runs` shows. A run is a series of batches on one graph. Its process reports
+-- at least every 5 s, and after 20 s of silence the run counts as lost.
 
+-- A run that was last heard from before this time is lost.
 CREATE OR REPLACE FUNCTION graphprune._lost_before()
 RETURNS timestamptz
 LANGUAGE sql
@@ -14,6 +16,7 @@ AS $$
     SELECT 'its process stopped reporting: it died, froze or lost the database'
 $$;
 
+-- Keeps the history to about a thousand runs. A run that is still alive stays, however old.
 CREATE OR REPLACE FUNCTION graphprune._trim_runs()
 RETURNS void
 LANGUAGE plpgsql
@@ -31,6 +34,7 @@ END
 $$;
 CALL graphprune._set_planner('_trim_runs', 'by index');
 
+-- Adds two objects of counters, key by key.
 CREATE OR REPLACE FUNCTION graphprune._add_counters(p_total jsonb, p_more jsonb)
 RETURNS jsonb
 LANGUAGE plpgsql IMMUTABLE
@@ -45,8 +49,8 @@ BEGIN
 END
 $$;
 
--- Every write brings a worker a short turn of sorting, and pg_cron drains idle graphs all day. Those
--- runs would push all else out of the history.
+-- Whether a finished run's record should be dropped. Every write brings a worker a short turn of screening, and
+-- pg_cron drains idle graphs all day. Those runs would push all others out of the history.
 CREATE OR REPLACE FUNCTION graphprune._is_no_news(r graphprune._run, p_result jsonb)
 RETURNS boolean
 LANGUAGE sql

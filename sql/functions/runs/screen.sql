@@ -1,4 +1,7 @@
--- Takes a slice of each kind of row that has no bank yet. It deletes nothing of the host's.
+-- Screening: the first look at rows that triggers and rescans queued without a bank. What is plainly in use leaves
+-- the queue, and the rest is queued again with its bank. Nothing of the host's is deleted or locked here.
+
+-- Screens a slice of each kind of row that is due.
 CREATE OR REPLACE FUNCTION graphprune._screen(g graphprune._graph, s graphprune._scope)
 RETURNS graphprune._outcome
 LANGUAGE plpgsql
@@ -6,7 +9,8 @@ AS $$
 DECLARE
     o graphprune._outcome := graphprune._nothing_done();
     v_in_use bigint;
-    v_any boolean;  -- a call inside the OR would be skipped once o.claimed is true
+    -- A call is made apart from `o.claimed OR ...`, where it would be skipped once o.claimed is true.
+    v_any boolean;
 BEGIN
     IF graphprune._is_due(s, 'rescan') THEN
         v_in_use := graphprune._rescan_page(g, s);
@@ -18,7 +22,8 @@ BEGIN
         o.claimed := o.claimed OR v_any;
     END IF;
 
-    -- An entity can be deleted only once few unsorted rows are left that might know better, due or not.
+    -- An unscreened row may restart an entity's grace, or forbid saving it. A delete must read all such rows, and
+    -- is put off if they are many. So once entities are due, these rows are screened even if they are not due.
     IF graphprune._is_due(s, 'entity') THEN
         s.young_by := s.due_by;
         s.due := ARRAY(
@@ -35,7 +40,7 @@ BEGIN
         o.claimed := o.claimed OR v_in_use IS NOT NULL;
         o.entities_examined := o.entities_examined + coalesce(v_in_use, 0);
     END IF;
-    -- A batch of all banks takes lost postings as they are.
+    -- A batch that collects in all banks takes lost postings as they are, and needs no bank on them.
     IF g.kind = 'schema' AND graphprune._is_due(s, 'postings', '{fresh}') AND (s.bank IS NOT NULL OR NOT s.collects) THEN
         v_any := graphprune._label_postings(s);
         o.claimed := o.claimed OR v_any;
@@ -44,7 +49,7 @@ BEGIN
 END
 $$;
 
--- Moves a rescan on by one page. Returns how many entities it found in use, or NULL if there was none to move.
+-- Moves a rescan on by one page. Returns how many entities it found in use, or NULL if no rescan could be taken.
 CREATE OR REPLACE FUNCTION graphprune._rescan_page(g graphprune._graph, s graphprune._scope)
 RETURNS bigint
 LANGUAGE plpgsql

@@ -1,4 +1,8 @@
--- After a batch of one timed out: backs off what such a batch takes, so that the rest can go on.
+-- Keeping a batch that timed out from being tried again in the same way, and timing out for ever.
+
+-- The batch that timed out was rolled back. This claims the same rows again, deletes nothing of the host's, and
+-- queues them with a setback, so that other work goes first. Only an item that was alone is known to be the slow
+-- one.
 CREATE OR REPLACE FUNCTION graphprune._set_aside(g graphprune._graph, s graphprune._scope, p_pass text, p_error text)
 RETURNS void
 LANGUAGE plpgsql
@@ -27,7 +31,7 @@ BEGIN
         g, v_claim.entities,
         graphprune._left_over(ARRAY(SELECT key FROM unnest(v_claim.entities)), v_setback, p_error));
     IF v_claim.pairs <> '{}' THEN
-        -- With an entity in the batch, that is the likelier cause.
+        -- A batch of one entity also has room for a few pairs. The entity is then the likelier cause.
         PERFORM graphprune._requeue_pairs(g.id, v_claim.pair_rows, ARRAY(
             SELECT ROW(
                 a, b, CASE WHEN blamed THEN v_setback ELSE 'unfinished' END, CASE WHEN blamed THEN p_error END

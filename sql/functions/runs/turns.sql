@@ -1,8 +1,8 @@
--- Whose turn it is. A worker asks now and then which graphs have work, and goes round them. Within a graph
--- it goes round the banks, with turns of sorting between them. No turn costs more for there being many of either.
+-- Choosing a worker's next turn. A turn is a short run on one bank of a graph, or one that only screens new rows. A
+-- worker goes round the banks that have due work, and finding the next costs the same however many there are.
 
--- Banks with due work, in a ring that starts after p_after. Those with ready rows are found at one
--- probe each, and the others among the rows that have been due for longest.
+-- Up to p_count banks with due work, in order of name, starting after p_after and wrapping round. Banks with ready
+-- rows are found at one index probe each. Rows in other states may not be due, so only the oldest 100 are read.
 CREATE OR REPLACE FUNCTION graphprune._next_banks(s graphprune._scope, p_after text, p_count integer)
 RETURNS text[]
 LANGUAGE plpgsql STABLE
@@ -29,6 +29,7 @@ BEGIN
 END
 $$;
 
+-- The banks after p_after that have ready rows of one kind, by skipping through the index.
 CREATE OR REPLACE FUNCTION graphprune._ready_banks(p_graph_id uuid, p_kind text, p_after text)
 RETURNS TABLE (bank text)
 LANGUAGE sql STABLE
@@ -49,12 +50,14 @@ AS $$
     SELECT bank FROM step WHERE bank IS NOT NULL
 $$;
 
+-- Whether no live worker has a turn on this bank. A lost worker's turn is ended here. This only spares workers from
+-- competing: two batches on one bank are safe.
 CREATE OR REPLACE FUNCTION graphprune._turn_is_free(p_graph_id uuid, p_bank text)
 RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    -- Lock, then look: another worker may be starting this very turn.
+    -- Another worker may be starting this very turn, and its record would not be visible yet.
     IF NOT pg_try_advisory_xact_lock(hashtextextended(quote_nullable(p_bank), graphprune._batch_lock(p_graph_id))) THEN
         RETURN false;
     END IF;
