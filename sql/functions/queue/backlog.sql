@@ -22,7 +22,8 @@ DECLARE
 BEGIN
     RETURN QUERY
     WITH parts AS MATERIALIZED (
-        SELECT h.graph_id, h.kind, h.state, greatest(20, 30000 / count(*) OVER ()) AS cap FROM graphprune._oldest_rows() h
+        SELECT h.graph_id, h.kind, h.state, greatest(20, 30000 / count(*) OVER ()) AS cap
+        FROM graphprune._oldest_rows() h
     ), first_rows AS MATERIALIZED (
         SELECT q.*, l.cap
         FROM parts l, LATERAL (

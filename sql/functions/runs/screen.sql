@@ -41,7 +41,9 @@ BEGIN
         o.entities_examined := o.entities_examined + coalesce(v_in_use, 0);
     END IF;
     -- A batch that collects in all banks takes lost postings as they are, and needs no bank on them.
-    IF g.kind = 'schema' AND graphprune._is_due(s, 'postings', '{fresh}') AND (s.bank IS NOT NULL OR NOT s.collects) THEN
+    IF g.kind = 'schema' AND graphprune._is_due(s, 'postings', '{fresh}')
+        AND (s.bank IS NOT NULL OR NOT s.collects)
+    THEN
         v_any := graphprune._label_postings(s);
         o.claimed := o.claimed OR v_any;
     END IF;
