@@ -1,7 +1,7 @@
 UV = PATH="$$PATH:$(CURDIR)/.tools/bin" uv
 RUN = $(UV) run --locked
 
-.PHONY: demo test lint bench setup
+.PHONY: demo test lint bench schema setup
 
 demo:
 	@scripts/setup demo
@@ -17,6 +17,9 @@ lint: setup
 
 bench: setup
 	$(RUN) python -m bench $(ARGS)
+
+schema: setup
+	$(RUN) python -m scripts.schema
 
 setup:
 	@scripts/setup test

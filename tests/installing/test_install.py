@@ -9,7 +9,7 @@ from psycopg.conninfo import make_conninfo
 
 import graphprune
 from graphprune.db.database import SQL
-from graphprune.db.migrate import applied, migrated
+from graphprune.db.migrate import applied, migrate
 from tests.support import until
 
 INSTALLED = "SELECT to_regnamespace('graphprune') IS NOT NULL"
@@ -83,7 +83,7 @@ def test_too_few_rights_are_refused(host, cluster, grant, saying):
 
 @pytest.mark.parametrize("command", ["run", "worker", "status", "audit", "pause", "uninstall"])
 def test_other_commands_need_the_install(bare, command):
-    refused(bare, command, saying="run graphprune install")
+    refused(bare, command, saying="graphprune attach TABLE" if command == "audit" else "run graphprune install")
 
 
 def test_a_newer_database_is_refused(db):
@@ -98,14 +98,13 @@ def test_an_upgrade_applies_only_what_is_new_and_all_or_nothing(db, tmp_path):
     newer = shutil.copytree(SQL, tmp_path / "sql")
     (newer / "migrations/9001_a.sql").write_text("ALTER TABLE graphprune._queued ADD extra int;")
     (broken := newer / "migrations/9002_b.sql").write_text("SELECT 1 / 0;")
-    with pytest.raises(psycopg.errors.DivisionByZero), migrated(db.conn, newer):
-        pass
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        migrate(db.conn, sql=newer)
     assert applied(db.conn) == migrations
 
     broken.unlink()
     for _ in range(2):
-        with migrated(db.conn, newer):
-            pass
+        migrate(db.conn, sql=newer)
     assert (db("SELECT count(extra) FROM graphprune._queued"), db("SELECT t.queue()")) == (0, queue)
 
 

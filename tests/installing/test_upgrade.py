@@ -1,20 +1,17 @@
-"""Upgrading the database that tests/released/fill.psql describes."""
+"""Upgrading the database of release 0.1.0, which tests/released/79c7bf3.psql describes."""
 
 import asyncio
-import difflib
 import json
-import re
-import subprocess
 
 import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
 import graphprune
-from graphprune.db.local_server import find_programs
-from tests.support import ROOT, cli, until
+from graphprune.admin.install import install as run_install
+from tests.installing.releases import ROLES, waiting_for
+from tests.support import cli, until
 
-ROLES = ("monitor", "writer")
 COUNTERS = [
     "entities_examined",
     "orphan_entities_pruned",
@@ -40,32 +37,9 @@ TENANT_RESCANNED = {f"e{number}" for number in range(10, 40)} | {"L-M"}
 TENANT_LIVE = {"L", "M", "Archived"}
 
 
-@pytest.fixture(scope="module")
-def template(cluster):
-    dump = (ROOT / "tests/released/79c7bf3.sql").read_text().replace("released_", f"{cluster.owner}_")
-    for role in ROLES:
-        cluster.run(f"CREATE ROLE {cluster.owner}_{role} LOGIN PASSWORD '{cluster.password}'")
-    with cluster.database("template0") as db:
-        script = f"{dump}; RESET search_path; {(ROOT / 'tests/helpers.sql').read_text()}"
-        psql = [find_programs() / "psql", "-Xq1v", "ON_ERROR_STOP=1", "-f-", db.dsn]
-        subprocess.run(psql, input=script, text=True, check=True, stdout=subprocess.DEVNULL)
-        name = db.conn.info.dbname
-        db.conn.close()
-        yield name
-    for role in ROLES:
-        cluster.run(f"DROP ROLE {cluster.owner}_{role}")
-
-
 @pytest.fixture
-def old(cluster, template):
-    """The released database, with its times moved as if it had been dumped just now."""
-    with cluster.database(template) as db:
-        db("""
-            CREATE TEMP TABLE gap AS SELECT now() - max(queued_at) AS gap FROM graphprune._queue;
-            UPDATE graphprune._queue
-            SET queued_at = queued_at + gap, due_at = due_at + gap, tried_at = tried_at + gap FROM gap
-        """)
-        yield db
+def old(released):
+    return released("0.1.0")
 
 
 @pytest.fixture
@@ -185,24 +159,6 @@ def test_a_users_view_over_one_of_ours_survives(old, view):
     assert len(old.rows("TABLE mine")) == len(old.rows(f"TABLE graphprune.{view}")) > 0
 
 
-def schema_of(db, pg_dump):
-    """Its statements, without what each install draws at random: graphs' ids, and the marks in triggers' names."""
-    dump = subprocess.check_output([pg_dump, "-s", db.dsn], text=True)
-    dump = re.sub(r"[0-9a-f-]{36}|(?<=[_'])[0-9a-f]{10}(?=[_'])", "ID", re.sub(r"(?m)^\\.*", "", dump))
-    return "".join(sorted(dump.split("\n--\n"))).splitlines()
-
-
-def test_a_fresh_install_and_an_upgraded_one_are_equal(old, cluster, template, pg_dump):
-    old.superuser(f"DROP OWNED BY {cluster.owner}_monitor, {cluster.owner}_writer")
-    old.json("install")
-    with cluster.database(template) as fresh:
-        fresh.superuser(f"DROP OWNED BY {cluster.owner}_monitor, {cluster.owner}_writer")
-        fresh("DROP SCHEMA graphprune CASCADE")
-        fresh.json("install", "--all")
-        difference = "\n".join(difflib.unified_diff(schema_of(old, pg_dump), schema_of(fresh, pg_dump), n=1))
-    assert not difference, difference
-
-
 # Between them, these hold the upgrade up in each of its steps.
 LONG_TRANSACTIONS = {
     "a reader of status": "SELECT count(*) FROM graphprune.status",
@@ -221,10 +177,6 @@ def held_up(db, query):
     until(lambda: waiting_for(db, long) or install.popen.poll() is not None)
     assert install.popen.poll() is None, install.log
     return long, install
-
-
-def waiting_for(db, session):
-    return db("SELECT pid FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))", session.pid)
 
 
 def make_garbage(db):
@@ -249,6 +201,21 @@ def test_writers_pass_while_the_upgrade_waits_and_their_garbage_is_found(old, ho
     assert install.popen.poll() is None, install.log
     long("COMMIT")
     assert install.popen.wait() == 0, install.log
+    assert_nothing_was_lost(old)
+
+
+@pytest.mark.parametrize("holder", ["a reader of status", "a writer in the other", "a dump of the backlog"])
+def test_writers_pass_an_upgrade_to_a_version_with_more_migrations_and_renamed_routines(
+    old, holder, next_version, background
+):
+    long = old.session()
+    long(f"BEGIN; {LONG_TRANSACTIONS[holder]}")
+    upgrade = background(run_install, old.session().conn, sql=next_version)
+    until(lambda: waiting_for(old, long) or upgrade.done())
+    make_garbage(old)
+    assert not upgrade.done()
+    long("COMMIT")
+    assert upgrade.result()["errors"] == []
     assert_nothing_was_lost(old)
 
 

@@ -67,6 +67,7 @@ def test_each_routine_has_one_source_and_a_caller(db):
     assert defined == Counter(name for (name,) in db.rows(f"SELECT proname FROM pg_proc WHERE {OURS}"))
     assert set(defined.values()) == {1}
 
+    sources += (ROOT / "sql/install.sql").read_text()
     uses = Counter(re.findall(r"\w+", sources + "".join(p.read_text() for p in (ROOT / "python_client").rglob("*.py"))))
     assert [name for name in defined if name.startswith("_") and uses[name] < 2] == []
 

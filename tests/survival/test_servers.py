@@ -8,7 +8,7 @@ import pytest
 
 import graphprune
 from graphprune.db.database import SQL
-from graphprune.db.migrate import applied, migrated
+from graphprune.db.migrate import applied, migrate
 from harness.embedded import free_port
 from tests.graphs import BOTH_KINDS
 from tests.support import until
@@ -148,8 +148,8 @@ def test_a_latin1_database_is_collected(cluster):
 
 
 def test_install_works_from_a_folder_whose_name_is_a_glob(bare, tmp_path):
-    with migrated(bare.conn, shutil.copytree(SQL, tmp_path / "[work]" / "sql")):
-        assert sorted(applied(bare.conn)) == sorted(path.stem for path in (SQL / "migrations").glob("*.sql"))
+    migrate(bare.conn, sql=shutil.copytree(SQL, tmp_path / "[work]" / "sql"))
+    assert sorted(applied(bare.conn)) == sorted(path.stem for path in (SQL / "migrations").glob("*.sql"))
 
 
 def test_metrics_can_be_asked_for_by_name(blog):

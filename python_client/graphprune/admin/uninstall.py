@@ -7,14 +7,20 @@ from graphprune.results import Report
 
 DDL_TIMEOUT = 300.0  # The routines give up on their locks after 30 s, so this only ends one that is stuck.
 
+# Citus would send our statements on to its workers, which have no graphprune.
+_LOCALLY = """
+    SELECT set_config('citus.enable_ddl_propagation', 'off', true)
+    WHERE current_setting('citus.enable_ddl_propagation', true) IS NOT NULL;
+"""
+
 
 async def uninstall(db: Database, graphs: Sequence[str], everything: bool) -> Report:
     if everything:
-        await db.call("SELECT graphprune._begin_uninstall()", timeout=DDL_TIMEOUT)
+        await _call(db, "SELECT graphprune._begin_uninstall()")
     detached = [await _detach(db, graph) for graph in graphs]
     if everything:
-        await db.call("SELECT graphprune._drop_stray_triggers()", timeout=DDL_TIMEOUT)
-        await db.call("DROP SCHEMA graphprune, graphprune_private CASCADE", timeout=DDL_TIMEOUT)
+        await _call(db, "SELECT graphprune._drop_stray_triggers()")
+        await _call(db, "DROP SCHEMA graphprune, graphprune_private CASCADE")
     return {
         "detached": list(graphs),
         "handed_back": [graph["graph"] for graph in detached if graph["hindsight"]],
@@ -26,10 +32,14 @@ async def uninstall(db: Database, graphs: Sequence[str], everything: bool) -> Re
 
 async def _detach(db: Database, graph: str) -> Report:
     """The steps of graphprune.detach, in separate transactions, so that only the first locks the tables."""
-    (known,) = await db.call("SELECT * FROM graphprune._begin_detach(%s)", [graph], timeout=DDL_TIMEOUT)
+    (known,) = await _call(db, "SELECT * FROM graphprune._begin_detach(%s)", [graph])
     kept, more = 0, known["hindsight"]
     while more:
-        (done,) = await db.call("SELECT * FROM graphprune._continue_detach(%s)", [known["id"]], timeout=DDL_TIMEOUT)
+        (done,) = await _call(db, "SELECT * FROM graphprune._continue_detach(%s)", [known["id"]])
         kept, more = kept + done["kept"], done["more"]
-    (left,) = await db.call("SELECT * FROM graphprune._finish_detach(%s)", [known["id"]], timeout=DDL_TIMEOUT)
+    (left,) = await _call(db, "SELECT * FROM graphprune._finish_detach(%s)", [known["id"]])
     return {"graph": graph, "hindsight": known["hindsight"], "kept": kept, **left}
+
+
+async def _call(db: Database, statement: str, arguments: Sequence[object] = ()) -> list[Report]:
+    return await db.call(_LOCALLY + statement, arguments, timeout=DDL_TIMEOUT)

@@ -65,5 +65,7 @@ def _show_installed(report: Report) -> None:
         display.problems(graph["problems"])
     if report["graphs"]:
         say("Nothing was deleted. `graphprune audit` shows the garbage.")
+    elif report["first"] and not report["errors"]:
+        say("Installed graphprune's routines, and found no graph. Name a table with `graphprune attach TABLE`.")
     elif not report["errors"]:
         say("graphprune is up to date. To repair a schema's graph, name it with --schema, or give --all.")

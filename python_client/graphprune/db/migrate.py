@@ -1,127 +1,126 @@
-"""Bringing the schema `graphprune` up to date, inside the caller's transaction."""
+"""Filling in the installer, sql/install.sql, and running it."""
 
-import glob
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import psycopg
-from psycopg.sql import SQL as Statement
-from psycopg.sql import Identifier
-from yoyo import internalmigrations, read_migrations
-from yoyo.backends.core.postgresql import PostgresqlPsycopgBackend
+from psycopg.rows import tuple_row
 
 from graphprune.db.database import OLDER, SQL, refuse_newer
 from graphprune.errors import Error
 
+Connection = psycopg.Connection[Any]
+Step = Literal["load", "repair", "finish"]
+STEPS: tuple[Step, ...] = get_args(Step)
 
-class _Backend(PostgresqlPsycopgBackend):  # type: ignore[misc]
-    """yoyo's bookkeeping, on our connection, in our transaction and in our schema.
+VERSION = version("graphprune")
 
-    Stock yoyo commits as it goes and locks with a row, so a kill would leave both half done.
-    """
-
-    def __init__(self, conn: psycopg.Connection[Any]) -> None:
-        self._connection = conn
-
-    def transaction(self, rollback_on_exit: bool = False) -> nullcontext[None]:
-        return nullcontext()
-
-    def list_tables(self, **_: object) -> list[str]:
-        rows = self.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'graphprune'")
-        return [name for (name,) in rows]
-
-    def ensure_internal_schema_updated(self) -> None:
-        internalmigrations.upgrade(self)
+# Loading the routines is one statement, and may outlast a short statement_timeout. Its waits for locks are bounded.
+# Citus would send our statements on to its workers, which have no graphprune.
+_SETTINGS = {"statement_timeout": "0", "lock_timeout": "30 s", "citus.enable_ddl_propagation": "off"}
 
 
-def applied(conn: psycopg.Connection[Any]) -> list[str]:
-    """The migrations that this database has."""
-    found = conn.execute("SELECT FROM pg_tables WHERE (schemaname, tablename) = ('graphprune', '_yoyo_migrations')")
-    if found.fetchone() is None:
+def script(
+    steps: Sequence[Step] = STEPS, sql: Path = SQL, *, allow_publication: bool = False, newer_is_an_error: bool = False
+) -> str:
+    """The installer as one statement, with the sources that these steps need."""
+    migrations = sorted((sql / "migrations").glob("*.sql"))
+    # Views are checked as they are made, so they follow the functions that they call.
+    functions = sorted((sql / "functions").rglob("*.sql"), key=lambda path: (path.parent.name == "views", path))
+    functions = functions if "load" in steps else []
+    values = {
+        "version": VERSION,
+        "version_literal": f"'{VERSION}'",
+        "steps": _names(steps),
+        "newer_is_an_error": str(newer_is_an_error).lower(),
+        "allow_publication": str(allow_publication).lower(),
+        "migration_names": _names(path.stem for path in migrations),
+        "migrations": _sources(migrations, sql),
+        "installer": _sources((path for path in functions if path.parent.name == "install"), sql),
+        "routines": _sources((path for path in functions if path.parent.name != "install"), sql),
+    }
+    return re.sub(r"\{(\w+)\}", lambda blank: values[blank[1]], (sql / "install.sql").read_text("utf-8"))
+
+
+def _names(names: Iterable[str]) -> str:
+    return "'{" + ", ".join(names) + "}'"
+
+
+def _sources(paths: Iterable[Path], sql: Path) -> str:
+    quoted = (f"$file$\n-- {path.relative_to(sql).as_posix()}\n{path.read_text('utf-8')}$file$" for path in paths)
+    return f"ARRAY[{', '.join(quoted)}]::text[]"
+
+
+def rows(conn: Connection, query: str, *arguments: object) -> list[tuple[Any, ...]]:
+    """Runs a query in the same way on anyone's connection, whatever cursors and rows that is set to make."""
+    with psycopg.ClientCursor(conn, row_factory=tuple_row) as cursor:
+        cursor.execute(query, arguments or None)
+        return cursor.fetchall() if cursor.description else []
+
+
+def applied(conn: Connection) -> list[str]:
+    """The migrations on record. A copy made with pg_dump --schema-only has none, until it is installed again."""
+    if not _has(conn, "_yoyo_migrations"):
         return []
-    return [name for (name,) in conn.execute("SELECT migration_id FROM graphprune._yoyo_migrations")]
+    return [name for (name,) in rows(conn, "SELECT migration_id FROM graphprune._yoyo_migrations")]
 
 
-@contextmanager
-def migrated(conn: psycopg.Connection[Any], sql: Path = SQL, clean_up: bool = False) -> Iterator[None]:
-    """Apply pending migrations and load every routine. All of it commits with the block, or none.
+def is_a_copy(conn: Connection) -> bool:
+    """Whether the database has graphprune's tables and none of their rows."""
+    return _has(conn, "_yoyo_migrations") and not applied(conn)
 
-    A migration named *_cleanup removes what the triggers of an older version still use. In an upgrade,
-    it and those after it wait for a second call, with `clean_up`, once every graph has new triggers.
+
+def is_current(conn: Connection, sql: Path = SQL) -> bool:
+    """Whether this very version is installed."""
+    if not (before := applied(conn)) or refuse_newer(before, sql) or not _has(conn, "_release"):
+        return False
+    return rows(conn, "SELECT version FROM graphprune._release") == [(VERSION,)]
+
+
+def _has(conn: Connection, relation: str) -> bool:
+    found = """
+        SELECT 1 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+        WHERE n.nspname = 'graphprune' AND c.relname = %s
     """
-    _refuse_server(conn)
-    with conn.transaction():
-        conn.execute("""
-            SET LOCAL lock_timeout = '30 s';
-            SELECT pg_advisory_xact_lock(hashtextextended('graphprune install', 0));
-            SELECT set_config('graphprune.caller', current_setting('role'), true),
-                set_config('graphprune.path', current_setting('search_path'), true);
-            SET LOCAL search_path = graphprune, pg_temp;
-            SET LOCAL check_function_bodies = off
-        """)
-        _become_owner(conn)
-        before = applied(conn)
-        refuse_newer(before, sql)
-
-        backend, whole = _Backend(conn), True
-        for migration in backend.to_apply(read_migrations(glob.escape(str(sql / "migrations")))):
-            whole = clean_up or not before or not migration.id.endswith("_cleanup")
-            if not whole:
-                break
-            conn.execute(Path(migration.path).read_bytes())
-            backend.mark_one(migration, log=False)
-
-        # Views are checked as they are made, so they follow the functions that they call.
-        for path in sorted((sql / "functions").rglob("*.sql"), key=lambda p: (p.parent.name == "views", p)):
-            conn.execute(path.read_bytes())
-        if whole:
-            conn.execute("SELECT graphprune._drop_old_routines()")
-        conn.execute("""
-            REVOKE ALL ON ALL ROUTINES IN SCHEMA graphprune FROM PUBLIC;
-            SELECT graphprune._grant_again();
-            SET LOCAL check_function_bodies TO DEFAULT;
-            SELECT set_config('role', current_setting('graphprune.caller'), true),
-                set_config('search_path', current_setting('graphprune.path'), true)
-        """)
-        yield
+    return bool(rows(conn, found, relation))
 
 
 @contextmanager
-def on_trial(conn: psycopg.Connection[Any]) -> Iterator[None]:
+def ddl_transaction(conn: Connection) -> Iterator[None]:
+    """A transaction for changing graphprune. Inside another it is a savepoint, which leaves the settings alone."""
+    change = "SELECT pg_catalog.set_config(%s, %s, true)"
+    is_outermost = conn.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+    with conn.transaction():
+        if is_outermost:
+            rows(conn, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        found = {name: rows(conn, "SELECT pg_catalog.current_setting(%s, true)", name)[0][0] for name in _SETTINGS}
+        before = {name: value for name, value in found.items() if value is not None}
+        for name in before:
+            rows(conn, change, name, _SETTINGS[name])
+        yield
+        for name, value in before.items():
+            rows(conn, change, name, value)
+
+
+def migrate(
+    conn: Connection, steps: Sequence[Step] = STEPS, sql: Path = SQL, *, allow_publication: bool = False
+) -> None:
+    """Takes these steps of the installer, in one transaction."""
+    with ddl_transaction(conn):
+        rows(conn, script(steps, sql, allow_publication=allow_publication, newer_is_an_error=True))
+
+
+@contextmanager
+def on_trial(conn: Connection, *, allow_publication: bool = True) -> Iterator[None]:
     """A transaction that has graphprune's routines, installed or not, and that is rolled back."""
     before = applied(conn)
     if before and refuse_newer(before):
         raise Error(OLDER)
-    with conn.transaction() if before else migrated(conn):
+    with conn.transaction(force_rollback=True):
+        if not before:
+            migrate(conn, ["load"], allow_publication=allow_publication)
         yield
-        raise psycopg.Rollback
-
-
-def _refuse_server(conn: psycopg.Connection[Any]) -> None:
-    if conn.info.server_version < 150000:
-        raise Error(f"this server is PostgreSQL {conn.info.server_version // 10000}; upgrade to 15 or later")
-    if conn.info.parameter_status("server_encoding") == "SQL_ASCII":
-        raise Error(
-            "this database's encoding is SQL_ASCII, which cannot tell characters from bytes; "
-            "move it to a database created with ENCODING 'UTF8'"
-        )
-
-
-def _become_owner(conn: psycopg.Connection[Any]) -> None:
-    """Everything belongs to one role, whoever upgrades, or its triggers would lose their rights."""
-    found = conn.execute("""
-        SELECT r.rolname, pg_has_role(r.oid, 'USAGE')
-        FROM pg_namespace n
-        LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = '_yoyo_migrations'
-        JOIN pg_roles r ON r.oid = coalesce(c.relowner, n.nspowner)
-        WHERE n.nspname = 'graphprune'
-    """).fetchone()
-    owner, allowed = found or conn.execute("SELECT current_user, true").fetchall()[0]
-    if not allowed:
-        raise Error(f"the schema graphprune belongs to role {owner}; connect as that role")
-    for schema in ("graphprune", "graphprune_private"):
-        if conn.execute("SELECT FROM pg_namespace WHERE nspname = %s", [schema]).fetchone() is None:
-            conn.execute(Statement("CREATE SCHEMA {} AUTHORIZATION {}").format(Identifier(schema), Identifier(owner)))
-    conn.execute("SELECT set_config('role', %s, true)", [owner])

@@ -1,0 +1,144 @@
+-- What `install`, `attach` and sql/install.sql call, once the routines are loaded.
+
+CREATE OR REPLACE FUNCTION graphprune._attached_graphs()
+RETURNS TABLE (name text, kind text)
+LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT (graphprune._locate(g)).name, g.kind FROM graphprune._graph g ORDER BY 1
+$$;
+
+-- The schemas that `install` attaches when none is named: with p_every all that have Hindsight's tables, and
+-- otherwise only public. At a first install that may have just some of them, so that it is told what it lacks.
+CREATE OR REPLACE FUNCTION graphprune._schemas_to_install(p_every boolean)
+RETURNS SETOF text
+LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT name::text FROM graphprune._schemas_with_tables() name WHERE p_every OR name = 'public'
+    UNION
+    SELECT 'public'
+    WHERE NOT p_every
+      AND NOT EXISTS (SELECT FROM graphprune._attached_graphs())
+      AND graphprune._table('public', 'entity_cooccurrences') IS NOT NULL
+    ORDER BY 1
+$$;
+
+-- Makes the built-in tables in a schema, unless it has them. Returns whether it did.
+CREATE OR REPLACE FUNCTION graphprune._create_if_missing(
+    p_graph text, p_dimensions integer, p_allow_publication boolean
+)
+RETURNS boolean
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF graphprune._is_built_in(p_graph) THEN
+        RETURN false;
+    END IF;
+    PERFORM graphprune._refuse_publication() WHERE NOT p_allow_publication;
+    PERFORM graphprune.create_graph(p_graph, p_dimensions);
+    RETURN true;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._refuse_unfit_graph(p_graph text)
+RETURNS void
+LANGUAGE sql
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT graphprune._refuse_to_attach(graphprune._graph_or_schema(p_graph), '{unfit}')
+$$;
+
+-- Whether routines of an older version wait for their triggers to be replaced.
+CREATE OR REPLACE FUNCTION graphprune._has_old_routines()
+RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT EXISTS (SELECT FROM graphprune._old_routines())
+$$;
+
+-- Gives one graph the triggers of this version. The outcome is one of:
+--   sound      it had them
+--   repaired   it has them now
+--   broken     its tables do not fit, as `problems` says, and an upgrade goes on without it
+--   held up    a lock or a right was lacking, so its old triggers must go on working
+CREATE OR REPLACE FUNCTION graphprune._try_to_repair(
+    p_graph text, p_patience interval, OUT outcome text, OUT error text
+)
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_hint text;
+BEGIN
+    outcome := CASE WHEN graphprune._repair(p_graph, p_patience) THEN 'repaired' ELSE 'sound' END;
+EXCEPTION WHEN OTHERS THEN
+    GET STACKED DIAGNOSTICS v_hint = PG_EXCEPTION_HINT;
+    -- 55000 is object_not_in_prerequisite_state. By name, it would also match lock_not_available.
+    outcome := CASE SQLSTATE WHEN '55000' THEN 'broken' ELSE 'held up' END;
+    error := concat_ws('; ', SQLERRM, nullif(v_hint, ''));
+END
+$$;
+
+-- Takes over a bounded part of the backlog in Hindsight's own queues. Returns whether there may be more.
+CREATE OR REPLACE FUNCTION graphprune._adopt_some_backlog(p_graph text)
+RETURNS boolean
+LANGUAGE sql
+AS $$
+    SELECT graphprune._adopt_slice(p_graph)
+$$;
+
+-- The repair step in one transaction. Returns whether the install can be finished.
+CREATE OR REPLACE FUNCTION graphprune._repair_every_graph()
+RETURNS boolean
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- Writers of the graphs before this one wait meanwhile, so this is shorter than the command's 30 seconds.
+    c_patience CONSTANT interval := interval '5 seconds';
+    v_can_finish boolean := true;
+    v_graph text;
+    v_repair record;
+BEGIN
+    PERFORM graphprune._refuse_old_snapshot();
+    FOR v_graph IN SELECT name FROM graphprune._attached_graphs() LOOP
+        SELECT * INTO v_repair FROM graphprune._try_to_repair(v_graph, c_patience);
+        IF v_repair.error IS NULL THEN
+            WHILE graphprune._adopt_some_backlog(v_graph) LOOP
+            END LOOP;
+        ELSE
+            RAISE WARNING 'graph % was not repaired: %', quote_literal(v_graph), v_repair.error
+                USING HINT = 'see graphprune.problems; then run this script again, or graphprune install';
+        END IF;
+        v_can_finish := v_can_finish AND v_repair.outcome <> 'held up';
+    END LOOP;
+    RETURN v_can_finish;
+END
+$$;
+
+-- What attach_table would do with these arguments, on this search path.
+CREATE OR REPLACE FUNCTION graphprune._plan_to_attach(
+    p_table text, p_path name[], p_name text, p_uses text[], p_owns text[], p_ignore text[], p_keep text
+)
+RETURNS jsonb
+LANGUAGE sql
+AS $$
+    SELECT graphprune._plan(graphprune._declare(p_table, p_path, p_name, p_uses, p_owns, p_ignore, p_keep))
+$$;
+
+-- What `install` and `attach` report of a graph.
+CREATE OR REPLACE FUNCTION graphprune._install_report(p_graph text)
+RETURNS jsonb
+LANGUAGE sql
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT jsonb_build_object(
+        'graph', g.name, 'kind', g.kind, 'grace_seconds', extract(epoch FROM g.grace),
+        'undo_window_seconds', extract(epoch FROM g.undo_window), 'collect_never_used', g.collect_never_used,
+        'rescanning', EXISTS (SELECT FROM graphprune._rescans WHERE graph_id = g.id),
+        'took_over_hindsight', g.kind = 'schema' AND graphprune._is_hindsight(g.schema_name),
+        'problems', ARRAY(SELECT to_jsonb(p) FROM graphprune._problems_of(g) p))
+    FROM graphprune._graph_named(p_graph) g
+$$;

@@ -1,0 +1,167 @@
+-- Who may do what with graphprune's own objects. GRANT and REVOKE take no lock that a writer waits for.
+
+-- All that a monitor may read. None of these holds a key or a saved value. Queued work is counted through _queued,
+-- which lacks the key columns of the tables that inherit from it.
+CREATE OR REPLACE FUNCTION graphprune._relations_for_monitors()
+RETURNS name[]
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT ARRAY[
+        'graphs', 'problems', 'runs', 'status',
+        '_gaps', '_graph', '_graph_names', '_queued', '_release', '_returns', '_run', '_saved_counts',
+        '_yoyo_migrations'
+    ]::name[]
+$$;
+
+-- Makes a role a monitor, and perhaps a writer too. Routines that run as their owner are left out. The others can
+-- do no more than their caller could.
+CREATE OR REPLACE FUNCTION graphprune._grant(p_quoted_role text, p_writer boolean)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    EXECUTE format(
+        'GRANT USAGE ON SCHEMA graphprune TO %1$s; GRANT SELECT ON %2$s TO %1$s; GRANT EXECUTE ON ROUTINE %3$s TO %1$s',
+        p_quoted_role,
+        (SELECT string_agg(format('graphprune.%I', name), ', ') FROM unnest(graphprune._relations_for_monitors()) name),
+        (SELECT string_agg(oid::regprocedure::text, ', ')
+         FROM pg_proc
+         WHERE pronamespace = 'graphprune'::regnamespace AND NOT prosecdef));
+    IF p_writer THEN
+        EXECUTE format(
+            'GRANT INSERT ON graphprune._thinned_units TO %1$s; '
+            'GRANT INSERT, UPDATE, DELETE ON graphprune._run TO %1$s',
+            p_quoted_role);
+    END IF;
+END
+$$;
+
+-- Ends each step of an install. p_earlier_relations are those that the step did not create.
+CREATE OR REPLACE FUNCTION graphprune._settle_rights(p_earlier_relations oid[])
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    REVOKE ALL ON ALL ROUTINES IN SCHEMA graphprune FROM PUBLIC;
+    PERFORM graphprune._revoke_default_privileges(p_earlier_relations);
+    PERFORM graphprune._hide_keys();
+
+    -- Rights outlast an upgrade because they are read back from the grants: whoever may read one of the
+    -- views of status is a monitor, and whoever may queue a unit is a writer.
+    PERFORM graphprune._grant(graphprune._quoted_grantee(grantee), bool_or(relname = '_thinned_units'))
+    FROM pg_class, aclexplode(relacl)
+    WHERE relnamespace = 'graphprune'::regnamespace
+      AND grantee <> relowner
+      AND (relname, privilege_type) IN (
+        ('graphs', 'SELECT'), ('status', 'SELECT'), ('runs', 'SELECT'), ('problems', 'SELECT'),
+        ('_thinned_units', 'INSERT'))
+    GROUP BY grantee;
+END
+$$;
+
+-- Up to 0.2.0 a monitor could read every table of the schema, and so the keys in the queue. A role that may also
+-- delete from a table was given it for another purpose, and keeps it.
+CREATE OR REPLACE FUNCTION graphprune._hide_keys()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_relation regclass;
+    v_role text;
+BEGIN
+    FOR v_relation, v_role IN
+        SELECT c.oid, graphprune._quoted_grantee(a.grantee)
+        FROM pg_class c, aclexplode(c.relacl) a
+        WHERE c.relnamespace = 'graphprune'::regnamespace
+          AND c.relkind <> 'S'
+          AND starts_with(c.relname, '_')
+          AND c.relname <> ALL (graphprune._relations_for_monitors())
+          AND a.grantee <> c.relowner
+        GROUP BY c.oid, a.grantee
+        HAVING bool_or(a.privilege_type = 'SELECT') AND NOT bool_or(a.privilege_type = 'DELETE')
+    LOOP
+        EXECUTE format('REVOKE SELECT ON %s FROM %s CASCADE', v_relation, v_role);
+    END LOOP;
+END
+$$;
+
+-- ALTER DEFAULT PRIVILEGES is meant for the application's objects. On ours it would let a role set the keep rule,
+-- and so run SQL as the collector.
+CREATE OR REPLACE FUNCTION graphprune._revoke_default_privileges(p_earlier_relations oid[])
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    c_schemas CONSTANT oid[] := ARRAY['graphprune'::regnamespace, 'graphprune_private'::regnamespace];
+    v_default record;
+    v_objects text;
+BEGIN
+    FOR v_default IN
+        SELECT
+            d.defaclobjtype AS kind, a.grantee, graphprune._quoted_grantee(a.grantee) AS role,
+            array_agg(DISTINCT a.privilege_type) AS privileges
+        FROM pg_default_acl d, aclexplode(d.defaclacl) a
+        WHERE d.defaclrole = graphprune._owner()
+          AND (d.defaclnamespace = 0 OR d.defaclnamespace = ANY (c_schemas))
+          AND a.grantee <> d.defaclrole
+          -- PUBLIC has these two by PostgreSQL's own default, which is dealt with elsewhere or harmless.
+          AND NOT (a.grantee = 0 AND d.defaclobjtype IN ('f', 'T'))
+        GROUP BY d.defaclobjtype, a.grantee
+    LOOP
+        -- Nobody is given a right on _yoyo_version on purpose. A role that has its defaults there got them on all
+        -- our tables, from this install, an older version or a restore, and older versions then took it for a monitor.
+        IF v_default.kind = 'r' AND v_default.privileges <@ ARRAY(
+            SELECT privilege_type
+            FROM pg_class, aclexplode(relacl)
+            WHERE oid = 'graphprune._yoyo_version'::regclass AND grantee = v_default.grantee
+        ) THEN
+            EXECUTE format(
+                'REVOKE ALL ON ALL TABLES IN SCHEMA graphprune, graphprune_private FROM %1$s CASCADE; '
+                'REVOKE ALL ON ALL ROUTINES IN SCHEMA graphprune FROM %1$s CASCADE; '
+                'REVOKE ALL ON SCHEMA graphprune FROM %1$s CASCADE',
+                v_default.role);
+        END IF;
+
+        v_objects := CASE v_default.kind
+            WHEN 'f' THEN 'ALL ROUTINES IN SCHEMA graphprune, graphprune_private'
+            WHEN 'S' THEN 'ALL SEQUENCES IN SCHEMA graphprune, graphprune_private'
+            WHEN 'n' THEN 'SCHEMA graphprune, graphprune_private'
+            WHEN 'T' THEN (
+                SELECT 'TYPE ' || string_agg(oid::regtype::text, ', ')
+                FROM pg_type
+                WHERE typnamespace = ANY (c_schemas) AND typacl IS NOT NULL)
+            WHEN 'r' THEN (
+                SELECT 'TABLE ' || string_agg(relation::regclass::text, ', ')
+                FROM unnest(graphprune._our_relations()) relation
+                WHERE relation <> ALL (p_earlier_relations))
+        END;
+        IF v_objects IS NOT NULL THEN
+            EXECUTE format('REVOKE %s ON %s FROM %s CASCADE',
+                array_to_string(v_default.privileges, ', '), v_objects, v_default.role);
+        END IF;
+    END LOOP;
+END
+$$;
+
+-- Our tables and views.
+CREATE OR REPLACE FUNCTION graphprune._our_relations()
+RETURNS oid[]
+LANGUAGE sql STABLE
+AS $$
+    SELECT ARRAY(
+        SELECT oid FROM pg_class
+        WHERE relnamespace IN ('graphprune'::regnamespace, 'graphprune_private'::regnamespace)
+          AND relkind IN ('r', 'p', 'v')
+    )
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._quoted_grantee(p_grantee oid)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT CASE p_grantee WHEN 0 THEN 'PUBLIC' ELSE p_grantee::regrole::text END
+$$;

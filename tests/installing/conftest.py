@@ -1,0 +1,91 @@
+"""The databases of the released versions, and the sources of a version that is still to come."""
+
+import gzip
+import re
+import shutil
+from contextlib import ExitStack
+
+import pytest
+
+from graphprune.db.database import SQL
+from tests.installing.releases import COMMITS, ROLES, psql
+from tests.support import ROOT
+
+# These move a dump's times, as if it had been made just now.
+CATCH_UP = {
+    "0.1.0": """
+        CREATE TEMP TABLE gap AS SELECT now() - max(queued_at) AS gap FROM graphprune._queue;
+        UPDATE graphprune._queue
+        SET queued_at = queued_at + gap, due_at = due_at + gap, tried_at = tried_at + gap FROM gap
+    """,
+    "0.2.0": """
+        CREATE TEMP TABLE gap AS SELECT now() - max(queued_at) AS gap FROM graphprune._queued;
+        UPDATE graphprune._queued
+        SET queued_at = queued_at + gap, counted_from = counted_from + gap, tried_at = tried_at + gap FROM gap;
+        UPDATE graphprune_private._saved SET deleted_at = deleted_at + gap FROM gap
+    """,
+}
+
+# Loading a dump is a restore, which would hold every delete back for a grace. A database that is upgraded where it
+# stands has had none, so the release's own code takes note of it, and it is then forgotten.
+FORGET_THE_RESTORE = """
+    UPDATE graphprune._graph SET files = '{}', watchers = '{}';
+    SELECT graphprune._store(d) FROM graphprune._graph g, graphprune._describe(g) d;
+    UPDATE graphprune._graph g SET files = graphprune._files(g), reloaded_at = NULL;
+"""
+
+REACHED_BY_TRIGGERS = r"\b(_rescue|_queue_changes|_is_on_a_copy|_on_entities_written|_on_uses_truncated)\b"
+
+
+@pytest.fixture(scope="package")
+def templates(cluster):
+    """Returns a function from a release to the name of a database that holds its dump."""
+    names = {}
+
+    def template(release):
+        if release not in names:
+            dump = gzip.decompress((ROOT / f"tests/released/{COMMITS[release]}.sql.gz").read_bytes()).decode()
+            db = stack.enter_context(cluster.database("template0"))
+            helpers = (ROOT / "tests/helpers.sql").read_text()
+            psql(db.dsn, f"{dump.replace('released_', f'{cluster.owner}_')}; RESET search_path; {helpers}")
+            if release == "0.2.0":
+                db(FORGET_THE_RESTORE)
+            names[release] = db.conn.info.dbname
+            db.conn.close()
+        return names[release]
+
+    with ExitStack() as stack:
+        for role in ROLES:
+            cluster.run(f"CREATE ROLE {cluster.owner}_{role} LOGIN PASSWORD '{cluster.password}'")
+            stack.callback(cluster.run, f"DROP ROLE {cluster.owner}_{role}")
+        yield template
+
+
+@pytest.fixture
+def released(cluster, templates):
+    """Returns a function that makes a database of that release."""
+
+    def database(release):
+        db = stack.enter_context(cluster.database(templates(release)))
+        db(CATCH_UP[release])
+        return db
+
+    with ExitStack() as stack:
+        yield database
+
+
+@pytest.fixture(scope="package")
+def next_version(tmp_path_factory):
+    """A copy of sql/ with a migration after the cleanups, a routine that needs it, and private routines renamed."""
+    sql = shutil.copytree(SQL, tmp_path_factory.mktemp("next") / "sql")
+    renamed = 0
+    for path in (sql / "functions").rglob("*.sql"):
+        text, count = re.subn(REACHED_BY_TRIGGERS, r"\1_renamed", path.read_text())
+        path.write_text(text)
+        renamed += count
+    assert renamed
+    (sql / "migrations/9001_more.sql").write_text("CREATE TABLE graphprune._more (id integer PRIMARY KEY);")
+    (sql / "functions/api/more.sql").write_text(
+        "CREATE OR REPLACE FUNCTION graphprune._count(graphprune._more) RETURNS integer LANGUAGE sql AS 'SELECT 1';"
+    )
+    return sql

@@ -1,0 +1,126 @@
+"""The installer's own rules: its record, its order, and what it drops."""
+
+import shutil
+
+import pytest
+import yoyo
+from yoyo.backends.core.postgresql import PostgresqlPsycopgBackend
+
+from graphprune.admin.install import install
+from graphprune.db.database import SQL
+from graphprune.db.migrate import script
+from tests.installing.releases import COMMITS, ROLES, assert_equal
+
+TAGS = "CREATE TABLE tag (id integer PRIMARY KEY); CREATE TABLE post (tag_id integer PRIMARY KEY REFERENCES tag)"
+ROUTINES = "SELECT oid::regprocedure::text FROM pg_proc WHERE pronamespace = 'graphprune'::regnamespace ORDER BY 1"
+SHOP = """
+    SELECT graphprune.attach_table(
+        'shop.tag', uses => '{post.declared, post.listed, post.doc:$.tags}',
+        owns => '{label.tag_id, synonym.one, synonym.other}');
+    SELECT graphprune.attach_table('shop.file')
+"""
+
+
+def install_by(way, db):
+    db.json("install") if way == "command" else db(script())
+
+
+@pytest.mark.parametrize("way", ["command", "script"])
+@pytest.mark.parametrize("release", COMMITS)
+def test_a_fresh_install_and_an_upgraded_one_are_equal(released, cluster, pg_dump, release, way):
+    old, fresh = released(release), released(release)
+    for db in (old, fresh):
+        db.superuser("DROP OWNED BY " + ", ".join(f"{cluster.owner}_{role}" for role in ROLES))
+    install_by(way, old)
+    fresh("DROP SCHEMA IF EXISTS graphprune, graphprune_private CASCADE")
+    fresh.json("install", "--all")
+    if release == "0.2.0":
+        fresh(SHOP)
+    assert_equal(old, fresh, pg_dump)
+
+
+class Record(PostgresqlPsycopgBackend):
+    """yoyo as it is, but for looking in our schema."""
+
+    def list_tables(self, **_):
+        return [name for (name,) in self.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'graphprune'")]
+
+
+@pytest.mark.parametrize("way", ["command", "script"])
+def test_yoyo_finds_every_migration_applied(bare, way):
+    install_by(way, bare)
+    info = bare.conn.info
+    url = f"postgresql://{info.user}:{info.password}@/{info.dbname}?host={info.host}&port={info.port}&schema=graphprune"
+    migrations = yoyo.read_migrations(str(SQL / "migrations"))
+    with Record(yoyo.connections.parse_uri(url), "_yoyo_migrations") as backend:
+        assert not yoyo.internalmigrations.needs_upgrading(backend)
+        assert list(backend.to_apply(migrations)) == []
+        assert len(backend.to_rollback(migrations)) == len(migrations) > 0
+
+
+def test_a_cleanup_runs_after_every_other_migration_and_before_old_routines_go(db, tmp_path):
+    sql = shutil.copytree(SQL, tmp_path / "sql")
+    db("CREATE TABLE seen (place serial, name text); CREATE FUNCTION graphprune._gone() RETURNS text RETURN 'old'")
+    for name in ("9001_a", "9002_b_cleanup", "9003_c", "9004_d_cleanup"):
+        (sql / f"migrations/{name}.sql").write_text(
+            f"INSERT INTO public.seen (name) VALUES ('{name[5]} ' || graphprune._gone())"
+        )
+    assert install(db.conn, sql=sql)["upgraded"]
+    assert db("SELECT array_agg(name ORDER BY place) FROM seen") == ["a old", "c old", "b old", "d old"]
+    assert db("SELECT to_regproc('graphprune._gone')") is None
+
+
+@pytest.mark.parametrize("way", ["command", "script"])
+@pytest.mark.parametrize("revoked", ["ROUTINE ' || made.object_identity || '", "ALL ROUTINES IN SCHEMA graphprune"])
+def test_only_old_routines_go_beside_an_event_trigger_that_revokes_in_a_subtransaction(bare, db, way, revoked):
+    bare.superuser(f"""
+        CREATE FUNCTION harden() RETURNS event_trigger LANGUAGE plpgsql AS $$
+        DECLARE made record;
+        BEGIN
+            FOR made IN SELECT * FROM pg_event_trigger_ddl_commands() WHERE object_identity ~ '^graphprune._l' LOOP
+                BEGIN
+                    EXECUTE 'REVOKE ALL ON {revoked} FROM PUBLIC';
+                EXCEPTION WHEN OTHERS THEN
+                    RAISE WARNING 'could not revoke';
+                END;
+            END LOOP;
+        END $$;
+        CREATE EVENT TRIGGER harden ON ddl_command_end WHEN TAG IN ('CREATE FUNCTION') EXECUTE FUNCTION public.harden()
+    """)
+    bare(TAGS), bare.json("attach", "tag")
+    bare("CREATE FUNCTION graphprune._grant(an_overload integer) RETURNS integer RETURN 1")
+    bare("CREATE PROCEDURE graphprune._gone() LANGUAGE sql AS ''")
+    install_by(way, bare)
+    assert bare.rows(ROUTINES) == db.rows(ROUTINES)
+
+
+def test_where_citus_is_no_statement_of_ours_is_sent_on_to_its_workers(bare):
+    """Citus's setting is all that the installer knows of it, and any server takes a setting with a dot in its name."""
+    bare(TAGS)
+    bare.superuser(f"""
+        ALTER DATABASE {bare.conn.info.dbname} SET citus.enable_ddl_propagation = on;
+        CREATE TABLE seen (setting text); GRANT ALL ON seen TO PUBLIC;
+        CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS $$
+        BEGIN
+            INSERT INTO public.seen VALUES (current_setting('citus.enable_ddl_propagation'));
+        END $$;
+        CREATE EVENT TRIGGER note ON ddl_command_start EXECUTE FUNCTION note()
+    """)
+    bare.reconnect()
+    for step in (
+        lambda: bare.json("attach", "tag"),
+        lambda: bare.json("install", "--create", "--schema=g"),
+        lambda: bare(script()),
+        lambda: bare.json("uninstall", "--all"),
+    ):
+        step()
+        assert bare("WITH gone AS (DELETE FROM seen RETURNING *) SELECT array_agg(DISTINCT setting) FROM gone") == [
+            "off"
+        ]
+
+
+def test_install_with_no_graph_to_find_installs_the_routines_and_says_so(bare):
+    bare("CREATE TABLE entities (id integer PRIMARY KEY)")
+    done = bare.cli("install")
+    assert done.returncode == 0 and "found no graph" in done.stdout
+    assert bare.json("status", "--check")["banks"] == []
