@@ -27,6 +27,7 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def container(request):
+    """The container that --image asks for, or None."""
     if not (image := request.config.getoption("--image")):
         yield None
         return
@@ -59,13 +60,14 @@ def pg18():
 
 @pytest.fixture
 def db(cluster):
+    """A database with graphprune, an empty schema graph in `public`, and the routines of helpers.sql."""
     with cluster.database() as db:
         yield db
 
 
 @pytest.fixture
 def bare(cluster):
-    """An empty database."""
+    """An empty database, without graphprune."""
     with cluster.database("template0") as db:
         yield db
 
@@ -87,6 +89,7 @@ def background():
 
 @pytest.fixture
 def pg_dump(db):
+    """The program's path. It cannot read a server that is newer than itself, so the test is then skipped."""
     program = find_programs() / "pg_dump"
     version = re.search(r"\d+", subprocess.check_output([program, "--version"], text=True))[0]
     if int(version) < db.conn.info.server_version // 10000:

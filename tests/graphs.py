@@ -31,8 +31,9 @@ class Kind:
     declared: str | None = None
     # Any other arguments of `attach_table`.
     options: dict = field(default_factory=dict)
-    # The entities' primary key, after any other columns that it needs, and how graphprune spells a value of it.
-    primary_key: str = "PRIMARY KEY (id)"
+    # The entities' primary key, and any other columns or constraints that this use needs them to have.
+    constraints: str = "PRIMARY KEY (id)"
+    # How graphprune spells the key of the entity with that id.
     key: str = "{id}"
     # Whether the collector reads the whole table to find a use, as no index can serve it.
     scanned: bool = False
@@ -105,7 +106,7 @@ class Graph:
         if self.family == "table":
             self(f"""
                 CREATE SCHEMA IF NOT EXISTS {{schema}};
-                CREATE TABLE {{entities}} (id {{type}}, {{other_columns}}, {kind.primary_key});
+                CREATE TABLE {{entities}} (id {{type}}, {{other_columns}}, {kind.constraints});
                 CREATE TABLE {{uses}} ({{item}} {{item_type}}, {{column}} {kind.column});
                 CREATE INDEX ON {{uses}} ({{column}})
             """)

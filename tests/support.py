@@ -25,7 +25,7 @@ GRAPHPRUNE = [sys.executable, "-m", "graphprune"]
 
 
 def until(condition, seconds=30):
-    """Polls for a state to be reached. The limit only ends a test that is failing."""
+    """Polls until the condition is true, and returns its value. The limit only ends a test that is failing."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"never happened: line {condition.__code__.co_firstlineno}"
@@ -118,6 +118,7 @@ class Db(ExitStack):
         self.reconnect()
 
     def reconnect(self):
+        """Opens the connection that calling this object uses. A test repeats it after the server has crashed."""
         self._own = self.session()
         self.rows = self._own.rows
         self.conn = self._own.conn
@@ -127,12 +128,14 @@ class Db(ExitStack):
 
     @property
     def url(self):
+        """The superuser's DSN as a URL, for programs that take no keywords."""
         part = {"password": ""} | conninfo_to_dict(self.admin_dsn)
         return "postgresql://{user}:{password}@{host}:{port}/{dbname}".format(
             **{k: quote(v, safe="") for k, v in part.items()}
         )
 
     def session(self, dsn=None):
+        """Opens another connection, which is closed when the test ends."""
         session = Session(dsn or self.dsn)
         self.callback(session.conn.close)
         return session
@@ -159,6 +162,7 @@ class Db(ExitStack):
         return process
 
     def worker(self, *options, dsn=None):
+        """Starts a worker, and waits until it is working."""
         process = self.start("worker", "--poll=0.05", *options, dsn=dsn)
         until(lambda: "working with" in process.log)
         return process
@@ -172,6 +176,7 @@ class Db(ExitStack):
         return keeper.conn.close
 
     def at_gate(self):
+        """The pid of a connection that waits at the closed gate, or None."""
         return self("""
             SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'
         """)
@@ -180,13 +185,14 @@ class Db(ExitStack):
         return self("SELECT pg_blocking_pids(%s) <> '{}'", session.pid)
 
     def clients(self):
+        """How many connections graphprune's Python client has to this database."""
         return self("""
             SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'graphprune'
         """)
 
 
 class Cluster:
-    """Makes databases on a server, given its superuser's DSN."""
+    """Makes databases on a server, given its superuser's DSN. It installs once, in a template that tests copy."""
 
     def __init__(self, dsn):
         self.dsn = dsn
@@ -209,7 +215,7 @@ class Cluster:
 
     @contextmanager
     def database(self, template=None):
-        """By default with graphprune, an empty built-in graph in `public`, and helpers.sql."""
+        """Yields a new database. By default it has graphprune, an empty built-in graph in `public`, and helpers.sql."""
         name = f"{self.owner}_{secrets.token_hex(4)}"
         self.run(f"CREATE DATABASE {name} OWNER {self.owner} TEMPLATE {template or self.owner}")
         try:

@@ -1,6 +1,8 @@
-"""Promise 4, guarded by pages and not by time."""
+"""Collecting costs what was changed and not what is stored, counted in pages and not in time."""
 
 import pytest
+
+from tests.cost.filling import quickly
 
 # Every way that statistics go wrong: none, from when the tables were tiny, from when they were emptied.
 STATISTICS = {
@@ -35,11 +37,6 @@ def cost(db, change, graph="public"):
     collector("COMMIT")
     assert pages > 0
     return pages, scans
-
-
-def quickly(db, statement):
-    """Without key checks."""
-    db.superuser("SET session_replication_role = replica;" + statement)
 
 
 @pytest.mark.parametrize("statistics", STATISTICS)

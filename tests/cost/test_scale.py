@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cost.test_cost import quickly
+from tests.cost.filling import quickly
 
 TAKE_TURN = "SELECT bank FROM graphprune._take_turn('00000000-0000-0000-0000-000000000001', 'public', %s, false, '{}')"
 STEP = "SELECT graphprune._step('00000000-0000-0000-0000-000000000001', 1000, NULL, 60, '{}')"

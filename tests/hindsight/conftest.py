@@ -1,3 +1,5 @@
+"""Real Hindsight, on the embedded server that it ships with."""
+
 import asyncio
 import inspect
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""What the tests of table graphs share."""
+"""Ways to run the examples of docs/attaching.md, and to collect and read whatever tables a test has attached."""
 
 import os
 import re

@@ -1,3 +1,5 @@
+"""Runs each pgTAP file of this folder as a test."""
+
 import subprocess
 
 import pytest

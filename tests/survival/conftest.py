@@ -28,13 +28,14 @@ def template(cluster):
 
 @pytest.fixture
 def site(cluster, template):
-    """A database with a graph of each kind."""
+    """A database with the schema graph `app` and the table graph `blog.tag`."""
     with cluster.database(template) as db:
         yield db
 
 
 @pytest.fixture(params=BOTH_KINDS, ids=["schema", "table"])
 def g(request, site):
+    """Each of the site's two graphs in turn."""
     return SiteGraph(site, request.param)
 
 

@@ -1,4 +1,4 @@
-"""Each migration is made on a connection that has already written, and so has our triggers' plans cached."""
+"""A host's migration fails no write and loses no used row, even on a connection with our triggers' plans cached."""
 
 import json
 import re

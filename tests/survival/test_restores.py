@@ -1,4 +1,4 @@
-"""A collector runs between every two steps of a restore."""
+"""A restore loses no row, though a collector runs between every two of its steps."""
 
 import re
 from contextlib import suppress

@@ -1,3 +1,5 @@
+"""Empty graphs: `graph` is a schema graph and then a table graph, and `any_graph` is each kind in turn."""
+
 import pytest
 
 from tests.graphs import BOTH_KINDS, EVERY_KIND, graph_of

@@ -1,4 +1,4 @@
-"""The keep rule."""
+"""An unused entity stays for as long as the graph's keep rule is true of it."""
 
 import psycopg
 import pytest

@@ -1,3 +1,5 @@
+"""The examples of docs/undo.md give what the page shows."""
+
 import re
 
 from tests.support import ROOT

@@ -1,4 +1,4 @@
-"""`restore`."""
+"""`restore` brings saved entities back, or says why it cannot."""
 
 import psycopg
 import pytest

@@ -1,4 +1,4 @@
-"""`audit` and `unused`."""
+"""`audit` and `unused` show what would be deleted, and what keeps the rest."""
 
 import psycopg
 import pytest

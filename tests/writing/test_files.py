@@ -1,3 +1,5 @@
+"""`graphprune retain` loads documents from files and streams, and says where bad input is."""
+
 import gzip
 import json
 import re

@@ -1,3 +1,5 @@
+"""Python's `retain` extracts and writes documents side by side, within its limits, and fails cleanly."""
+
 import asyncio
 import itertools
 import random

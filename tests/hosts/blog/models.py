@@ -1,3 +1,5 @@
+"""A small Django app whose posts have tags and labels."""
+
 from django.db import models
 from taggit.managers import TaggableManager
 

@@ -1,3 +1,5 @@
+"""A small Wagtail app with a tagged page."""
+
 from modelcluster.contrib.taggit import ClusterTaggableManager
 from modelcluster.fields import ParentalKey
 from taggit.models import TaggedItemBase

@@ -1,3 +1,5 @@
+"""The settings that the Wagtail tests start Django with."""
+
 import os
 
 from psycopg.conninfo import conninfo_to_dict
