@@ -171,10 +171,10 @@ def test_a_deleted_bank_leaves_nothing_queued_and_spares_the_others(host, h):
 
 
 def test_the_commands_on_its_page(host, h):
-    install_it, work, back_out = blocks("hindsight.md", "sh")
+    install_it, work, back_out = blocks("memory/hindsight.md", "sh")
     fill(h, 2), host("DELETE FROM documents WHERE id = 'd0'")
     assert "Doc0" in shell(host, f"set -e; {install_it}")
-    host(*blocks("hindsight.md", "sql")), host("SELECT t.pass('1 hour')")
+    host("".join(blocks("memory/hindsight.md", "sql"))), host("SELECT t.pass('1 hour')")
     worker = host.start(*work.split()[1:])
     until(lambda: host("SELECT t.garbage()") == 0)
     worker.kill(), host("SELECT graphprune.rescan('public')")

@@ -15,11 +15,12 @@ from psycopg.conninfo import make_conninfo
 
 import graphprune
 from graphprune.cli import app
+from graphprune.db.fleet import read_fleet
 from graphprune.db.local_server import find_programs, local_server
 from harness.embedded import free_port
 from tests.support import ROOT, Cluster, cli, until
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -67,8 +68,26 @@ def test_the_readme(bare):
 
 def test_the_tutorial(bare, tmp_path):
     (tmp_path / "blog.sql").write_text(*blocks("tutorial.md", "sql"))
-    (tmp_path / "notes.py").write_text(*blocks("tutorial.md", "python"))
-    assert play(bare, "tutorial.md", tmp_path) == 16
+    assert play(bare, "tutorial.md", tmp_path) == 9
+
+
+def test_the_tutorial_for_agent_memory(bare, tmp_path):
+    (tmp_path / "notes.py").write_text(*blocks("memory/tutorial.md", "python"))
+    assert play(bare, "memory/tutorial.md", tmp_path) == 7
+
+
+@pytest.mark.parametrize(
+    "page", ["../README.md", "tutorial.md", "attaching.md", "undo.md", "promises.md", "operating.md", "commands.md"]
+)
+def test_the_way_from_the_readme_to_production_has_no_word_of_agent_memory(page):
+    text = (ROOT / "docs" / page).read_text().partition("## Agent memory")[0].replace("[Unit]", "")
+    assert re.findall(r"\b(?:banks?|units?|pairs?|postings?|hindsight|schema graphs?)\b", text, re.I) == []
+
+
+def test_the_file_of_many_databases(tmp_path):
+    (tmp_path / "fleet").write_text(*blocks("operating.md", "text"))
+    names = [member.name for member in read_fleet([], [tmp_path / "fleet"])]
+    assert names == ["app@db1:5432/tenant_a", "app@db2:5432/tenant_b"]
 
 
 def test_the_sql_reference(blog):
@@ -79,7 +98,7 @@ def test_the_sql_reference(blog):
 
 
 def test_the_python_reference(db):
-    collecting, retaining = blocks("python.md", "python")
+    collecting, retaining = blocks("python.md", "python") + blocks("memory/python.md", "python")
     names = {"graphprune": graphprune, "dsn": db.dsn}
     asyncio.run(eval(compile(retaining, "python.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names))
     db("DELETE FROM documents"), exec(collecting, names)
@@ -87,22 +106,24 @@ def test_the_python_reference(db):
 
 
 def test_the_file_format(db):
-    assert db.json("retain", "-", "--bank=b", input="".join(blocks("files.md", "json")))["units_written"] == 1
+    assert db.json("retain", "-", "--bank=b", input="".join(blocks("memory/files.md", "json")))["units_written"] == 1
 
 
 @pytest.mark.parametrize("named", ["grafana", "loader"])
 def test_the_rights_of_a_monitor_and_of_a_writer(db, cluster, named):
-    (grant,) = [line for line in "".join(blocks("operating.md", "sql")).splitlines() if named in line]
+    (grant,) = [
+        block for block in blocks("operating.md", "sql") + blocks("memory/reference.md", "sql") if named in block
+    ]
     with cluster.stranger(db) as (role, dsn):
         assert cli("status", "--dsn", dsn).returncode == 1
         db(grant.replace(named, role)), db(f"GRANT ALL ON ALL TABLES IN SCHEMA public TO {role}")
         assert cli("status", "--check", "--dsn", dsn).returncode == 0
         assert cli("pause", "--dsn", dsn).returncode == cli("deleted", "--dsn", dsn).returncode == 1
 
-        retained = cli("retain", "-", "--bank=b", "--dsn", dsn, input="".join(blocks("files.md", "json")))
+        retained = cli("retain", "-", "--bank=b", "--dsn", dsn, input="".join(blocks("memory/files.md", "json")))
         assert (retained.returncode == 0) == (named == "loader")
         if named == "loader":
-            psql(dsn, "".join(blocks("writing.md", "sql")))
+            psql(dsn, "".join(blocks("memory/writing.md", "sql")))
 
 
 @pytest.mark.parametrize(
@@ -115,18 +136,39 @@ def test_the_commands_of_the_service_files_collect(db, language, pattern):
     until(lambda: db("SELECT t.graph()") == "|")
 
 
-def test_the_pg_cron_recipe_collects():
-    (recipe,) = [block for block in blocks("operating.md", "sql") if "cron" in block]
-    settings = {"fsync": "off", "shared_preload_libraries": "pg_cron"}
+@pytest.mark.parametrize("background_workers", ["on", "off"])
+def test_the_pg_cron_recipe_collects_with_no_superuser(background_workers):
+    granting, scheduling = [block for block in blocks("operating.md", "sql") if "cron" in block]
+    settings = {
+        "fsync": "off",
+        "shared_preload_libraries": "pg_cron",
+        "cron.use_background_workers": background_workers,
+    }
     with local_server(settings) as server, Cluster(server.dsn).database() as db:
-        cron, owner = db.session(server.dsn), db.conn.info.user
-        cron("CREATE EXTENSION pg_cron")
-        cron(recipe.replace("'app'", f"'{db.conn.info.dbname}'").replace("app_owner", owner))
+        owner = db.conn.info.user
+        # A job keeps the host that was set when it was scheduled, and the default is not this server's socket.
+        db.superuser(f"ALTER SYSTEM SET cron.host = '{server.home}'")
+        server.stop("fast"), server.start(), db.reconnect()
 
-        # Its command is run as pg_cron would run it, without waiting for the next minute.
-        ((command, database, user),) = cron.rows("SELECT command, database, username FROM cron.job")
+        # A managed server's provider makes the extension, and gives its customer a role that is no superuser.
+        provider = db.session(server.dsn)
+        provider("""
+            CREATE EXTENSION pg_cron; CREATE ROLE administrator LOGIN;
+            GRANT USAGE ON SCHEMA cron TO administrator WITH GRANT OPTION;
+            GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA cron TO administrator WITH GRANT OPTION
+        """)
+        db.session(make_conninfo(server.dsn, user="administrator"))(granting.replace("app_owner", owner))
+        db.session(make_conninfo(server.dsn, user=owner))(scheduling.replace("'app'", f"'{db.conn.info.dbname}'"))
+
+        # pg_cron runs the job when the server starts, which saves waiting for the next minute.
+        assert provider("UPDATE cron.job SET schedule = '@reboot' RETURNING nodename") == str(server.home)
         db("SELECT t.unit('u', 'A'), t.drop('u')")
-        db.session(make_conninfo(db.dsn, dbname=database, user=user))(command)
+        server.stop("fast"), server.start(), db.reconnect()
+        ended = (
+            "SELECT status, username, return_message FROM cron.job_run_details WHERE status IN ('succeeded', 'failed')"
+        )
+        provider = db.session(server.dsn)
+        assert until(lambda: provider.rows(ended), 90)[0][:2] == ("succeeded", owner), provider.rows(ended)
         assert db("SELECT t.graph()") == "|"
 
 
@@ -148,17 +190,18 @@ def test_every_make_command_has_its_target():
 def test_every_command_option_and_public_routine_is_in_the_reference(db):
     commands = typer.main.get_command(app).commands
     options = {name for command in commands.values() for option in command.params for name in option.opts}
-    text = (ROOT / "docs/commands.md").read_text()
+    memory = (ROOT / "docs/memory/reference.md").read_text()
+    text = (ROOT / "docs/commands.md").read_text() + memory
     assert [name for name in {*commands, *options} - {"file", "table"} if not re.search(rf"[` ]{name}[` ]", text)] == []
 
     routines = db.rows(
         "SELECT proname FROM pg_proc WHERE pronamespace = 'graphprune'::regnamespace AND proname !~ '^_'"
     )
-    text = (ROOT / "docs/sql.md").read_text()
+    text = (ROOT / "docs/sql.md").read_text() + memory
     assert [name for (name,) in routines if not re.search(rf"[` ]{name}[`(]", text)] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / (file or page.name)

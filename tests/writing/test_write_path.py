@@ -114,7 +114,7 @@ def test_a_document_costs_the_same_in_a_graph_ten_times_as_large(db, statistics)
 
 
 def test_the_documented_queries_rank_a_banks_entities_and_an_entitys_neighbours(db):
-    page = (ROOT / "docs/writing.md").read_text().partition("## Reading the graph")[2]
+    page = (ROOT / "docs/memory/writing.md").read_text().partition("## Reading the graph")[2]
     top, neighbours = re.findall(r"```sql\n(.*?)```", page, re.S)[:2]
     for bank, mentions in [("alice", ["Ada Bob", "Ada Bob Cy", "Ada", "Di"]), ("other", ["Ada Cy"] * 5)]:
         chunks = [{"text": "c", "units": [{"text": names, "entities": names.split()} for names in mentions]}]
