@@ -28,7 +28,7 @@ class EntityPrunePassResult:
 
 @dataclass(frozen=True)
 class RelinkPassResult:
-    """Its counters answer to their names in SQL and JSON, and to Hindsight's shorter ones."""
+    """Each counter has two names: the one that SQL and JSON use, and the shorter one that Hindsight uses."""
 
     relink_units_processed: int
     relink_links_added: int

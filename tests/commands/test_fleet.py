@@ -1,11 +1,11 @@
 """One command on many databases."""
 
+import gzip
 import json
 import os
 import re
 import signal
 import socket
-import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from urllib.request import ProxyHandler, build_opener
@@ -16,9 +16,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from graphprune.db.fleet import read_fleet
-from graphprune.db.local_server import find_programs
 from graphprune.errors import Error
 from harness.embedded import free_port
+from tests.installing.releases import COMMITS, psql
 from tests.support import ROOT, Process, cli, until
 
 ORPHAN = "SELECT t.unit('u', 'A'), t.drop('u')"
@@ -52,10 +52,9 @@ def down(tmp_path):
 
 @pytest.fixture
 def older(bare):
-    """A database that the first release was installed in."""
-    dump = re.sub(r"released_\w+", bare.conn.info.user, (ROOT / "tests/released/79c7bf3.sql").read_text())
-    psql = [find_programs() / "psql", "-Xq1v", "ON_ERROR_STOP=1", "-f-", bare.dsn]
-    subprocess.run(psql, input=dump, text=True, check=True, stdout=subprocess.DEVNULL)
+    """A database of an earlier release, with the rights that its dump gives to other roles going to its owner."""
+    dump = gzip.decompress((ROOT / f"tests/released/{COMMITS['0.2.0']}.sql.gz").read_bytes()).decode()
+    psql(bare.dsn, re.sub(r"released_\w+", bare.conn.info.user, dump))
     return bare
 
 

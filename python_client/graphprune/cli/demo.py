@@ -76,7 +76,7 @@ async def _table_graph(conn: psycopg.Connection[Any], dsn: str, say: Say) -> Rep
 
 
 def _extract(chunk: str) -> list[Unit]:
-    """Stands in for an LLM: five names a fact, a few of them common and most of them rare."""
+    """This stands in for an LLM. It gives each fact five names, of which a few are common and most are rare."""
     rng = random.Random(chunk)
     return [Unit(chunk, [f"topic {int(20_000 ** rng.random())}" for _ in range(5)])]
 

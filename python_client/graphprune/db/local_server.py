@@ -41,7 +41,7 @@ def find_programs() -> Path:
 
 
 def _server_version(programs: Path) -> int:
-    """0 if the folder has no server: client packages such as Homebrew's libpq bring an initdb without one."""
+    """The major version, or 0 if there is no server. Client packages such as Homebrew's libpq have only initdb."""
     try:
         done = subprocess.run([programs / "postgres", "--version"], capture_output=True, text=True, timeout=30)
     except OSError:

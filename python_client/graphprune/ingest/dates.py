@@ -9,14 +9,14 @@ from dateutil import parser
 from graphprune.ingest.documents import InvalidDocument
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# RFC 2822's names, less CST, which is also China's.
+# These are the zone names of RFC 2822. CST is left out, because it also means China Standard Time.
 _ZONE_HOURS = {"UTC": 0, "GMT": 0, "UT": 0, "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 # dateutil reads JavaScript's GMT+0100 with POSIX's opposite sign, and cannot skip the name that follows it.
 _AROUND_AN_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)|(?<=[+-]\d{4}) \([^()]*\)$")
 
 
 class _Unclear(Exception):
-    """Completes a sentence about the value."""
+    """Its message completes a sentence that begins with the value, as in "is ambiguous"."""
 
 
 def read_date(value: object) -> datetime | None:
@@ -36,7 +36,7 @@ def read_date(value: object) -> datetime | None:
 
 
 def _from_number(milliseconds: float) -> datetime:
-    if abs(milliseconds) < 1e10:  # as seconds, anything larger would be after the year 2286
+    if abs(milliseconds) < 1e10:  # Any larger number cannot be seconds, which would put it after the year 2286.
         raise _Unclear("is ambiguous: it is too small to be surely milliseconds since 1970")
     return _EPOCH + timedelta(milliseconds=milliseconds)
 
@@ -51,7 +51,8 @@ def _from_text(text: str) -> datetime:
     def parse(default: datetime, dayfirst: bool = False) -> datetime:
         return parser.parse(text, default=default, dayfirst=dayfirst, tzinfos=_zone)
 
-    # dateutil fills gaps and settles doubts in silence, so it is asked in ways that agree only when there are none.
+    # dateutil silently fills in missing parts, and guesses whether the day or the month comes first. So the text is
+    # parsed with different defaults and orders, and is accepted only if the answers agree.
     one, other = datetime(2000, 1, 1), datetime(2004, 3, 15)
     when = parse(one)
     if when != parse(other) or f"{when.year:04}" not in text:

@@ -22,14 +22,17 @@ async def units_of(extract: Extractor, chunk: str) -> list[Unit]:
 
 
 async def _in_thread(extract: Extractor, chunk: str) -> object:
-    """Not asyncio.to_thread: its small pool would cap `concurrency`, and a call that hangs would stop Python's exit."""
+    """Call the extractor in a thread of its own.
+
+    The small pool of asyncio.to_thread would cap `concurrency`, and a call that hung there would stop Python's exit.
+    """
     outcome: Future[object] = Future()
     outcome.set_running_or_notify_cancel()
 
     def work() -> None:
         try:
             outcome.set_result(extract(chunk))
-        except StopIteration:  # asyncio cannot carry this one, and would wait for ever
+        except StopIteration:  # An asyncio future cannot carry this exception, and would wait for ever.
             outcome.set_exception(RuntimeError("the extractor raised StopIteration"))
         except BaseException as error:
             outcome.set_exception(error)

@@ -15,7 +15,7 @@ class FileLoad(Retention):
         super().__init__(db, graph, bank, records.extract)
         self.reader = reader
         self.on_progress: Callable[[int], None] = lambda _: None
-        self.pending: list[tuple[str, str]] = []  # the place and id of those not yet written
+        self.pending: list[tuple[str, str]] = []  # Each unwritten document has its place and id here.
 
     async def load_file(self) -> None:
         await self.load(self._documents())
@@ -28,7 +28,7 @@ class FileLoad(Retention):
             yield document
 
     async def find_units(self, job: Job) -> None:
-        """They are in the file, so asking which chunks are stored would cost more than sending all."""
+        """The units are in the file, so asking which chunks are stored would cost more than sending all."""
         for place, chunk in enumerate(job.document.chunks):
             job.units[place] = [unit.as_json() for unit in await records.extract(chunk)]
 

@@ -11,17 +11,19 @@ import ijson  # type: ignore[import-untyped]
 
 from graphprune.ingest.documents import MAX_DOCUMENT_BYTES, InvalidDocument, check_size
 
-MAX_TOKENS = 8_000_000  # parsed, each takes up to 60 bytes
+MAX_TOKENS = 8_000_000  # Each takes up to 60 bytes once it is parsed.
 _MAX_DEPTH = 1000
-_PIECE = 8 * 2**20  # the most that `json` gets at once: it cannot be stopped, and needs up to 30 times the room
-_SLICE = 2**20  # what ijson gets between checks of the limits. It lexes an unfinished string again for each slice
-# ijson would put a question mark in its place.
+# `json` gets at most this much at once, because it cannot be stopped and needs up to 30 times the text's memory.
+_PIECE = 8 * 2**20
+# ijson gets this much between checks of the limits. Less would be slow: it rereads an unfinished string for each slice.
+_SLICE = 2**20
+# This finds an escape that is half of a surrogate pair, which ijson would silently turn into a question mark.
 _HALF_SURROGATE = re.compile(r"\\(?<!\\\\)u[dD][89abAB]..(?=.{4}|\")(?!\\u[dD][c-fC-F])")
 _HALF_SURROGATE_FAULT = "a string contains half of a surrogate pair"
 
 
 class JsonStream:
-    """Each top-level value, or for an array each of its items.
+    """Yields each top-level value or, if that is an array, each of its items.
 
     An object that has a line to itself is read by `json`, because Python and pandas write NaN, which
     ijson refuses. Everything else goes through ijson.
@@ -35,7 +37,7 @@ class JsonStream:
         self._parser = ijson.basic_parse_coro(self._events, multiple_values=True)
         self._tail = ""
         self._in_array = False
-        # The document that is being built.
+        # These describe the document that is being built.
         self._builder = ijson.ObjectBuilder()
         self._first_line = self._depth = self._tokens = self._bytes = 0
 
@@ -72,7 +74,7 @@ class JsonStream:
         if half := _HALF_SURROGATE.search(seen, 1):
             data, fault = _utf8(text[: max(0, half.start() - len(seen) + len(text))]), _HALF_SURROGATE_FAULT
         try:
-            if data:  # no bytes would mean the end of the file
+            if data:  # ijson would take no bytes to mean the end of the file.
                 self._parser.send(data)
         except UnicodeDecodeError:
             fault = _HALF_SURROGATE_FAULT

@@ -28,8 +28,8 @@ from graphprune.runs.tasks import stop
 
 Documents = Iterable[Document] | AsyncIterable[Document]
 
-WRITERS = 3  # keeps the server busy while this process prepares the next documents
-POOL_SIZE = WRITERS + 2  # and one each for look-ups and for the run's record
+WRITERS = 3  # This many keep the server busy while this process prepares the next documents.
+POOL_SIZE = WRITERS + 2  # One more connection serves look-ups, and one the run's record.
 WRITE_TIMEOUT = 600.0
 COUNTERS = ("documents_written", "chunks_written", "chunks_kept", "chunks_removed", "units_written")
 
@@ -37,9 +37,9 @@ COUNTERS = ("documents_written", "chunks_written", "chunks_kept", "chunks_remove
 @dataclass
 class Job:
     document: Document
-    units: dict[int, list[dict[str, object]]] = field(default_factory=dict)  # by the chunk's place
+    units: dict[int, list[dict[str, object]]] = field(default_factory=dict)  # The key is the chunk's place.
     written: asyncio.Event = field(default_factory=asyncio.Event)
-    # Set when another writer removed a chunk that this one meant to keep.
+    # This is set when another writer removed a chunk that this one meant to keep.
     incomplete: bool = False
 
 
@@ -65,7 +65,7 @@ class Retention(Run):
         self.extracted: asyncio.Queue[Job] = asyncio.Queue(WRITERS)
         self.unwritten: dict[str, Job] = {}
         self.repeats = Repeats()
-        self.extractions: dict[Stage, None] = {}  # ordered sets, oldest first
+        self.extractions: dict[Stage, None] = {}  # This and `writes` serve as ordered sets, oldest first.
         self.writes: dict[Stage, None] = {}
         self.tasks: set[asyncio.Task[None]] = set()
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -79,13 +79,13 @@ class Retention(Run):
         return RetainResult(**counters, documents_replaced=self.repeats.count, replaced_ids=tuple(self.repeats.ids))
 
     def on_written(self, document: Document) -> None:
-        """Called after each commit."""
+        """A subclass may override this, which is called after each document's commit."""
 
     async def load(self, documents: Documents) -> None:
         try:
             async with self.db.connection() as conn:
                 await self.publish(conn)
-                # An empty document that is not written: a host's tables are refused before any extraction.
+                # Asking about an empty document fails now if the tables are not built-in, before any extraction.
                 await call(conn, "SELECT graphprune.missing_chunks(%s, %s, '-', '{}')", [self.graph, self.bank])
             self._spawn(self._read(documents))
             for _ in range(WRITERS):
@@ -114,7 +114,7 @@ class Retention(Run):
             async for document in _each(documents):
                 await self.room.acquire()
                 if earlier := self.unwritten.get(document.id):
-                    await earlier.written.wait()  # so that the later version wins
+                    await earlier.written.wait()  # Of two documents with one id, the later must be written last.
                 job = self.unwritten[document.id] = Job(document)
                 self._spawn(self._prepare(job))
         except Exception as error:

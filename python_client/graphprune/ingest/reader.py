@@ -19,7 +19,7 @@ class Reader:
 
     def __init__(self, path: str) -> None:
         try:
-            # Not sys.stdin: Python's exit would wait for the thread that is reading it.
+            # Descriptor 0 is opened anew, because Python's exit would wait for a thread that is reading sys.stdin.
             self._file = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
         except OSError as error:
             raise Error(f"cannot read {path}: {error.strerror}") from error
@@ -31,7 +31,7 @@ class Reader:
         self.size = os.fstat(self._file.fileno()).st_size if self._file.seekable() else 0
 
     async def __aiter__(self) -> AsyncIterator[tuple[str, Document]]:
-        """Each document, after its place in the file.
+        """Yield the place of each document in the file, and the document.
 
         A thread reads, because a quiet pipe would otherwise stop the writes and the ceiling too.
         """
@@ -40,7 +40,7 @@ class Reader:
         room = threading.Semaphore(4)
 
         def feed() -> None:
-            with suppress(RuntimeError):  # the loop has closed
+            with suppress(RuntimeError):  # The event loop has closed, so nobody wants the rest.
                 for placed in self.documents():
                     room.acquire()
                     loop.call_soon_threadsafe(ready.put_nowait, placed)

@@ -74,7 +74,7 @@ class Records:
         return unit
 
     def _fact_type(self, found: Any) -> str:
-        """In lower case, because "Experience" would get no links."""
+        """The type is stored in lower case, because a unit of the type "Experience" would get no links."""
         if isinstance(found, str):
             return found.strip().lower() or DEFAULT_FACT_TYPE
         if found is not None:

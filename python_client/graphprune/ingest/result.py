@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-MAX_NAMED = 100  # the most ids or fields that a result lists
+MAX_NAMED = 100  # A result lists at most this many ids or fields.
 
 
 @dataclass(frozen=True)
@@ -12,5 +12,5 @@ class RetainResult:
     chunks_kept: int
     chunks_removed: int
     units_written: int
-    documents_replaced: int = 0  # by a later one with the same id, in the same load
+    documents_replaced: int = 0  # These were replaced by a later one with the same id, in the same load.
     replaced_ids: tuple[str, ...] = ()
