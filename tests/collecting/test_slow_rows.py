@@ -28,11 +28,11 @@ def left(db, table):
     return db(f"SELECT ARRAY(SELECT id FROM {table} ORDER BY id)")
 
 
-def drain_until_it_times_out(db, drain=DRAIN):
+def drain_until_it_times_out(db):
     session = db.session()
     session("SET statement_timeout = '3 s'")
     with pytest.raises(psycopg.errors.QueryCanceled, match=r"drain stopped in public\.a: .*statement timeout"):
-        session(drain)
+        session(DRAIN)
 
 
 def test_after_a_timeout_the_next_call_does_all_other_work_and_then_singles_the_slow_row_out(db, tags):
@@ -51,5 +51,12 @@ def test_after_a_timeout_the_next_call_does_all_other_work_and_then_singles_the_
 def test_rows_whose_batch_timed_out_go_once_the_cause_does(db, tags):
     drain_until_it_times_out(db)
     db("DROP TRIGGER slow ON a")
+    assert db.rows(DRAIN)[0][-1] is True
+    assert left(db, "a") == left(db, "b") == []
+
+
+def test_a_call_that_has_a_timeout_also_finishes_those_rows_once_the_cause_is_gone(db, tags):
+    drain_until_it_times_out(db)
+    db("DROP TRIGGER slow ON a; SET statement_timeout = '5 min'")
     assert db.rows(DRAIN)[0][-1] is True
     assert left(db, "a") == left(db, "b") == []

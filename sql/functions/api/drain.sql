@@ -19,6 +19,7 @@ AS $$
 DECLARE
     v_deadline timestamptz := pg_catalog.clock_timestamp() + budget;
     v_since timestamptz := CASE WHEN no_grace THEN pg_catalog.clock_timestamp() END;
+    v_has_timeout boolean := pg_catalog.current_setting('statement_timeout') <> '0';
     v_line jsonb[];
     v_slow_line jsonb[] := '{}'::jsonb[];
     v_turn jsonb;
@@ -33,7 +34,7 @@ BEGIN
     -- Graphs take turns, a batch each. A turn is what _step last returned for the graph, and what it is to be given.
     v_line := ARRAY(
         SELECT pg_catalog.jsonb_build_object(
-            'graph', name, 'run', pg_catalog.gen_random_uuid(), 'size', batch_size, 'skip_slow', true)
+            'graph', name, 'run', pg_catalog.gen_random_uuid(), 'size', batch_size, 'skip_slow', v_has_timeout)
         FROM graphprune._select_graphs(CASE WHEN graph IS NOT NULL THEN ARRAY[graph] END) name
     );
     WHILE v_line <> '{}' LOOP
@@ -108,7 +109,6 @@ DECLARE
     v_pass text := coalesce(p_turn ->> 'pass', 'prune');
     v_stage text := v_pass || '.attempt=1/1';
     v_is_first_step boolean := NOT p_turn ? 'more';
-    v_graph_id uuid;
     v_timed_out boolean := false;
     v_hint text;
     v_error text;
@@ -116,13 +116,13 @@ BEGIN
     IF v_is_first_step THEN
         PERFORM graphprune._announce('drain', p_turn ->> 'graph', p_bank, v_run, v_stage);
     END IF;
-    v_graph_id := (SELECT graph_id FROM graphprune._run WHERE id = v_run);
 
     BEGIN
         p_turn := p_turn || graphprune._step(
             v_run, v_size, p_no_grace_since, extract(epoch FROM p_deadline - clock_timestamp())::float8, p_turn);
         IF v_skip_slow AND NOT (p_turn -> 'more')::boolean THEN
-            p_turn := p_turn || jsonb_build_object('skipped_slow', graphprune._has_slow_rows(v_graph_id));
+            p_turn := p_turn || jsonb_build_object(
+                'skipped_slow', graphprune._has_slow_rows((p_turn ->> 'graph_id')::uuid));
         END IF;
         RETURN p_turn;
     EXCEPTION
@@ -135,8 +135,9 @@ BEGIN
             v_timed_out := true;
             v_error := graphprune._error_text(SQLSTATE, SQLERRM);
             PERFORM graphprune._run_batch(
-                v_graph_id, v_pass, p_bank, v_size, p_no_grace_since,
-                p_too_slow => v_error, p_skip_slow => v_skip_slow);
+                graph_id, v_pass, p_bank, v_size, p_no_grace_since, p_too_slow => v_error, p_skip_slow => v_skip_slow)
+            FROM graphprune._run
+            WHERE id = v_run;
         WHEN OTHERS THEN
             GET STACKED DIAGNOSTICS v_hint = PG_EXCEPTION_HINT;
             v_error := concat_ws('; ', graphprune._error_text(SQLSTATE, SQLERRM), nullif(v_hint, ''));

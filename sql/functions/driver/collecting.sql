@@ -60,6 +60,7 @@ $$;
 -- Runs one batch of a run, and records it. The caller passes back the object that it was last given, for as long as
 -- `more` is true in it:
 --
+--   graph_id   the run's graph
 --   counters   the totals so far
 --   error      the error of a candidate that failed, if any did
 --   claimed    whether any step has taken work
@@ -112,7 +113,7 @@ BEGIN
             p_so_far -> 'counters', to_jsonb(o) - '{claimed, error, due_passes}'::text[]),
         'error', coalesce('a candidate failed and will be tried again: ' || o.error, p_so_far ->> 'error'),
         'claimed', o.claimed OR (p_so_far -> 'claimed' = 'true') IS TRUE,
-        'pass', v_next, 'due', o.due_passes, 'idle', v_idle, 'more', v_more);
+        'pass', v_next, 'due', o.due_passes, 'idle', v_idle, 'more', v_more, 'graph_id', g.id);
 
     IF NOT v_more AND graphprune._is_no_news(r, v_result) THEN
         DELETE FROM graphprune._run WHERE id = p_run;

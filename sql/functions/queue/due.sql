@@ -160,21 +160,55 @@ BEGIN
 END
 $$;
 
+-- The same rows as _queued. A query on that table probes the index of every child table, whatever kind it asks for.
+-- table_kind is a constant for each child, so a test of it skips the other six. That saves about 0.3 ms of the 4 ms
+-- that a small drain takes.
+CREATE OR REPLACE FUNCTION graphprune._queued_by_table()
+RETURNS TABLE (
+    table_kind text, tid tid, graph_id uuid, kind text, state text, bank text,
+    counted_from timestamptz, tried_at timestamptz, setback text
+)
+LANGUAGE sql STABLE
+AS $$
+    SELECT 'postings', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
+    FROM graphprune._lost_postings
+    UNION ALL
+    SELECT 'changes', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
+    FROM graphprune._changed_entities
+    UNION ALL
+    SELECT 'entity', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
+    FROM graphprune._unused_entities
+    UNION ALL
+    SELECT 'pairs', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
+    FROM graphprune._doubted_pairs
+    UNION ALL
+    SELECT 'units', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
+    FROM graphprune._thinned_units
+    UNION ALL
+    SELECT 'rescan', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
+    FROM graphprune._rescans
+    UNION ALL
+    SELECT 'gap', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
+    FROM graphprune._gaps
+$$;
+
 -- The due rows of one kind and state, oldest first. The queue has one index by time and one by bank and time. They
 -- spell the time differently, so with sorting disabled the ORDER BY alone chooses between them.
 CREATE OR REPLACE FUNCTION graphprune._due_rows(s graphprune._scope, p_kind text, p_state text)
 RETURNS TABLE (tid tid, bank text)
 LANGUAGE sql STABLE
 AS $$
-    SELECT q.ctid, q.bank
-    FROM graphprune._queued q
-    WHERE (q.graph_id, q.kind, q.state) = (s.graph_id, p_kind COLLATE "C", p_state COLLATE "C")
+    SELECT q.tid, q.bank
+    FROM graphprune._queued_by_table() q
+    WHERE q.table_kind = p_kind
+      AND (q.graph_id, q.kind, q.state) = (s.graph_id, p_kind COLLATE "C", p_state COLLATE "C")
       AND q.counted_from <= graphprune._due_until(s, p_state)
       AND graphprune._may_try(s, q.tried_at, q.setback)
     ORDER BY q.counted_from
 $$;
 
--- The same as _due_rows, within the scope's bank.
+-- The same as _due_rows, within the scope's bank. It reads _queued itself: through _queued_by_table, the cost of a
+-- worker's turn grew with the number of banks.
 CREATE OR REPLACE FUNCTION graphprune._due_rows_in_bank(s graphprune._scope, p_kind text, p_state text)
 RETURNS TABLE (tid tid)
 LANGUAGE sql STABLE
