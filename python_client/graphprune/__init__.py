@@ -1,5 +1,6 @@
 """An online garbage collector for entity graphs in PostgreSQL."""
 
+from graphprune.admin.attach import attach
 from graphprune.collect.drain import run, run_async
 from graphprune.errors import Error, RunFailed, WallTimeout
 from graphprune.ingest.documents import Document, InvalidDocument, Unit
@@ -18,6 +19,7 @@ __all__ = [
     "RunResult",
     "Unit",
     "WallTimeout",
+    "attach",
     "retain",
     "run",
     "run_async",

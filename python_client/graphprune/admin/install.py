@@ -1,5 +1,6 @@
 """Installing, upgrading and attaching."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from graphprune.db.migrate import Connection, applied, ddl_transaction, is_curre
 from graphprune.errors import describe, printable
 from graphprune.results import Report
 
-_UNFINISHED = "the upgrade is not finished, and nothing is collected until it is; run graphprune install again"
+UNFINISHED = "the upgrade is not finished, and nothing is collected until it is; run graphprune install again"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ def install(
     create: bool = False,
     dimensions: int | None = None,
     allow_publication: bool = False,
+    find_schemas: bool = True,
     sql: Path = SQL,
 ) -> Report:
     """The installer's steps, in short transactions. A named graph that cannot be attached undoes the first.
@@ -48,7 +50,7 @@ def install(
     with ddl_transaction(conn):
         migrate(conn, ["load"], sql, allow_publication=allow_publication)
         upgrading |= was_installed and _value(conn, "SELECT graphprune._has_old_routines()")
-        named, created = _choose(conn, graphs, every, create), []
+        named, created = _choose(conn, graphs, every, create) if find_schemas else list(graphs), []
         for graph in named:
             create_it = "SELECT graphprune._create_if_missing(%s, %s, %s)"
             if create and _value(conn, create_it, graph, dimensions, allow_publication):
@@ -65,13 +67,13 @@ def install(
         if error is None:
             attached = outcome == "repaired" or graph in created
             news = {"created": graph in created, "attached": attached, "new": graph not in known}
-            reports.append(_value(conn, "SELECT graphprune._install_report(%s)", graph) | news)
+            reports.append(_report(conn, graph) | news)
         # An upgrade goes on past a graph that was broken before it, and `status` reports that.
         elif graph in asked or outcome != "broken":
             errors.append(error)
 
     if upgrading and held_up:
-        errors.append(_UNFINISHED)
+        errors.append(UNFINISHED)
     else:
         migrate(conn, ["finish"], sql)
     return {"graphs": reports, "upgraded": upgrading and not held_up, "first": not was_installed, "errors": errors}
@@ -87,7 +89,7 @@ def attach(conn: Connection, given: Declaration, *, dry_run: bool = False, allow
             if not applied(conn):
                 migrate(conn, allow_publication=allow_publication)
             rows(conn, "SELECT graphprune.attach_table(%s, %s, %s, %s, %s, %s)", *given.arguments)
-        plan["problems"] = _value(conn, "SELECT graphprune._install_report(%s)", plan["graph"])["problems"]
+        plan["problems"] = _report(conn, plan["graph"])["problems"]
     return {"problems": []} | plan
 
 
@@ -107,6 +109,12 @@ def _repair(conn: Connection, graph: str) -> tuple[str, str | None]:
     except psycopg.Error as failure:
         return "held up", describe(failure)
     return outcome, error and printable(" ".join(error.split()))
+
+
+def _report(conn: Connection, graph: str) -> Report:
+    """It is fetched as text, because Django's connections leave JSON undecoded."""
+    report: Report = json.loads(_value(conn, "SELECT graphprune._install_report(%s)::text", graph))
+    return report
 
 
 def _value(conn: Connection, query: str, *arguments: object) -> Any:

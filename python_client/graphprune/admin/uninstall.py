@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from graphprune.db.database import Database
+from graphprune.db.migrate import Connection, is_a_copy, migrate
 from graphprune.results import Report
 
 DDL_TIMEOUT = 300.0  # The routines give up on their locks after 30 s, so this only ends one that is stuck.
@@ -12,6 +13,13 @@ _LOCALLY = """
     SELECT set_config('citus.enable_ddl_propagation', 'off', true)
     WHERE current_setting('citus.enable_ddl_propagation', true) IS NOT NULL;
 """
+
+
+def take_over_copy(conn: Connection) -> Report:
+    """A copy made with pg_dump --schema-only may be of any version, so it first gets the routines that remove it."""
+    if is_a_copy(conn):
+        migrate(conn, allow_publication=True)
+    return {}
 
 
 async def uninstall(db: Database, graphs: Sequence[str], everything: bool) -> Report:

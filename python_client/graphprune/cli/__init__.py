@@ -18,6 +18,7 @@ from graphprune.cli import (
     resume,
     retain,
     run,
+    sql,
     status,
     uninstall,
     worker,
@@ -37,6 +38,7 @@ _COMMANDS = (
     pause.pause,
     resume.resume,
     install.install,
+    sql.sql,
     uninstall.uninstall,
     retain.retain,
 )

@@ -12,6 +12,7 @@ def uninstall(dsn: Dsn = None, graphs: Graphs = None, every: All = False, as_jso
     session = Session(only_dsn(dsn), as_json)
 
     async def work() -> Report:
+        await session.directly(uninstalling.take_over_copy)
         async with session.database() as db:
             return await uninstalling.uninstall(db, await chosen(db, graphs, every), everything=not graphs)
 

@@ -23,6 +23,7 @@ SQL = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parents[1] /
 
 NOT_INSTALLED = "graphprune is not installed; run graphprune install, or graphprune attach TABLE"
 OLDER = "this database has an older graphprune than this client; run graphprune install"
+A_COPY = "this database was made from a copy of a schema; run graphprune install, or graphprune attach TABLE"
 
 CALL_TIMEOUT = 10.0
 ACQUIRE_TIMEOUT = 30.0
@@ -133,6 +134,8 @@ class Database:
             raise Error(NOT_INSTALLED) from None
         finally:
             await conn.close()
+        if not rows:
+            raise Error(A_COPY)
         if refuse_newer([row["migration_id"] for row in rows]):
             raise Error(OLDER)
         await self._pool.open()

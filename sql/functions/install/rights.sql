@@ -44,7 +44,7 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    REVOKE ALL ON ALL ROUTINES IN SCHEMA graphprune FROM PUBLIC;
+    PERFORM graphprune._close_routines();
     PERFORM graphprune._revoke_default_privileges(p_earlier_relations);
     PERFORM graphprune._hide_keys();
 
@@ -58,6 +58,27 @@ BEGIN
         ('graphs', 'SELECT'), ('status', 'SELECT'), ('runs', 'SELECT'), ('problems', 'SELECT'),
         ('_thinned_units', 'INSERT'))
     GROUP BY grantee;
+END
+$$;
+
+-- PostgreSQL opens every new routine to PUBLIC. That goes for generated trigger functions too, where they came in a
+-- dump without privileges. One on a partitioned table stays open, because adding a partition takes that right.
+CREATE OR REPLACE FUNCTION graphprune._close_routines()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_function regprocedure;
+BEGIN
+    REVOKE ALL ON ALL ROUTINES IN SCHEMA graphprune FROM PUBLIC;
+    FOR v_function IN
+        SELECT oid FROM pg_proc WHERE pronamespace = 'graphprune_private'::regnamespace AND proacl IS NULL
+        EXCEPT
+        SELECT t.tgfoid FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid WHERE c.relkind = 'p'
+    LOOP
+        EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', v_function);
+    END LOOP;
 END
 $$;
 

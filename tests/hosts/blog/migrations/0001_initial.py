@@ -7,12 +7,15 @@ class Migration(migrations.Migration):
     operations = (
         migrations.CreateModel(
             "Label",
-            [("id", models.AutoField(primary_key=True)), ("name", models.CharField(max_length=40, unique=True))],
+            [
+                ("id", models.AutoField(primary_key=True, serialize=False)),
+                ("name", models.CharField(max_length=40, unique=True)),
+            ],
         ),
         migrations.CreateModel(
             "Post",
             [
-                ("id", models.AutoField(primary_key=True)),
+                ("id", models.AutoField(primary_key=True, serialize=False)),
                 ("labels", models.ManyToManyField("blog.Label")),
                 ("tags", TaggableManager(through="taggit.TaggedItem", to="taggit.Tag")),
             ],

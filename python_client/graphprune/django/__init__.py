@@ -1,0 +1,1 @@
+"""A Django app that attaches, after every `migrate`, what the setting GRAPHPRUNE declares."""
