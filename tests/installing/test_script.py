@@ -210,6 +210,15 @@ def test_a_refused_attach_installs_nothing_and_leaves_the_transaction_usable(app
         assert not app(INSTALLED)
 
 
+def test_attach_works_where_the_database_has_a_short_statement_timeout(app):
+    app.superuser("""
+        CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.6); END';
+        CREATE EVENT TRIGGER slow ON ddl_command_end WHEN TAG IN ('CREATE SCHEMA') EXECUTE FUNCTION slow()
+    """)
+    app(f"ALTER DATABASE {app.conn.info.dbname} SET statement_timeout = '1 s'")
+    assert graphprune.attach(app.dsn, "tag") == "public.tag"
+
+
 def test_attach_upgrades_an_older_release(released):
     (db := released("0.2.0"))(TAGS)
     assert graphprune.attach(db.dsn, "tag") == "public.tag"

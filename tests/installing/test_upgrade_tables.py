@@ -173,6 +173,22 @@ def test_writers_rescue_while_the_upgrade_waits_and_nothing_is_missed(old, step,
         assert old("SELECT count(*) FROM pg_proc WHERE proname IN ('_rescue', '_queue_changes')") == 0
 
 
+def test_loading_neither_waits_for_a_writer_nor_makes_one_wait(old, next_version):
+    early, late, installer = Writer(old, SPARES[:30]), Writer(old, SPARES[30:]), old.session()
+    # Under a deferred key, 0.2.0 would rescue only at the commit.
+    begin = "SET lock_timeout = '20 s'; BEGIN; SET CONSTRAINTS ALL IMMEDIATE"
+    early.session(begin), early.write()
+    installer(f"BEGIN; {script(['load'], next_version)}")
+    early.write(), early.session("COMMIT")
+    late.session(begin)
+    for _ in USES:
+        late.write()
+    installer("COMMIT")
+    late.write(), late.session("COMMIT")
+    assert install(old.conn, sql=next_version)["upgraded"]
+    assert_nothing_was_missed(old, early.kept | late.kept)
+
+
 def test_an_upgrade_that_stopped_after_loading_fails_no_write_and_the_next_finishes_it(old, next_version):
     writer = Writer(old, SPARES)
     for _ in range(2):
