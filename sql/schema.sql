@@ -1,6 +1,7 @@
 -- graphprune's types and tables as they are today, to read and not to run.
 -- `make schema` generates this file from an install. To change it, add a migration to sql/migrations.
 
+-- Lets an array hold lists of different lengths.
 CREATE DOMAIN graphprune._ids AS uuid[];
 
 -- An entity that a batch is to judge.
@@ -71,6 +72,7 @@ CREATE TYPE graphprune._outcome AS (
     due_passes text[]
 );
 
+-- Two entities that occur together.
 CREATE TYPE graphprune._pair AS (
     a uuid,
     b uuid
@@ -191,17 +193,28 @@ CREATE TABLE graphprune._graph (
 ) WITH (toast_tuple_target=8160);
 CREATE INDEX _graph_name ON graphprune._graph (name);
 
+-- What all queued work has in common. It has no rows of its own: each kind is a table that inherits from it. Writers
+-- only append. No key is unique, or they would wait for each other, and there is no foreign key, or every transaction
+-- would lock its graph's row.
 CREATE TABLE graphprune._queued (
     graph_id uuid NOT NULL,
     queued_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    -- When its grace began or, for a retry, when it is due.
     counted_from timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     tried_at timestamp with time zone,
+    -- How many entities, pairs or units the row stands for.
     size integer NOT NULL DEFAULT 1,
     tries integer NOT NULL DEFAULT 0,
+    -- Names the inheriting table that the row is in.
     kind text COLLATE "C" NOT NULL,
+    -- With no bank yet: fresh (due at once) or young (due after the grace). With its bank: ready (due at once), grace
+    -- (due after the grace) or retry (due at counted_from).
     state text COLLATE "C" NOT NULL,
+    -- Why it was queued, which decides whether it waits for the grace, and whether what is deleted is saved.
     reason text COLLATE "C" NOT NULL,
+    -- A label for taking turns, never a filter on host tables. NULL while unknown, and empty for a table graph.
     bank text COLLATE "C",
+    -- Why the last batch that tried it could not settle it.
     setback text,
     error text,
     CONSTRAINT has_no_rows CHECK (false) NO INHERIT,
@@ -213,8 +226,10 @@ CREATE INDEX _queued_by_bank ON graphprune._queued (graph_id, kind, state, bank,
     'UTC'::text)) WHERE (bank IS NOT NULL);
 CREATE INDEX _queued_by_time ON graphprune._queued (graph_id, kind, state, counted_from);
 
+-- These entities are new, lost a use, or were named by an operator.
 CREATE TABLE graphprune._changed_entities (
     kind text COLLATE "C" NOT NULL DEFAULT 'changes'::text,
+    -- The columns that `keys` holds values of. NULL: the key.
     targets name[],
     keys text[] NOT NULL
 ) INHERITS (graphprune._queued) WITH (toast_tuple_target=8160, autovacuum_vacuum_scale_factor=0,
@@ -223,8 +238,10 @@ CREATE INDEX _changed_entities_by_bank ON graphprune._changed_entities (graph_id
     TIME ZONE 'UTC'::text)) WHERE (bank IS NOT NULL);
 CREATE INDEX _changed_entities_by_time ON graphprune._changed_entities (graph_id, kind, state, counted_from);
 
+-- These pairs may have lost the last unit that names both ends.
 CREATE TABLE graphprune._doubted_pairs (
     kind text COLLATE "C" NOT NULL DEFAULT 'pairs'::text,
+    -- Rows of one lot share their first ends, and are judged together.
     lot integer,
     firsts uuid[] NOT NULL,
     seconds uuid[] NOT NULL
@@ -235,9 +252,11 @@ CREATE INDEX _doubted_pairs_by_bank ON graphprune._doubted_pairs (graph_id, kind
 CREATE INDEX _doubted_pairs_by_lot ON graphprune._doubted_pairs (graph_id, bank, lot) WHERE (lot IS NOT NULL);
 CREATE INDEX _doubted_pairs_by_time ON graphprune._doubted_pairs (graph_id, kind, state, counted_from);
 
+-- Uses went that a trigger could not name.
 CREATE TABLE graphprune._gaps (
     kind text COLLATE "C" NOT NULL DEFAULT 'gap'::text,
     cause text NOT NULL,
+    -- After a TRUNCATE, the table's new data file.
     file text
 ) INHERITS (graphprune._queued) WITH (toast_tuple_target=8160, autovacuum_vacuum_scale_factor=0,
     autovacuum_vacuum_threshold=1000, autovacuum_vacuum_cost_delay=0, vacuum_truncate=false);
@@ -245,6 +264,7 @@ CREATE INDEX _gaps_by_bank ON graphprune._gaps (graph_id, kind, state, bank, (co
     WHERE (bank IS NOT NULL);
 CREATE INDEX _gaps_by_time ON graphprune._gaps (graph_id, kind, state, counted_from);
 
+-- These entities lost their postings in this unit or, where it is NULL, in units unknown.
 CREATE TABLE graphprune._lost_postings (
     kind text COLLATE "C" NOT NULL DEFAULT 'postings'::text,
     unit_id uuid,
@@ -256,9 +276,11 @@ CREATE INDEX _lost_postings_by_bank ON graphprune._lost_postings (graph_id, kind
 CREATE INDEX _lost_postings_by_time ON graphprune._lost_postings (graph_id, kind, state, counted_from);
 CREATE INDEX _lost_postings_by_unit ON graphprune._lost_postings (unit_id);
 
+-- A whole table is to be read again.
 CREATE TABLE graphprune._rescans (
     kind text COLLATE "C" NOT NULL DEFAULT 'rescan'::text,
     rows_of text NOT NULL,
+    -- Where to go on from. Empty: from the start.
     next_key text[] NOT NULL DEFAULT '{}'::text[],
     CONSTRAINT rows_are_known CHECK (rows_of = ANY (ARRAY['entities'::text, 'pairs'::text, 'units'::text]))
 ) INHERITS (graphprune._queued) WITH (toast_tuple_target=8160, autovacuum_vacuum_scale_factor=0,
@@ -267,6 +289,7 @@ CREATE INDEX _rescans_by_bank ON graphprune._rescans (graph_id, kind, state, ban
     'UTC'::text)) WHERE (bank IS NOT NULL);
 CREATE INDEX _rescans_by_time ON graphprune._rescans (graph_id, kind, state, counted_from);
 
+-- These units lost links.
 CREATE TABLE graphprune._thinned_units (
     kind text COLLATE "C" NOT NULL DEFAULT 'units'::text,
     unit_ids uuid[] NOT NULL
@@ -276,6 +299,7 @@ CREATE INDEX _thinned_units_by_bank ON graphprune._thinned_units (graph_id, kind
     ZONE 'UTC'::text)) WHERE (bank IS NOT NULL);
 CREATE INDEX _thinned_units_by_time ON graphprune._thinned_units (graph_id, kind, state, counted_from);
 
+-- This entity was seen with no use.
 CREATE TABLE graphprune._unused_entities (
     kind text COLLATE "C" NOT NULL DEFAULT 'entity'::text,
     key text COLLATE "C" NOT NULL
@@ -286,6 +310,7 @@ CREATE INDEX _unused_entities_by_bank ON graphprune._unused_entities (graph_id, 
 CREATE INDEX _unused_entities_by_key ON graphprune._unused_entities (key, graph_id);
 CREATE INDEX _unused_entities_by_time ON graphprune._unused_entities (graph_id, kind, state, counted_from);
 
+-- How many entities came back. Writers append, and collectors add the rows up.
 CREATE TABLE graphprune._returns (
     graph_id uuid NOT NULL,
     restored bigint NOT NULL DEFAULT 0,
@@ -293,8 +318,10 @@ CREATE TABLE graphprune._returns (
 );
 CREATE INDEX _returns_by_graph ON graphprune._returns (graph_id);
 
+-- A run, in flight or ended. A running row is a lease, on which only scheduling rests, and never safety.
 CREATE TABLE graphprune._run (
     id uuid NOT NULL,
+    -- It is only shown, because a restore can wind a sequence back.
     number bigint NOT NULL GENERATED BY DEFAULT AS IDENTITY,
     graph_id uuid NOT NULL,
     bank text,
@@ -303,6 +330,7 @@ CREATE TABLE graphprune._run (
     stage text NOT NULL,
     stage_since timestamp with time zone NOT NULL,
     started_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    -- When it last reported. A run that stays silent is taken to have died.
     heard_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     finished_at timestamp with time zone,
     counters jsonb NOT NULL,
