@@ -1,4 +1,4 @@
--- The planner settings of all routines, as three named sets. A routine takes one with a line after its definition:
+-- The settings that routines run under, as named sets. A routine takes one with a line after its definition:
 --
 --   CALL graphprune._set_planner('_run_batch', 'by index');
 --
@@ -27,6 +27,32 @@ DECLARE
 
     v_clauses text := CASE p_set
         WHEN 'cached' THEN c_cached WHEN 'by index' THEN c_by_index WHEN 'whole tables' THEN c_whole_tables END;
+BEGIN
+    IF v_clauses IS NULL THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('there are no planner settings named %L', p_set),
+            HINT = 'choose ''cached'', ''by index'' or ''whole tables''';
+    END IF;
+    CALL graphprune._add_settings(p_routine, v_clauses);
+END
+$$;
+
+-- For routines that turn values into text or back. Under these settings every value has one text, whatever the
+-- session has chosen, and that text reads back as the same value.
+CREATE OR REPLACE PROCEDURE graphprune._set_exact_text(p_routine text)
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    CALL graphprune._add_settings(p_routine, $set$
+        SET datestyle = 'ISO, YMD' SET intervalstyle = postgres SET extra_float_digits = 3 SET bytea_output = hex
+        SET lc_monetary = 'C' SET xmloption = content SET array_nulls = on$set$);
+END
+$$;
+
+CREATE OR REPLACE PROCEDURE graphprune._add_settings(p_routine text, p_clauses text)
+LANGUAGE plpgsql
+AS $$
+DECLARE
     -- During an upgrade, an older routine of this name may still exist with other arguments. It is the one that
     -- was written longer ago.
     v_routine regprocedure := (
@@ -36,11 +62,11 @@ DECLARE
         LIMIT 1
     );
 BEGIN
-    IF v_clauses IS NULL OR v_routine IS NULL THEN
+    IF v_routine IS NULL THEN
         RAISE invalid_parameter_value USING
-            MESSAGE = format('cannot give the routine %L the planner settings %L', p_routine, p_set),
-            HINT = 'define the routine first, and choose ''cached'', ''by index'' or ''whole tables'' as the set';
+            MESSAGE = format('there is no routine %L to give settings to', p_routine),
+            HINT = 'define the routine first';
     END IF;
-    EXECUTE format('ALTER ROUTINE %s %s', v_routine, v_clauses);
+    EXECUTE format('ALTER ROUTINE %s %s', v_routine, p_clauses);
 END
 $$;

@@ -74,7 +74,7 @@ def test_a_turn_costs_the_same_with_many_banks(growth):
             SELECT t.forget(), graphprune.enqueue('public', ARRAY(SELECT id FROM entities));
             INSERT INTO entities SELECT t.id('n' || i), 'waiting' || i, 'e' FROM generate_series(1, {n}) i
         """)
-        db("SELECT graphprune._run_batch(id, 'prune', NULL, 100000, p_turn => true) FROM graphprune._graph")
+        db("SELECT graphprune._run_batch(id, 'prune', NULL, 100000, p_turn => true) FROM graphprune._attached")
         db("VACUUM")
         assert db("SELECT count(*) FROM graphprune.status") == 2 * n
         touched = warm_pages(db, "SELECT graphprune._graphs_with_work(NULL)", TAKE_TURN % "'b5'", STEP)
@@ -127,7 +127,7 @@ def test_status_reads_no_more_of_a_longer_queue_and_estimates_it(growth):
         db(f"""
             INSERT INTO graphprune._lost_postings (graph_id, state, reason, size, unit_id, entity_ids)
             SELECT id, 'fresh', 'forgotten', 5, id, array_fill(id, '{{12}}')
-            FROM graphprune._graph, generate_series(1, {n})
+            FROM graphprune._attached, generate_series(1, {n})
         """)
         ((due, estimated),) = db.rows("SELECT due, estimated FROM graphprune.status")
         assert estimated and due == pytest.approx(5 * n, rel=0.15)

@@ -56,7 +56,7 @@ class History(RuleBasedStateMachine):
         self.never_used = never_used
         self.graph.set(collect_never_used=never_used)
         self.change_grace(60)
-        self.db("DELETE FROM tagged; DELETE FROM tag; DELETE FROM graphprune_private._saved; SELECT t.forget()")
+        self.db("DELETE FROM tagged; DELETE FROM tag; DELETE FROM graphprune_private._saved_rows; SELECT t.forget()")
         for name in "ABCD":
             self.insert(0, "nothing", name=name)
         for name in sorted(used):
@@ -148,7 +148,7 @@ class History(RuleBasedStateMachine):
             self.run()
         elif then != "nothing":
             batch = """SELECT graphprune._run_batch(id, 'prune', NULL, %s, p_turn => %s)
-                FROM graphprune._graph WHERE kind = 'table' """
+                FROM graphprune._attached WHERE kind = 'table' """
             self.db(batch, *((1, False) if then == "a small batch" else (1000, True)))
             self.see_what_went()
 

@@ -6,7 +6,7 @@ SELECT t.timeline(9, 2), t.drop('u5');
 SELECT is(graphprune.relink_batch('public')::text, '(0,0,0,2,2,t)', 'survivors and the links really added are counted');
 SELECT is(t.links('u4') || ', ' || t.links('u6'), 'u2 u3, u4 u7', 'each gets its nearest missing neighbour');
 SELECT is((SELECT round(weight::numeric, 2) FROM memory_links WHERE (from_unit_id, to_unit_id) = (t.id('u4'), t.id('u2'))), 0.92, 'weighted by the hours between');
-SELECT graphprune._queue_thinned(id, 'b', ARRAY[t.id('u4'), t.id('u4')]) FROM graphprune._graph;
+SELECT graphprune._queue_thinned(id, 'b', ARRAY[t.id('u4'), t.id('u4')]) FROM graphprune._attached;
 SELECT is(graphprune.relink_batch('public')::text, '(0,0,0,1,0,t)', 'a full unit gets none, and is looked at once');
 
 :next

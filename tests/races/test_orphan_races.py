@@ -118,7 +118,7 @@ def test_a_loss_that_commits_between_look_and_lock_restarts_the_grace(db, backgr
     db(graph.using("E")), db(graph.dropping("E"))
     if sorted_meanwhile:
         # The row is then due for a first look, and still minutes from the end of its grace.
-        db("SELECT graphprune._run_batch(id, 'prune', NULL, 1000, p_turn => true) FROM graphprune._graph")
+        db("SELECT graphprune._run_batch(id, 'prune', NULL, 1000, p_turn => true) FROM graphprune._attached")
     assert finish() == 0
     assert graph.collect("59 minutes") == "E"
     assert graph.collect("2 minutes") == ""

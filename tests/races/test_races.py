@@ -147,7 +147,7 @@ def test_two_collectors_do_not_fill_a_unit_past_its_cap(db):
     first("BEGIN; SELECT graphprune.relink_batch('public')")
     db("""INSERT INTO memory_units (bank_id, text, event_date)
         SELECT 'b', '', event_date FROM memory_units WHERE id = t.id('u4');
-        SELECT graphprune._queue_thinned(id, 'b', ARRAY[t.id('u4')]) FROM graphprune._graph""")
+        SELECT graphprune._queue_thinned(id, 'b', ARRAY[t.id('u4')]) FROM graphprune._attached""")
     db("SELECT graphprune.relink_batch('public')")
     first("COMMIT"), db("SELECT t.pass('1 second')"), db("CALL graphprune.drain()")
     assert db("SELECT t.links('u4')") == "u2 u3"

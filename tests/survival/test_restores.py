@@ -221,7 +221,7 @@ def test_a_dropped_graph_keeps_its_name_through_a_restore_and_can_be_uninstalled
     g.add("G"), g.release("G"), g("DROP SCHEMA {schema} CASCADE")
     copy(g.db, bare)
     # In a new cluster, any table may have the OID that the dropped one had.
-    survivor(f"UPDATE graphprune._graph SET table_oid = '{{entities}}'::regclass WHERE name = '{g.name}'")
+    survivor(f"UPDATE graphprune._attached SET table_oid = '{{entities}}'::regclass WHERE name = '{g.name}'")
     survivor.add("A G"), survivor.release("G")
 
     gone = g.changed(bare)

@@ -8,15 +8,15 @@ PAGES = """
     SELECT sum(pg_stat_get_xact_blocks_fetched(oid))::integer FROM pg_class
     WHERE relnamespace = 'graphprune_private'::regnamespace
 """
-STORED = "SELECT count(*) FROM graphprune_private._saved"
+STORED = "SELECT count(*) FROM graphprune_private._saved_rows"
 
 
 def save(db, graph, keys, age):
     db(
-        """INSERT INTO graphprune_private._saved (graph_id, key, reason, deleted_at, "row")
+        """INSERT INTO graphprune_private._saved_rows (graph_id, key, reason, deleted_at, "row")
         SELECT g.id, i, 'lost_use', now() - %s::interval + i * interval '1 us',
             jsonb_build_object('id', i::text, 'name', 'n' || i)
-        FROM graphprune._graph g, generate_series(%s::integer, %s::integer) i WHERE g.name = %s""",
+        FROM graphprune._attached g, generate_series(%s::integer, %s::integer) i WHERE g.name = %s""",
         *(age, keys.start, keys.stop - 1, graph),
     )
 
@@ -30,7 +30,7 @@ def pages(db, query):
 @pytest.mark.parametrize("statistics", ["none", "fresh", "from one row"])
 def test_nothing_reads_more_for_ten_times_as_many_saved_rows(db, statistics):
     tags = graph_of(db, "declared")
-    db("ALTER TABLE graphprune_private._saved SET (autovacuum_enabled = off)")
+    db("ALTER TABLE graphprune_private._saved_rows SET (autovacuum_enabled = off)")
     tags.bury("A")
     if statistics == "from one row":
         db("ANALYZE")
@@ -52,7 +52,7 @@ def test_nothing_reads_more_for_ten_times_as_many_saved_rows(db, statistics):
     for keys in (range(1_000, 5_000), range(5_000, 41_000)):
         save(db, tags.name, keys, "1 day")
         if statistics == "fresh":
-            db("ANALYZE graphprune_private._saved")
+            db("ANALYZE graphprune_private._saved_rows")
         costs.append({what: pages(db, query) for what, query in work.items()})
     assert {
         what: (few, costs[1][what]) for what, few in costs[0].items() if not 0 < costs[1][what] <= 2 * few + 10
@@ -73,9 +73,9 @@ def test_a_batch_expires_a_slice_at_a_cost_that_does_not_follow_the_rest(tags, d
 
 @pytest.mark.parametrize("statistics", ["", "ANALYZE", "VACUUM ANALYZE"])
 def test_status_reads_a_graphs_saved_rows_once_however_many_other_graphs_there_are(tags, db, statistics):
-    db("ALTER TABLE graphprune_private._saved SET (autovacuum_enabled = off)")
+    db("ALTER TABLE graphprune_private._saved_rows SET (autovacuum_enabled = off)")
     save(db, tags.name, range(20_000), "1 day")
-    db(statistics and statistics + " graphprune_private._saved")
+    db(statistics and statistics + " graphprune_private._saved_rows")
     alone = pages(db, "TABLE graphprune.status")
     for n in range(4):
         db(f"""CREATE TABLE word{n} (id integer PRIMARY KEY);

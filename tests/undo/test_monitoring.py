@@ -84,7 +84,7 @@ def test_a_monitor_sees_how_much_is_saved_and_none_of_it(tags, schema, db, clust
         for query in [
             "TABLE graphprune.deleted",
             "DELETE FROM graphprune.deleted",
-            "TABLE graphprune_private._saved",
+            "TABLE graphprune_private._saved_rows",
             "SELECT graphprune._newest_saved('public.tag', 1)",
             "SELECT graphprune.restore('public.tag', '{65}')",
             "SELECT graphprune.unused('public.tag')",

@@ -188,7 +188,7 @@ def test_expiry_does_not_wait_for_a_rescue(graph, db):
     graph.set(undo_window="0")
     db("SET statement_timeout = '20 s';" + graph.batch)
     writer("COMMIT")
-    assert (graph.used(), db("SELECT count(*) FROM graphprune_private._saved")) == ("A", 0)
+    assert (graph.used(), db("SELECT count(*) FROM graphprune_private._saved_rows")) == ("A", 0)
 
 
 def test_of_two_saved_under_the_name_that_a_key_points_at_the_later_is_rescued(tags, db):

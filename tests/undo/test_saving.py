@@ -6,7 +6,7 @@ import pytest
 from tests.graphs import graph_of
 from tests.support import until
 
-STORED = "SELECT count(*) FROM graphprune_private._saved"
+STORED = "SELECT count(*) FROM graphprune_private._saved_rows"
 REASONS = "SELECT row ->> %s, reason FROM graphprune.deleted ORDER BY 1"
 
 

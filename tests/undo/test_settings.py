@@ -10,7 +10,7 @@ SETTINGS = "SELECT collect_never_used, undo_window::text, keep FROM graphprune.g
 
 def worker_turn(db):
     """Unlike `run`, a worker looks at candidates during their grace."""
-    db("SELECT graphprune._run_batch(id, 'prune', NULL, 1000, p_turn => true) FROM graphprune._graph")
+    db("SELECT graphprune._run_batch(id, 'prune', NULL, 1000, p_turn => true) FROM graphprune._attached")
 
 
 def test_the_defaults_follow_the_kind_and_can_be_set_again(graph, db):

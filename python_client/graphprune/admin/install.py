@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +26,8 @@ class Declaration:
     owns: Sequence[str] = ()
     ignore: Sequence[str] = ()
     keep: str | None = None
-
-    @property
-    def arguments(self) -> list[object]:
-        return [self.table, self.name, list(self.uses), list(self.owns), list(self.ignore), self.keep]
+    sources: Sequence[str] = ()
+    outbox: str | None = None
 
 
 def install(
@@ -81,14 +79,14 @@ def install(
 
 def attach(conn: Connection, given: Declaration, *, dry_run: bool = False, allow_publication: bool = False) -> Report:
     """The plan is made first, and apart: it reads the whole table, which must not be locked meanwhile."""
-    plan_it = "SELECT graphprune._plan_to_attach(%s, current_schemas(false), %s, %s, %s, %s, %s)"
+    arguments = json.dumps(asdict(given))
     with on_trial(conn, allow_publication=allow_publication):
-        plan: Report = _value(conn, plan_it, *given.arguments)
+        plan: Report = _value(conn, "SELECT graphprune._plan_to_attach(%s, current_schemas(false))", arguments)
     if not dry_run:
         with ddl_transaction(conn):
             if not applied(conn):
                 migrate(conn, allow_publication=allow_publication)
-            rows(conn, "SELECT graphprune.attach_table(%s, %s, %s, %s, %s, %s)", *given.arguments)
+            rows(conn, "SELECT graphprune._attach_as_planned(%s, current_schemas(false))", arguments)
         plan["problems"] = _report(conn, plan["graph"])["problems"]
     return {"problems": []} | plan
 

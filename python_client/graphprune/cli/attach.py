@@ -11,11 +11,16 @@ from graphprune.cli.options import AllowPublication, Dsn, Json
 from graphprune.cli.session import Session, only_dsn
 from graphprune.results import Report
 
-_MEANINGS = {"use": "keeps the row", "owned": "goes with the row", "ignored": "means nothing"}
+_MEANINGS = {
+    "use": "keeps the row",
+    "owned": "goes with the row",
+    "source": "keeps the rows that name it",
+    "ignored": "means nothing",
+}
 
 
-def _references(help: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar="TABLE.COLUMN", help=f"{help} May be repeated.")
+def _references(help: str, metavar: str = "TABLE.COLUMN") -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=f"{help} May be repeated.")
     return option
 
 
@@ -24,17 +29,32 @@ def attach(
     dsn: Dsn = None,
     name: Annotated[str | None, typer.Option(help="The graph's name. Default: schema.table.")] = None,
     uses: Annotated[
-        list[str] | None, _references("A column with no foreign key that holds keys. For JSON, add :PATH.")
+        list[str] | None,
+        _references(
+            "A column with no foreign key that names rows. Add =COLUMN if it holds another unique column than the key, "
+            ":PATH for JSON, and WHERE COLUMN = CONSTANT if only some of its rows do."
+        ),
     ] = None,
-    owns: Annotated[list[str] | None, _references("A foreign key whose rows go with the row they point at.")] = None,
+    owns: Annotated[list[str] | None, _references("A column whose rows go with the row that they name.")] = None,
+    source: Annotated[
+        list[str] | None,
+        _references(
+            "A column of TABLE that names rows of another. A row goes once all that it names are gone. "
+            "It may end in WHERE COLUMN = CONSTANT.",
+            "COLUMN=TABLE.COLUMN",
+        ),
+    ] = None,
     ignore: Annotated[list[str] | None, _references("A column that only looks like a use.")] = None,
     keep: Annotated[str | None, typer.Option(metavar="SQL", help="Never delete a row for which this is true.")] = None,
+    outbox: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="List this column in graphprune.outbox once a row is gone.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")] = False,
     allow_publication: AllowPublication = False,
     as_json: Json = False,
 ) -> None:
     """Collect a table's rows once nothing uses them. Deletes nothing."""
-    given = installing.Declaration(table, name, uses or (), owns or (), ignore or (), keep)
+    given = installing.Declaration(table, name, uses or (), owns or (), ignore or (), keep, source or (), outbox)
     session = Session(only_dsn(dsn), as_json)
     session.execute(
         lambda: session.directly(
@@ -55,6 +75,10 @@ def _show_plan(plan: Report, dry_run: bool) -> None:
     say(f"A row is deleted {duration(plan['grace_seconds'])} after it loses its last use, and {saved}.")
     if plan["keep"]:
         say(f"A row is kept where {plan['keep']} ({count(plan['kept'], 'unused row')} now).")
+    if plan["outbox"]:
+        say(f"When a row can no longer come back, its {plan['outbox']} is listed in graphprune.outbox.")
+    for trigger in plan["delete_triggers"]:
+        say(f"A delete fires the trigger {trigger['name']} on {trigger['table']}. No undo reverses what that does.")
     unused = f"{count(plan['unused'], 'row is', 'rows are')} unused now."
     if plan["collect_never_used"]:
         say(f"{unused} Unused rows go after the grace, even if they were never used.")
@@ -74,8 +98,14 @@ def _show_plan(plan: Report, dry_run: bool) -> None:
 
 def _reference_row(reference: Report) -> list[str]:
     name = f"{reference['table']}.{reference['column']}"
+    if reference["role"] == "source":
+        name = f"{reference['entity_column']}={name}"
+    elif reference["entity_column"]:
+        name += f"={reference['entity_column']}"
     if reference["path"]:
         name += f":{reference['path']}"
+    if reference["condition"]:
+        name += f" WHERE {reference['condition']}"
     through = "foreign key" if reference["form"] == "foreign key" else f"declared {reference['form']}"
     if reference["deferred"]:
         through = f"deferred {through}"

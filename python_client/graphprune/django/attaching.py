@@ -47,7 +47,7 @@ def _attach_entry(connection: Any, entry: Entry, apps: Any) -> str:
     keywords = dict(entry.keywords)
     if entry.generic_sources:
         keywords["sources"] = keywords["sources"] + [_spell(connection, s, apps) for s in entry.generic_sources]
-    return "attached as " + attach(connection.connection, _table(connection, entry.model), **keywords)
+    return "attached as " + attach(connection.connection, _table(connection, entry.model), replace=True, **keywords)
 
 
 def _spell(connection: Any, source: GenericSource, apps: Any) -> str:

@@ -8,7 +8,7 @@ SET jit = off
 SET work_mem = '64 MB'
 AS $$
 DECLARE
-    g graphprune._graph := graphprune._graph_to_read(graph);
+    g graphprune._attached := graphprune._graph_to_read(graph);
 BEGIN
     -- One statement, for one snapshot.
     RETURN QUERY
@@ -16,9 +16,9 @@ BEGIN
     FROM (
         SELECT u.bank, count(*) - count(u.kept_by), 0, count(u.kept_by) FROM graphprune._all_unused(g) u GROUP BY u.bank
         UNION ALL
-        SELECT p.bank, 0, p.pairs, 0 FROM graphprune._count_stale_pairs(g.schema_name) p WHERE g.kind = 'schema'
+        SELECT p.bank, 0, p.pairs, 0 FROM graphprune._count_stale_pairs(g.schema_name) p WHERE g.has_pairs
         UNION ALL
-        SELECT '', 0, 0, 0 WHERE g.kind = 'table'
+        SELECT '', 0, 0, 0 WHERE NOT g.has_pairs
     ) counts (bank, orphans, pairs, kept)
     GROUP BY 1
     ORDER BY 1;

@@ -5,7 +5,7 @@ SET search_path = pg_catalog, pg_temp
 SET jit = off
 AS $$
 DECLARE
-    g graphprune._graph := graphprune._graph_to_read((graphprune._locate(graphprune._graph_named(graph))).name);
+    g graphprune._attached := graphprune._graph_to_read((graphprune._locate(graphprune._graph_named(graph))).name);
     v_bank text;
     v_keys text[];
     v_queued bigint := 0;
@@ -13,7 +13,7 @@ BEGIN
     FOR v_bank, v_keys IN
         SELECT e.bank, array_agg(e.key) FROM graphprune._existing(g, entity_ids::text[] || keys) e GROUP BY e.bank
     LOOP
-        IF g.kind = 'schema' THEN
+        IF g.has_pairs THEN
             PERFORM graphprune._queue_with_pairs(g.id, v_bank, 'enqueue', v_keys::uuid[]);
         ELSE
             PERFORM graphprune._queue_changes(g.id, 'enqueue', v_keys);

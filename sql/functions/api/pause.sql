@@ -4,10 +4,10 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    g graphprune._graph := graphprune._graph_named(graph);
+    g graphprune._attached := graphprune._graph_named(graph);
 BEGIN
     PERFORM graphprune._wait_for_batches(g);
-    UPDATE graphprune._graph SET paused = true WHERE id = g.id;
+    UPDATE graphprune._attached SET paused = true WHERE id = g.id;
 END
 $$;
 

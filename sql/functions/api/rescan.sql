@@ -4,15 +4,15 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    g graphprune._graph := graphprune._graph_named(graph);
+    g graphprune._attached := graphprune._graph_named(graph);
 BEGIN
     -- The rescan covers whatever was missed until now, so that is noted first.
     PERFORM graphprune._wait_for_batches(g);
     g := graphprune._describe(graphprune._graph_named(graph));
-    IF NOT EXISTS (SELECT FROM graphprune._faults_of(g, false) WHERE kind IN ('unfit', 'stale')) THEN
+    IF graphprune._can_catch_up(g) THEN
         PERFORM graphprune._catch_up(g);
     END IF;
-    UPDATE graphprune._graph SET missed = NULL WHERE id = g.id;
+    UPDATE graphprune._attached SET missed = NULL WHERE id = g.id;
     PERFORM graphprune._start_rescan(g, 'rescan');
 END
 $$;

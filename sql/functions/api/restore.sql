@@ -5,11 +5,9 @@ SET search_path = pg_catalog, pg_temp
 SET jit = off
 AS $$
 DECLARE
-    g graphprune._graph := graphprune._graph_to_read((graphprune._locate(graphprune._graph_named(graph))).name);
+    g graphprune._attached := graphprune._graph_to_read((graphprune._locate(graphprune._graph_named(graph))).name);
     v_deferred boolean := graphprune._has_deferred_triggers(g.table_oid)
-        OR EXISTS (
-            SELECT FROM unnest(g.refs) r WHERE r.role = 'owned' AND graphprune._has_deferred_triggers(r.host_table)
-        );
+        OR EXISTS (SELECT FROM graphprune._owned(g) r WHERE graphprune._has_deferred_triggers(r.host_table));
     v_wanted text[];
     v_saved text[];
     v_is_saved boolean;
@@ -21,11 +19,12 @@ BEGIN
     -- Newest first, so that of two entities with one unique name, the later comes back.
     SELECT array_agg(coalesce(wanted.saved, wanted.given)), array_agg(wanted.saved) INTO v_wanted, v_saved
     FROM (
-        SELECT given, graphprune._saved_key(g, ARRAY[g.key_column], given) FROM (SELECT DISTINCT unnest(keys)) k (given)
+        SELECT given, graphprune._saved_key(g, g.key, given) FROM (SELECT DISTINCT unnest(keys)) k (given)
         UNION ALL
         (SELECT s.key, s.key
-         FROM graphprune_private._saved s
-         WHERE s.graph_id = g.id AND s.deleted_at >= since AND graphprune._is_in_window(g, s.deleted_at)
+         FROM graphprune_private._saved_rows s
+         WHERE s.graph_id = g.id AND s.part = 'entity' AND s.deleted_at >= since
+           AND graphprune._is_in_window(g, s.deleted_at)
          ORDER BY s.deleted_at DESC)
     ) wanted (given, saved);
 
@@ -34,7 +33,7 @@ BEGIN
         BEGIN
             IF v_is_saved THEN
                 -- It may be back already, as the parent of another.
-                PERFORM graphprune._put_back(g, key, p_rescue => false);
+                PERFORM graphprune._put_back(g, key, p_is_rescue => false);
                 PERFORM graphprune._try_deferred_checks() WHERE v_deferred;
             END IF;
         EXCEPTION WHEN OTHERS THEN

@@ -3,7 +3,7 @@ RETURNS void
 LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
-    UPDATE graphprune._graph SET paused = false WHERE id = (SELECT id FROM graphprune._graph_named(graph))
+    UPDATE graphprune._attached SET paused = false WHERE id = (SELECT id FROM graphprune._graph_named(graph))
 $$;
 
 COMMENT ON FUNCTION graphprune.resume IS 'Lets collection go on after a pause.';

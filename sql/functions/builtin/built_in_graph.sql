@@ -3,12 +3,12 @@
 
 -- The graph of this name, or an error if its tables are not the built-in ones.
 CREATE OR REPLACE FUNCTION graphprune._built_in_graph(p_graph text)
-RETURNS graphprune._graph
+RETURNS graphprune._attached
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    g graphprune._graph := graphprune._graph_named(p_graph);
+    g graphprune._attached := graphprune._graph_named(p_graph);
 BEGIN
     IF NOT graphprune._is_built_in(p_graph) THEN
         RAISE wrong_object_type USING

@@ -16,7 +16,7 @@ SET timezone = 'UTC'
 AS $$
 #variable_conflict use_variable
 DECLARE
-    g graphprune._graph := graphprune._built_in_graph(graph);
+    g graphprune._attached := graphprune._built_in_graph(graph);
     v_hashes text[];
     v_chunk_ids text[] := '{}'::text[];
     v_units jsonb;

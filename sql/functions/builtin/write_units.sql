@@ -2,7 +2,7 @@
 
 -- Returns how many units it wrote. p_units is an object that maps each new chunk's id to its units.
 CREATE OR REPLACE FUNCTION graphprune._write_units(
-    g graphprune._graph, p_schema text, p_bank text, p_document text, p_units jsonb
+    g graphprune._attached, p_schema text, p_bank text, p_document text, p_units jsonb
 )
 RETURNS integer
 LANGUAGE plpgsql

@@ -81,7 +81,7 @@ DECLARE
     v_pass text := coalesce(p_so_far ->> 'pass', 'prune');
     v_idle integer := coalesce((p_so_far ->> 'idle')::integer, 0);
     r graphprune._run := (SELECT run FROM graphprune._run run WHERE run.id = p_run);
-    g graphprune._graph := (SELECT stored FROM graphprune._graph stored WHERE stored.id = r.graph_id);
+    g graphprune._attached := (SELECT stored FROM graphprune._attached stored WHERE stored.id = r.graph_id);
     o graphprune._outcome;
     v_next text := v_pass;
     v_more boolean;
@@ -155,30 +155,17 @@ DECLARE
     v_now timestamptz := clock_timestamp();
 BEGIN
     RETURN QUERY
-    WITH RECURSIVE oldest_saved AS (
-        (SELECT graph_id, deleted_at FROM graphprune_private._saved ORDER BY 1, 2 LIMIT 1)
-        UNION ALL
-        SELECT next.*
-        FROM oldest_saved, LATERAL (
-            SELECT graph_id, deleted_at
-            FROM graphprune_private._saved
-            WHERE graph_id > oldest_saved.graph_id
-            ORDER BY 1, 2
-            LIMIT 1
-        ) next
-    ), busy AS (
+    WITH busy AS (
         SELECT h.graph_id
-        FROM graphprune._oldest_rows() h, LATERAL (SELECT * FROM graphprune._graph WHERE id = h.graph_id OFFSET 0) g
+        FROM graphprune._oldest_rows() h, LATERAL (SELECT * FROM graphprune._attached WHERE id = h.graph_id OFFSET 0) g
         -- A worker screens young rows at once, without waiting for their grace.
         WHERE NOT g.paused
           AND graphprune._due_at(nullif(h.state, 'young'), h.counted_from, g.grace, g.reloaded_at) <= v_now
         UNION
-        SELECT s.graph_id
-        FROM oldest_saved s, LATERAL (SELECT * FROM graphprune._graph WHERE id = s.graph_id OFFSET 0) g
-        WHERE s.deleted_at <= v_now - g.undo_window
+        SELECT graph_id FROM graphprune._graphs_to_expire()
     )
     SELECT located.name
-    FROM busy, graphprune._locate((SELECT g FROM graphprune._graph g WHERE g.id = busy.graph_id)) located
+    FROM busy, graphprune._locate((SELECT g FROM graphprune._attached g WHERE g.id = busy.graph_id)) located
     WHERE p_names IS NULL OR located.name = ANY (p_names);
 END
 $$;
@@ -195,15 +182,14 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    g graphprune._graph := graphprune._graph_if_any(p_graph);
+    g graphprune._attached := graphprune._graph_if_any(p_graph);
     s graphprune._scope := graphprune._scope_of(g, NULL, 1, NULL, p_turn => true);
-    v_until timestamptz := clock_timestamp() - g.undo_window;
     v_banks text[] := '{}'::text[];
 BEGIN
-    IF g.kind = 'schema' AND NOT g.paused AND NOT s.on_hold THEN
+    IF g.has_pairs AND NOT g.paused AND NOT s.on_hold THEN
         v_banks := graphprune._next_banks(s, p_after, 16 + cardinality(p_resting));
     END IF;
-    IF s.due <> '{}' AND NOT g.paused OR EXISTS (SELECT FROM graphprune._expired(g.id, v_until)) THEN
+    IF s.due <> '{}' AND NOT g.paused OR graphprune._has_rows_to_expire(g) THEN
         v_banks := CASE WHEN p_sort_first THEN NULL::text || v_banks ELSE v_banks || NULL::text END;
     END IF;
 
@@ -228,11 +214,11 @@ SET search_path = pg_catalog, pg_temp
 SET lock_timeout = '100 ms'
 AS $$
 DECLARE
-    g graphprune._graph;
+    g graphprune._attached;
     v_seen integer := 0;
 BEGIN
     FOR g IN
-        SELECT * FROM graphprune._graph
+        SELECT * FROM graphprune._attached
         WHERE id > coalesce(p_after, '00000000-0000-0000-0000-000000000000')
         ORDER BY id
         LIMIT 10

@@ -5,7 +5,7 @@ RETURNS TABLE (name text, kind text)
 LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT (graphprune._locate(g)).name, g.kind FROM graphprune._graph g ORDER BY 1
+    SELECT (graphprune._locate(g)).name, g.kind FROM graphprune._attached g ORDER BY 1
 $$;
 
 -- The schemas that `install` attaches when none is named: with p_every all that have Hindsight's tables, and
@@ -47,7 +47,7 @@ RETURNS void
 LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT graphprune._refuse_to_attach(graphprune._graph_or_schema(p_graph), '{unfit}')
+    SELECT graphprune._refuse_to_repair(graphprune._graph_or_schema(p_graph))
 $$;
 
 -- Whether routines of an older version wait for their triggers to be replaced.
@@ -118,14 +118,20 @@ BEGIN
 END
 $$;
 
--- What attach_table would do with these arguments, on this search path.
-CREATE OR REPLACE FUNCTION graphprune._plan_to_attach(
-    p_table text, p_path name[], p_name text, p_uses text[], p_owns text[], p_ignore text[], p_keep text
-)
+-- What attach_table would do on this search path. p_given has its arguments, by their names.
+CREATE OR REPLACE FUNCTION graphprune._plan_to_attach(p_given jsonb, p_path name[])
 RETURNS jsonb
 LANGUAGE sql
 AS $$
-    SELECT graphprune._plan(graphprune._declare(p_table, p_path, p_name, p_uses, p_owns, p_ignore, p_keep))
+    SELECT graphprune._plan(graphprune._declare(p_given, p_path))
+$$;
+
+-- attach_table, with the arguments that _plan_to_attach was given.
+CREATE OR REPLACE FUNCTION graphprune._attach_as_planned(p_given jsonb, p_path name[])
+RETURNS text
+LANGUAGE sql
+AS $$
+    SELECT graphprune._attach_table(p_given, p_path, interval '30 seconds')
 $$;
 
 -- What `install` and `attach` report of a graph.
@@ -138,7 +144,7 @@ AS $$
         'graph', g.name, 'kind', g.kind, 'grace_seconds', extract(epoch FROM g.grace),
         'undo_window_seconds', extract(epoch FROM g.undo_window), 'collect_never_used', g.collect_never_used,
         'rescanning', EXISTS (SELECT FROM graphprune._rescans WHERE graph_id = g.id),
-        'took_over_hindsight', g.kind = 'schema' AND graphprune._is_hindsight(g.schema_name),
+        'took_over_hindsight', graphprune._is_hindsight(g),
         'problems', ARRAY(SELECT to_jsonb(p) FROM graphprune._problems_of(g) p))
     FROM graphprune._graph_named(p_graph) g
 $$;

@@ -16,10 +16,10 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    g graphprune._graph := graphprune._locate(graphprune._graph_named(p_graph));
+    g graphprune._attached := graphprune._locate(graphprune._graph_named(p_graph));
 BEGIN
     id := g.id;
-    hindsight := g.kind = 'schema' AND graphprune._is_hindsight(g.schema_name);
+    hindsight := graphprune._is_hindsight(g);
     PERFORM graphprune._drop_triggers(g.id);
 END
 $$;

@@ -1,69 +1,14 @@
--- Standing in for Hindsight's own maintenance: keeping its two queues empty, and giving them back.
+-- Taking over the backlog of Hindsight's two maintenance queues at `install`, and handing ours back at `uninstall`.
+-- In between, the triggers in triggers/hindsight_queues.sql keep those queues empty.
 
-CREATE OR REPLACE FUNCTION graphprune._is_hindsight(p_schema text)
+-- Whether a graph's tables are Hindsight's own, and not the built-in ones.
+CREATE OR REPLACE FUNCTION graphprune._is_hindsight(g graphprune._attached)
 RETURNS boolean
 LANGUAGE sql STABLE
 AS $$
-    SELECT graphprune._table(p_schema, 'entity_maintenance_queue') IS NOT NULL
-        OR graphprune._table(p_schema, 'graph_maintenance_queue') IS NOT NULL
-$$;
-
--- The rows are removed after the insert, not suppressed before it: Hindsight lowers mention_count
--- for the rows that its insert returns. They are discarded, because the trigger on postings sees the
--- same delete and knows its unit, which keeps a delete at a hub cheap.
-CREATE OR REPLACE FUNCTION graphprune._on_entities_enqueued()
-RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp
-AS $$
-#variable_conflict use_variable
-DECLARE
-    v_banks text[];
-    v_ids uuid[];
-BEGIN
-    SELECT array_agg(n.bank_id), array_agg(n.entity_id) INTO v_banks, v_ids FROM new_rows n;
-    IF v_ids IS NOT NULL AND graphprune._serves(TG_ARGV[0]::uuid, '', TG_RELID) THEN
-        PERFORM graphprune._remove_queued(TG_RELID, 'entity_id', v_banks, v_ids);
-    END IF;
-    RETURN NULL;
-EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception THEN
-    RETURN NULL;  -- they stay Hindsight's
-END
-$$;
-
--- Units move into our queue, since nothing else announces an edited or restored one.
-CREATE OR REPLACE FUNCTION graphprune._on_units_enqueued()
-RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp
-AS $$
-#variable_conflict use_variable
-DECLARE
-    v_banks text[];
-    v_ids uuid[];
-BEGIN
-    SELECT array_agg(n.bank_id), array_agg(n.unit_id) INTO v_banks, v_ids FROM new_rows n;
-    IF v_ids IS NOT NULL AND graphprune._serves(TG_ARGV[0]::uuid, '', TG_RELID) THEN
-        PERFORM graphprune._remove_queued(TG_RELID, 'unit_id', v_banks, v_ids);
-        PERFORM graphprune._queue_thinned(TG_ARGV[0]::uuid, bank, array_agg(unit))
-        FROM unnest(v_banks, v_ids) enqueued (bank, unit)
-        GROUP BY bank;
-    END IF;
-    RETURN NULL;
-EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception THEN
-    RETURN NULL;
-END
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._remove_queued(p_queue regclass, p_column text, p_banks text[], p_ids uuid[])
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    EXECUTE format('DELETE FROM %s q USING unnest($1, $2) n (bank, id) WHERE q.bank_id = n.bank AND q.%I = n.id',
-        p_queue, p_column)
-    USING p_banks, p_ids;
-END
+    SELECT g.has_pairs AND (
+        graphprune._table(g.schema_name, 'entity_maintenance_queue') IS NOT NULL
+        OR graphprune._table(g.schema_name, 'graph_maintenance_queue') IS NOT NULL)
 $$;
 
 -- Moves a slice of Hindsight's backlog into ours, and says whether there was any. Its writers wait for
@@ -75,13 +20,13 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_variable
 DECLARE
-    g graphprune._graph := graphprune._locate(graphprune._graph_named(p_graph));
+    g graphprune._attached := graphprune._locate(graphprune._graph_named(p_graph));
     v_any boolean := false;
     v_bank text;
     v_ids uuid[];
 BEGIN
     PERFORM graphprune._enter(g.schema_name);
-    IF g.kind = 'schema' AND graphprune._table(g.schema_name, 'entity_maintenance_queue') IS NOT NULL THEN
+    IF g.has_pairs AND graphprune._table(g.schema_name, 'entity_maintenance_queue') IS NOT NULL THEN
         FOR v_bank, v_ids IN
             WITH adopted AS (
                 DELETE FROM entity_maintenance_queue q
@@ -95,7 +40,7 @@ BEGIN
         END LOOP;
     END IF;
 
-    IF g.kind = 'schema' AND graphprune._table(g.schema_name, 'graph_maintenance_queue') IS NOT NULL THEN
+    IF g.has_pairs AND graphprune._table(g.schema_name, 'graph_maintenance_queue') IS NOT NULL THEN
         FOR v_bank, v_ids IN
             WITH adopted AS (
                 DELETE FROM graph_maintenance_queue q
@@ -122,18 +67,15 @@ SET jit = off
 AS $$
 #variable_conflict use_variable
 DECLARE
-    g graphprune._graph := (
-        SELECT graphprune._describe(stored) FROM graphprune._graph stored WHERE stored.id = p_graph_id
-    );
+    g graphprune._attached := graphprune._describe(graphprune._stored_graph(p_graph_id));
     v_entities uuid[];
     v_units uuid[];
     v_kept uuid[];
 BEGIN
     more := false;
     kept := 0;
-    IF g.kind = 'table'
-        OR NOT graphprune._is_hindsight(g.schema_name)
-        OR EXISTS (SELECT FROM graphprune._faults_of(g, true) f WHERE f.kind = 'unfit')
+    IF NOT graphprune._is_hindsight(g)
+        OR EXISTS (SELECT FROM graphprune._faults_of(g, true) f WHERE f.severity IN ('unfit', 'unknown'))
     THEN
         RETURN;
     END IF;
@@ -166,11 +108,8 @@ END
 $$;
 
 -- Dequeues up to about 10,000 entities and as many units, due or not.
-CREATE OR REPLACE FUNCTION graphprune._dequeue_any(g graphprune._graph, OUT entities uuid[], OUT units uuid[])
+CREATE OR REPLACE FUNCTION graphprune._dequeue_any(g graphprune._attached, OUT entities uuid[], OUT units uuid[])
 LANGUAGE plpgsql
-SET enable_seqscan = off
-SET enable_bitmapscan = off
-SET enable_sort = off
 AS $$
 DECLARE
     s graphprune._scope := graphprune._scope_of(g, NULL, 1, p_no_grace_since => 'infinity');
@@ -182,7 +121,7 @@ BEGIN
     ), changes AS (
         DELETE FROM graphprune._changed_entities
         WHERE ctid = ANY ((SELECT graphprune._lock_due(s, 'changes', 3000))::tid[])
-        RETURNING keys
+        RETURNING keys, reason
     ), unused AS (
         DELETE FROM graphprune._unused_entities
         WHERE ctid = ANY ((SELECT graphprune._lock_due(s, 'entity', 3000))::tid[])
@@ -198,10 +137,11 @@ BEGIN
         ARRAY(
             SELECT unnest(ids) FROM postings
             UNION SELECT unnest(ids) FROM pairs
-            UNION SELECT graphprune._as_uuid(key) FROM changes, unnest(keys) key
+            UNION SELECT graphprune._as_uuid(key) FROM changes, unnest(keys) key WHERE reason <> 'met'
             UNION SELECT key::uuid FROM unused
         ),
         ARRAY(SELECT DISTINCT unnest(unit_ids) FROM thinned)
     INTO entities, units;
 END
 $$;
+CALL graphprune._set_planner('_dequeue_any', 'by index');

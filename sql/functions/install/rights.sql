@@ -8,8 +8,8 @@ LANGUAGE sql IMMUTABLE
 AS $$
     SELECT ARRAY[
         'graphs', 'problems', 'runs', 'status',
-        '_gaps', '_graph', '_graph_names', '_queued', '_release', '_returns', '_run', '_saved_counts',
-        '_yoyo_migrations'
+        '_attached', '_gaps', '_graph_names', '_origin', '_queued', '_release', '_returns', '_run', '_saved_counts',
+        '_window_starts', '_yoyo_migrations'
     ]::name[]
 $$;
 
@@ -34,6 +34,21 @@ BEGIN
             'GRANT INSERT, UPDATE, DELETE ON graphprune._run TO %1$s',
             p_quoted_role);
     END IF;
+END
+$$;
+
+-- Lets a role consume the outbox. FOR UPDATE takes the right to update a column, and `graph` cannot be updated.
+CREATE OR REPLACE FUNCTION graphprune._grant_outbox(p_quoted_role text)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    EXECUTE format(
+        'GRANT USAGE ON SCHEMA graphprune TO %1$s; '
+        'GRANT SELECT, DELETE, UPDATE (graph) ON graphprune.outbox TO %1$s; '
+        'GRANT EXECUTE ON FUNCTION graphprune._open_outboxes, graphprune._is_still_unclaimed TO %1$s',
+        p_quoted_role);
 END
 $$;
 

@@ -57,8 +57,10 @@ BEGIN
     LOOP
         EXECUTE format('DROP FUNCTION %s', v_function);
     END LOOP;
-    DELETE FROM graphprune._queued WHERE graph_id NOT IN (SELECT id FROM graphprune._graph);
-    DELETE FROM graphprune_private._saved WHERE graph_id NOT IN (SELECT id FROM graphprune._graph);
+    DELETE FROM graphprune._queued WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
+    DELETE FROM graphprune_private._saved_rows WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
+    DELETE FROM graphprune_private._outbox WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
+    DELETE FROM graphprune_private._renames WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
 END
 $$;
 

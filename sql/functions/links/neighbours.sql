@@ -6,7 +6,7 @@
 -- `short` are the units for which a chosen neighbour was being deleted. The caller must queue them again: linking
 -- to a farther neighbour instead would be wrong if that delete rolls back.
 CREATE OR REPLACE FUNCTION graphprune._add_links(
-    g graphprune._graph, p_schema text, p_units uuid[],
+    g graphprune._attached, p_schema text, p_units uuid[],
     OUT added bigint, OUT short uuid[]
 )
 LANGUAGE plpgsql
@@ -61,7 +61,7 @@ AS $$
 $$;
 
 -- The nearest units before and after each unit, within the graph's temporal_window, that it has no link to yet.
-CREATE OR REPLACE FUNCTION graphprune._temporal_neighbours(g graphprune._graph, p_units uuid[])
+CREATE OR REPLACE FUNCTION graphprune._temporal_neighbours(g graphprune._attached, p_units uuid[])
 RETURNS TABLE (bank text, unit uuid, neighbour uuid, weight double precision)
 LANGUAGE plpgsql STABLE
 SET timezone = 'UTC'
@@ -98,7 +98,7 @@ $$;
 
 -- The most similar units, at or above the graph's semantic_threshold, that each unit has no link to yet. There are
 -- none unless the embeddings have a type of pgvector's.
-CREATE OR REPLACE FUNCTION graphprune._semantic_neighbours(g graphprune._graph, p_schema text, p_units uuid[])
+CREATE OR REPLACE FUNCTION graphprune._semantic_neighbours(g graphprune._attached, p_schema text, p_units uuid[])
 RETURNS TABLE (bank text, unit uuid, neighbour uuid, weight double precision)
 LANGUAGE plpgsql STABLE
 AS $$

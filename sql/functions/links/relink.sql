@@ -3,7 +3,7 @@
 
 -- Runs one batch. What a unit costs depends on the host's indexes, so the batch is bounded by time: it tops up a
 -- few units, then twice as many, until 100 ms have passed. The units that it did not reach are queued again.
-CREATE OR REPLACE FUNCTION graphprune._relink(g graphprune._graph, s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._relink(g graphprune._attached, s graphprune._scope)
 RETURNS graphprune._outcome
 LANGUAGE plpgsql
 AS $$
@@ -99,7 +99,7 @@ $$;
 -- Adds the missing links of p_units. A unit that someone else holds, or for which a host's trigger raises, comes
 -- back as a leftover.
 CREATE OR REPLACE FUNCTION graphprune._top_up(
-    g graphprune._graph, p_units uuid[],
+    g graphprune._attached, p_units uuid[],
     OUT processed bigint, OUT added bigint, OUT leftovers graphprune._leftover[]
 )
 LANGUAGE plpgsql
@@ -144,7 +144,7 @@ $$;
 -- Queues one page of all units, after the table of links was truncated. Returns the key at which the next page
 -- begins, or NULL after the last.
 CREATE OR REPLACE FUNCTION graphprune._rescan_units(
-    g graphprune._graph, s graphprune._scope, p_rescan graphprune._rescans
+    g graphprune._attached, s graphprune._scope, p_rescan graphprune._rescans
 )
 RETURNS text[]
 LANGUAGE plpgsql

@@ -1,7 +1,10 @@
--- Dequeues all rows about p_fresh and about up to p_room due entities, and makes one candidate of each
--- entity's. One whose grace is not over after all goes back to wait, in one row.
+-- Taking entities out of the queue to judge them, and putting back those that a batch could not settle.
+
+-- Claims up to p_room due entities, and the entities p_fresh, which the batch has from elsewhere. All rows about one
+-- entity are merged into one candidate. One whose grace is not over after all goes back to wait, in a single row.
+-- from_queue says how many due rows were taken.
 CREATE OR REPLACE FUNCTION graphprune._claim_entities(
-    g graphprune._graph, s graphprune._scope, p_fresh graphprune._candidate[], p_room bigint,
+    g graphprune._attached, s graphprune._scope, p_fresh graphprune._candidate[], p_room bigint,
     OUT candidates graphprune._candidate[], OUT from_queue integer
 )
 LANGUAGE plpgsql
@@ -27,23 +30,33 @@ BEGIN
             FOR UPDATE SKIP LOCKED
         ))
         RETURNING key, reason, queued_at, tries, bank
-    ), merged AS MATERIALIZED (
-        SELECT DISTINCT ON (key) key, reason, queued_at, most_tries, bank,
-            graphprune._has_grace(reason) AND queued_at > s.graced_by AS waits
+    ), dated AS (
+        SELECT *,
+            max(tries) OVER same_key AS most_tries,
+            max(queued_at) FILTER (WHERE reason IN ('lost_use', 'never_used')) OVER same_key AS began_again_at,
+            max(queued_at) FILTER (WHERE reason = 'met') OVER same_key AS met_at
         FROM (
-            SELECT *,
-                max(tries) OVER same_key AS most_tries,
-                max(queued_at) FILTER (WHERE graphprune._restarts_grace(reason)) OVER same_key AS restarted_at
-            FROM (
-                TABLE dequeued
-                UNION ALL
-                SELECT key COLLATE "C", reason, queued_at, tries, NULL FROM unnest(p_fresh)
-            ) all_rows
-            WINDOW same_key AS (PARTITION BY key)
-        ) dated
-        -- Forgetting comes first, then what has no grace, then the earliest grace that no later event restarted.
-        ORDER BY key, reason <> 'forgotten', graphprune._has_grace(reason), (queued_at < restarted_at) IS TRUE,
-            NOT graphprune._is_wanted(g.collect_never_used, reason), queued_at
+            TABLE dequeued
+            UNION ALL
+            SELECT key COLLATE "C", reason, queued_at, tries, NULL FROM unnest(p_fresh)
+        ) all_rows
+        WINDOW same_key AS (PARTITION BY key)
+    ), merged AS MATERIALIZED (
+        SELECT DISTINCT ON (key)
+            key, reason, greatest(queued_at, met_at) AS queued_at, most_tries, bank,
+            graphprune._has_grace(reason) AND greatest(queued_at, met_at) > s.graced_by AS waits
+        FROM dated
+        -- One row speaks for the entity. These tests say which, each in turn, and false comes first.
+        ORDER BY key,
+            -- Being met only moves a grace. It is no reason to delete.
+            reason = 'met',
+            -- What was forgotten must not be saved, and what has no grace does not wait.
+            reason <> 'forgotten',
+            graphprune._has_grace(reason),
+            -- A later loss or birth overrules whatever was known of the entity before it.
+            (queued_at < began_again_at) IS TRUE,
+            NOT graphprune._is_wanted(g.collect_never_used, reason),
+            dated.queued_at
     ), waiting AS (
         INSERT INTO graphprune._unused_entities (graph_id, state, reason, bank, queued_at, counted_from, key)
         SELECT g.id, 'grace', reason, bank, queued_at, queued_at, key FROM merged WHERE waits
@@ -54,14 +67,16 @@ BEGIN
 END
 $$;
 
+-- Queues a batch's leftovers again, each with the reason and the time that it had as a candidate. One that no longer
+-- exists is left out.
 CREATE OR REPLACE FUNCTION graphprune._requeue_entities(
-    g graphprune._graph, p_candidates graphprune._candidate[], p_leftovers graphprune._leftover[]
+    g graphprune._attached, p_candidates graphprune._candidate[], p_leftovers graphprune._leftover[]
 )
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    -- Grouped and not joined, since the planner knows nothing of these sizes.
+    -- The three lists are grouped and not joined, since the planner knows nothing of their sizes.
     INSERT INTO graphprune._unused_entities
         (graph_id, key, reason, queued_at, bank, setback, error, state, tries, tried_at, counted_from)
     SELECT g.id, e.key, e.reason, e.queued_at, e.bank, e.setback, e.error, retry.*

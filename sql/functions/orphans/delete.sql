@@ -1,6 +1,9 @@
--- Deletes locked orphans, those of each reason together.
+-- Deleting the orphans that a batch has locked. A host's trigger may raise an error for one of them or skip it, and
+-- the others must go all the same.
+
+-- Returns the keys that went, how many of them were saved, and the others as leftovers.
 CREATE OR REPLACE FUNCTION graphprune._delete_orphans(
-    g graphprune._graph, p_keys text[], p_candidates graphprune._candidate[],
+    g graphprune._attached, p_keys text[], p_candidates graphprune._candidate[],
     OUT deleted text[], OUT saved bigint, OUT leftovers graphprune._leftover[]
 )
 LANGUAGE plpgsql
@@ -12,7 +15,7 @@ DECLARE
     v_stayed graphprune._leftover[];
 BEGIN
     saved := 0;
-    -- Here and elsewhere, `(x IN (SELECT ...)) IS TRUE` keeps the subquery hashed instead of joined.
+    -- The reason decides whether a row is saved, so those of each reason go together.
     FOR v_reason, v_keys IN
         SELECT c.reason, array_agg(c.key)
         FROM unnest(p_candidates) c
@@ -28,16 +31,19 @@ BEGIN
         saved := saved + cardinality(v_keys) * graphprune._is_saved(g, v_reason)::integer;
     END LOOP;
 
-    -- Only what was saved can come back, so this keeps up.
+    -- Only what was saved can come back, so adding up the returns here keeps pace with them.
     IF saved > 0 THEN
         PERFORM graphprune._add_up_returns(g.id);
+    END IF;
+    IF g.outbox IS NOT NULL THEN
+        PERFORM graphprune._list_files(g);
     END IF;
 END
 $$;
 
--- A host's trigger may raise for one row, so a failing set is halved until that row is alone.
+-- Deletes the entities, and returns those that stayed. queue/halving.sql explains the loop.
 CREATE OR REPLACE FUNCTION graphprune._delete_or_halve(
-    g graphprune._graph, p_keys text[], p_reason text, p_deadline timestamptz
+    g graphprune._attached, p_keys text[], p_reason text, p_deadline timestamptz
 )
 RETURNS graphprune._leftover[]
 LANGUAGE plpgsql
@@ -47,8 +53,8 @@ DECLARE
 BEGIN
     WHILE NOT h.done LOOP
         BEGIN
-            -- A trigger can also refuse a row without raising. Its owned rows must then stay too.
-            IF graphprune._save_and_delete(g, p_keys[h.low:h.high], p_reason) < h.high - h.low + 1 THEN
+            -- If a trigger skips an entity, its owned rows must stay too, so the whole slice is undone.
+            IF graphprune._delete_for_reason(g, p_keys[h.low:h.high], p_reason) < h.high - h.low + 1 THEN
                 RAISE SQLSTATE 'GP001';
             END IF;
             PERFORM graphprune._try_deferred_checks();
@@ -61,39 +67,35 @@ BEGIN
 END
 $$;
 
--- Returns how many entities went.
-CREATE OR REPLACE FUNCTION graphprune._save_and_delete(g graphprune._graph, p_keys text[], p_reason text)
+-- Deletes the entities, and returns how many went. They may be the last uses of other entities, so two settings tell
+-- our own triggers what kind of delete this is (see _reason_for_a_loss).
+CREATE OR REPLACE FUNCTION graphprune._delete_for_reason(g graphprune._attached, p_keys text[], p_reason text)
 RETURNS bigint
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_saving boolean := graphprune._is_saved(g, p_reason);
-    -- A key of the table to itself that has no triggers yet would leave each parent to its next retry.
-    v_unwatched graphprune._reference[] := ARRAY(
-        SELECT r
-        FROM graphprune._uses(g) r
-        WHERE r.host_table = g.table_oid AND NOT r.watched AND cardinality(r.columns) = 1
-    );
-    v_rows jsonb[];
-    r graphprune._reference;
+    -- A batch may run in a transaction of the host's, which has its own value of this.
+    v_hosts_forget text := coalesce(current_setting('graphprune.forget', true), '');
+    v_values text[];
+    v_gone bigint;
+    r graphprune._ref;
 BEGIN
-    PERFORM set_config('graphprune.saving', v_saving::text, true);
-    WITH gone AS MATERIALIZED (
-        SELECT * FROM graphprune._delete_entities(g, p_keys, v_saving OR v_unwatched <> '{}')
-    ), saved AS (
-        INSERT INTO graphprune_private._saved (graph_id, key, reason, "row", owned)
-        SELECT g.id, key, p_reason, "row", owned FROM gone WHERE v_saving
-        ON CONFLICT (key, graph_id) DO UPDATE
-        SET (deleted_at, reason, "row", owned) = (excluded.deleted_at, excluded.reason, excluded.row, excluded.owned)
-    )
-    SELECT array_agg(CASE WHEN v_unwatched <> '{}' THEN "row" END) INTO v_rows FROM gone;
+    PERFORM set_config('graphprune.saving', graphprune._is_saved(g, p_reason)::text, true),
+        set_config('graphprune.forget', (p_reason = 'forgotten' AND NOT g.deletes_forget)::text, true);
 
-    FOREACH r IN ARRAY v_unwatched LOOP
-        PERFORM graphprune._queue_changes(
-            g.id, CASE g.kind WHEN 'table' THEN 'lost_use' ELSE graphprune._reason_for_a_delete() END,
-            array_remove(ARRAY(SELECT gone ->> r.columns[1] FROM unnest(v_rows) gone), NULL), r.targets);
+    -- A foreign key of the table to itself that has no triggers yet would leave each parent to its next retry.
+    FOREACH r IN ARRAY g.refs LOOP
+        IF r.role = 'use' AND r.state = 'present' AND r.host_table = g.table_oid AND NOT r.watched THEN
+            EXECUTE 'SELECT ' || graphprune._all_values_sql(
+                g, r, format('(SELECT * FROM %s WHERE %s)', graphprune._entities_sql(g), g.among_sql))
+            INTO v_values
+            USING p_keys;
+            PERFORM graphprune._queue_changes(g.id, graphprune._reason_for_a_loss(g.deletes_forget), v_values, r.targets);
+        END IF;
     END LOOP;
-    PERFORM set_config('graphprune.saving', '', true);
-    RETURN coalesce(cardinality(v_rows), 0);
+
+    v_gone := graphprune._delete_and_save(g, p_keys, p_reason);
+    PERFORM set_config('graphprune.saving', '', true), set_config('graphprune.forget', v_hosts_forget, true);
+    RETURN v_gone;
 END
 $$;

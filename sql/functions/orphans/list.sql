@@ -1,13 +1,13 @@
--- Every unused entity of a described graph, by a full read under one snapshot, with what keeps it.
--- In a schema graph, unused means with no posting.
-CREATE OR REPLACE FUNCTION graphprune._all_unused(g graphprune._graph)
+-- Listing and counting unused entities by a full read, for `audit`, `unused` and a plan. It changes nothing.
+
+-- Every unused entity of a described graph, under one snapshot, with what keeps it all the same, if anything does.
+-- In a graph with pairs, unused means that no unit names it, and its other uses count as keeping it.
+CREATE OR REPLACE FUNCTION graphprune._all_unused(g graphprune._attached)
 RETURNS TABLE (key text, bank text, kept_by text)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 SET row_security = off
 SET lock_timeout = '30 s'
-SET jit = off
-SET work_mem = '64 MB'
 AS $$
 #variable_conflict use_column
 BEGIN
@@ -17,7 +17,7 @@ BEGIN
     RETURN QUERY
     WITH unused AS MATERIALIZED (
         SELECT * FROM graphprune._without(g, ARRAY(
-            SELECT r FROM graphprune._uses(g) r WHERE g.kind = 'table' OR r.role = 'posting'
+            SELECT r FROM graphprune._keeping(g) r WHERE NOT g.has_pairs OR r.role = 'posting'
         ))
     )
     SELECT key, min(bank), string_agg(kept_by, ', ' ORDER BY kept_by)
@@ -25,22 +25,21 @@ BEGIN
         SELECT key, bank, NULL AS kept_by FROM unused
         UNION ALL
         SELECT key, NULL, kept_by
-        FROM graphprune._keepers(g, ARRAY(SELECT key FROM unused WHERE g.kind = 'schema'), true)
+        FROM graphprune._keepers(g, ARRAY(SELECT key FROM unused WHERE g.has_pairs), p_probed_too => true)
         UNION ALL
         SELECT key, NULL, 'the keep rule' FROM graphprune._ruled(g, ARRAY(SELECT key FROM unused)) key
     ) facts
     GROUP BY key;
 END
 $$;
+CALL graphprune._set_planner('_all_unused', 'whole tables');
 
--- The first p_limit of them, with their rows.
-CREATE OR REPLACE FUNCTION graphprune._list_unused(g graphprune._graph, p_bank text, p_limit bigint)
+-- The first p_limit of them in the order of their keys, with their rows.
+CREATE OR REPLACE FUNCTION graphprune._list_unused(g graphprune._attached, p_bank text, p_limit bigint)
 RETURNS TABLE (key text, "row" jsonb, kept_by text)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 SET row_security = off
-SET enable_nestloop = off
-SET jit = off
 AS $$
 BEGIN
     RETURN QUERY
@@ -53,3 +52,4 @@ BEGIN
     ORDER BY r.ordinality;
 END
 $$;
+CALL graphprune._set_planner('_list_unused', 'whole tables');

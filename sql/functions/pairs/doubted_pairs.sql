@@ -64,7 +64,7 @@ $$;
 
 -- Takes up to p_room due pairs out of the queue, and returns them as rows of the queue. Pairs that do not fit, or
 -- whose grace is not over after all, are put back. Returns NULL if there was nothing to take.
-CREATE OR REPLACE FUNCTION graphprune._claim_pairs(g graphprune._graph, s graphprune._scope, p_room bigint)
+CREATE OR REPLACE FUNCTION graphprune._claim_pairs(g graphprune._attached, s graphprune._scope, p_room bigint)
 RETURNS graphprune._doubted_pairs[]
 LANGUAGE plpgsql
 AS $$

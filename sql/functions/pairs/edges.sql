@@ -7,7 +7,7 @@
 --   cut         the pairs that were deleted
 --   leftovers   the other entities
 CREATE OR REPLACE FUNCTION graphprune._cut_edges(
-    g graphprune._graph, s graphprune._scope, p_orphans uuid[],
+    g graphprune._attached, s graphprune._scope, p_orphans uuid[],
     OUT bare text[], OUT cut graphprune._pair[], OUT leftovers graphprune._leftover[]
 )
 LANGUAGE plpgsql

@@ -49,7 +49,7 @@ $$;
 --   more       the batch had no room for all that are due
 --   in_lots    the backlog is long, so the caller is to queue the pairs in lots, and not judge them
 CREATE OR REPLACE FUNCTION graphprune._claim_postings(
-    g graphprune._graph, s graphprune._scope,
+    g graphprune._attached, s graphprune._scope,
     OUT examined integer, OUT unposted graphprune._candidate[], OUT pairs graphprune._pair[],
     OUT more boolean, OUT in_lots boolean
 )
@@ -104,7 +104,7 @@ $$;
 -- `rest` are the rows that stay queued. `wide` are those among them that this statement cannot handle: their unit
 -- is unknown, has over 100 members, or has five or more rows in this batch.
 CREATE OR REPLACE FUNCTION graphprune._take_narrow_units(
-    g graphprune._graph, s graphprune._scope, p_tids tid[],
+    g graphprune._attached, s graphprune._scope, p_tids tid[],
     OUT entities uuid[], OUT pairs graphprune._pair[], OUT rest tid[], OUT wide tid[]
 )
 LANGUAGE plpgsql

@@ -3,7 +3,7 @@
 -- queued with their bank, and wait for their grace to end.
 
 -- Screens a slice of the pairs that triggers queued, and says whether there were any.
-CREATE OR REPLACE FUNCTION graphprune._screen_new_pairs(g graphprune._graph, s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._screen_new_pairs(g graphprune._attached, s graphprune._scope)
 RETURNS boolean
 LANGUAGE plpgsql
 AS $$
@@ -25,7 +25,7 @@ $$;
 
 -- Screens one page of the table of pairs. Returns the key at which the next page begins, or NULL after the last.
 CREATE OR REPLACE FUNCTION graphprune._rescan_pairs(
-    g graphprune._graph, s graphprune._scope, p_rescan graphprune._rescans
+    g graphprune._attached, s graphprune._scope, p_rescan graphprune._rescans
 )
 RETURNS text[]
 LANGUAGE plpgsql

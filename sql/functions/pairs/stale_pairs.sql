@@ -5,7 +5,7 @@
 
 -- Deletes those of p_pairs that are stored and stale. _orient explains p_may_walk.
 CREATE OR REPLACE FUNCTION graphprune._prune_stale_pairs(
-    g graphprune._graph, p_pairs graphprune._pair[], p_may_walk boolean,
+    g graphprune._attached, p_pairs graphprune._pair[], p_may_walk boolean,
     OUT deleted integer, OUT leftovers graphprune._leftover_pair[]
 )
 LANGUAGE plpgsql
@@ -78,7 +78,7 @@ $$;
 -- Locks and deletes pairs that are known to be stale, in both orders if the host may store either. A pair that a
 -- writer holds is left over as busy.
 CREATE OR REPLACE FUNCTION graphprune._delete_pairs(
-    g graphprune._graph, p_pairs graphprune._pair[],
+    g graphprune._attached, p_pairs graphprune._pair[],
     OUT deleted integer, OUT leftovers graphprune._leftover_pair[]
 )
 LANGUAGE plpgsql

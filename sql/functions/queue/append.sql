@@ -5,6 +5,7 @@
 --   kind       table               a row says that
 --   postings   _lost_postings      these entities are no longer named by this unit
 --   changes    _changed_entities   these entities are new, or lost a use
+--   sources    _lost_sources       these rows of a source were deleted
 --   entity     _unused_entities    this entity was seen with no use
 --   pairs      _doubted_pairs      these pairs of entities may no longer share a unit
 --   units      _thinned_units      these units lost links
@@ -41,6 +42,12 @@ RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
+    -- Most writes name a few keys, and this plain insert costs them half of what the next does.
+    IF cardinality(p_keys) BETWEEN 1 AND graphprune._pack_size() THEN
+        INSERT INTO graphprune._changed_entities (graph_id, state, reason, size, targets, keys)
+        VALUES (p_graph_id, graphprune._first_state(p_reason, NULL), p_reason, cardinality(p_keys), p_targets, p_keys);
+        RETURN;
+    END IF;
     -- The keys are grouped and not sliced, because each slice of a text array is found by reading from its start.
     INSERT INTO graphprune._changed_entities (graph_id, state, reason, size, targets, keys)
     SELECT p_graph_id, graphprune._first_state(p_reason, NULL), p_reason, count(*), p_targets, array_agg(key)
@@ -49,21 +56,36 @@ BEGIN
 END
 $$;
 
--- Call this when entities' keys have changed. An entity that was waiting for its grace is queued again under its
--- new key, or it would never be found.
-CREATE OR REPLACE FUNCTION graphprune._carry_losses_over(p_graph_id uuid, p_old_keys text[], p_keys text[])
+-- Queues the keys of deleted rows of the source that has this mark.
+CREATE OR REPLACE FUNCTION graphprune._queue_lost_sources(p_graph_id uuid, p_mark text, p_keys text[])
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_reason text := graphprune._reason_for_a_loss(false);
+BEGIN
+    INSERT INTO graphprune._lost_sources (graph_id, state, reason, size, mark, keys)
+    SELECT p_graph_id, graphprune._first_state(v_reason, NULL), v_reason, count(*), p_mark, array_agg(key)
+    FROM unnest(p_keys) WITH ORDINALITY k (key, place)
+    GROUP BY (place - 1) / graphprune._pack_size();
+END
+$$;
+
+-- Notes that an entity no longer has p_old_value in the columns p_targets, or with NULL as its key. p_is_declared
+-- says that uses with no foreign key go by those columns. orphans/renames.sql reads both rows, and follows only a
+-- rename that is later than the queue's row.
+CREATE OR REPLACE FUNCTION graphprune._queue_rename(
+    p_graph_id uuid, p_targets name[], p_old_value text, p_new_key text, p_is_declared boolean
+)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    PERFORM graphprune._queue_changes(p_graph_id, 'lost_use', ARRAY(
-        SELECT k.new
-        FROM unnest(p_old_keys, p_keys) k (old, new)
-        WHERE EXISTS (SELECT FROM graphprune._rows_about(p_graph_id, k.old) q WHERE q.reason IN ('lost_use', 'rescan'))
-           OR k.old IN (
-            SELECT unnest(keys) FROM graphprune._changed_entities WHERE graph_id = p_graph_id AND reason = 'lost_use'
-            )
-    ));
+    IF p_is_declared THEN
+        PERFORM graphprune._queue_changes(p_graph_id, 'renamed', ARRAY[p_old_value], p_targets);
+    END IF;
+    INSERT INTO graphprune_private._renames (graph_id, targets, old_value, new_key)
+    VALUES (p_graph_id, p_targets, p_old_value, p_new_key);
 END
 $$;
 
@@ -118,7 +140,7 @@ $$;
 -- Starts a rescan. It queues only a cursor, which batches move on, so this is instant for any table. An earlier
 -- rescan that graphprune started itself is dropped, since the new one covers it.
 CREATE OR REPLACE FUNCTION graphprune._start_rescan(
-    g graphprune._graph, p_reason text, p_since timestamptz DEFAULT clock_timestamp()
+    g graphprune._attached, p_reason text, p_since timestamptz DEFAULT clock_timestamp()
 )
 RETURNS void
 LANGUAGE sql
@@ -131,7 +153,7 @@ AS $$
     INSERT INTO graphprune._rescans (graph_id, state, reason, queued_at, counted_from, rows_of)
     SELECT g.id, 'young', p_reason, p_since, p_since, rows_of
     FROM unnest('{entities, pairs}'::text[]) rows_of
-    WHERE rows_of = 'entities' OR g.kind = 'schema';
+    WHERE rows_of = 'entities' OR g.has_pairs;
 $$;
 
 -- Starts a rescan of all units for missing links, unless one is still at its beginning.

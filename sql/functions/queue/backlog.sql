@@ -2,11 +2,12 @@
 
 -- The backlog of each bank, at a cost that does not grow with the queue. Each part (the rows of one graph, kind and
 -- state) is counted up to an equal share of 30,000 rows. A longer part is estimated from 2,000 of the queue's
--- pages. held_up counts the items that others have kept locked for longer than the graph's max_lag.
-CREATE OR REPLACE FUNCTION graphprune._backlog()
+-- pages. held_up counts the items that others have kept locked for longer than the graph's max_lag, and vetoed
+-- those whose delete a host's trigger has skipped for that long.
+CREATE OR REPLACE FUNCTION graphprune._measure_backlog()
 RETURNS TABLE (
     graph_id uuid, bank text, due bigint, waiting bigint, failing bigint, oldest_due_seconds double precision,
-    error text, next_due_at timestamptz, held_up bigint, estimated boolean
+    error text, next_due_at timestamptz, held_up bigint, vetoed bigint, estimated boolean
 )
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
@@ -41,6 +42,7 @@ BEGIN
             sum(size) FILTER (WHERE due_at > v_now) * weight AS waiting,
             sum(size) FILTER (WHERE error IS NOT NULL) * weight AS failing,
             sum(size) FILTER (WHERE setback = 'busy' AND first_due_at < v_now - g.max_lag) * weight AS held_up,
+            sum(size) FILTER (WHERE setback = 'vetoed' AND first_due_at < v_now - g.max_lag) * weight AS vetoed,
             min(due_at) AS oldest,
             min(due_at) FILTER (WHERE due_at > v_now) AS next,
             min(error) AS error
@@ -52,7 +54,7 @@ BEGIN
             FROM graphprune._queued TABLESAMPLE SYSTEM (100 * v_share)
             WHERE EXISTS (TABLE cut_short) AND ((graph_id, kind, state) IN (TABLE cut_short)) IS TRUE
         ) q (graph_id, kind, state, bank, reason, size, queued_at, counted_from, setback, error, sampled, weight)
-        JOIN graphprune._graph g ON g.id = q.graph_id,
+        JOIN graphprune._attached g ON g.id = q.graph_id,
             LATERAL (
                 SELECT
                     graphprune._due_at(q.state, q.counted_from, g.grace, g.reloaded_at),
@@ -64,7 +66,8 @@ BEGIN
         -- A part that was cut short has both a count and an estimate. The larger of the two is reported.
         SELECT
             graph_id, nullif(bank, '') AS bank, max(due) AS due, max(waiting) AS waiting, max(failing) AS failing,
-            max(held_up) AS held_up, min(oldest) AS oldest, min(next) AS next, min(error) AS error,
+            max(held_up) AS held_up, max(vetoed) AS vetoed,
+            min(oldest) AS oldest, min(next) AS next, min(error) AS error,
             v_share < 1 AND ((graph_id, kind, state) IN (TABLE cut_short)) AS estimated
         FROM counted
         GROUP BY graph_id, kind, state, bank
@@ -73,9 +76,9 @@ BEGIN
         graph_id, bank COLLATE "default",
         coalesce(sum(due), 0)::bigint, coalesce(sum(waiting), 0)::bigint, coalesce(sum(failing), 0)::bigint,
         greatest(extract(epoch FROM v_now - min(oldest)), 0)::float8,
-        min(error), min(next), coalesce(sum(held_up), 0)::bigint, bool_or(estimated)
+        min(error), min(next), coalesce(sum(held_up), 0)::bigint, coalesce(sum(vetoed), 0)::bigint, bool_or(estimated)
     FROM larger
     GROUP BY graph_id, bank;
 END
 $$;
-CALL graphprune._set_planner('_backlog', 'by index');
+CALL graphprune._set_planner('_measure_backlog', 'by index');

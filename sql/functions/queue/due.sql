@@ -42,7 +42,7 @@ $$;
 -- A worker's turn (p_turn) on a graph with banks either collects in one bank or, given none, only screens. It screens
 -- rows during their grace, which keeps the queue short. The delete still waits for the grace to end.
 CREATE OR REPLACE FUNCTION graphprune._scope_of(
-    g graphprune._graph, p_bank text, p_size integer,
+    g graphprune._attached, p_bank text, p_size integer,
     p_no_grace_since timestamptz DEFAULT NULL, p_turn boolean DEFAULT false, p_skip_slow boolean DEFAULT false
 )
 RETURNS graphprune._scope
@@ -57,7 +57,7 @@ BEGIN
     -- With three pairs for each entity, the default batch takes about 100 ms on the densest benchmark graph.
     s.max_pairs := 3 * p_size;
     s.screens := NOT p_turn OR p_bank IS NULL;
-    s.collects := NOT p_turn OR p_bank IS NOT NULL OR g.kind = 'table';
+    s.collects := NOT p_turn OR p_bank IS NOT NULL OR NOT g.has_pairs;
     s.skips_slow := p_skip_slow;
 
     s.due_by := clock_timestamp();
@@ -108,6 +108,7 @@ DECLARE
     c_without_bank CONSTANT graphprune._queue_part[] := ARRAY[
         ('postings', 'fresh'),
         ('changes', 'fresh'), ('changes', 'young'),
+        ('sources', 'fresh'), ('sources', 'young'),
         ('pairs', 'young'),
         ('rescan', 'fresh'), ('rescan', 'young'),
         ('gap', 'young')
@@ -161,7 +162,7 @@ END
 $$;
 
 -- The same rows as _queued. A query on that table probes the index of every child table, whatever kind it asks for.
--- table_kind is a constant for each child, so a test of it skips the other six. That saves about 0.3 ms of the 4 ms
+-- table_kind is a constant for each child, so a test of it skips all the others. That saves about 0.3 ms of the 4 ms
 -- that a small drain takes.
 CREATE OR REPLACE FUNCTION graphprune._queued_by_table()
 RETURNS TABLE (
@@ -175,6 +176,9 @@ AS $$
     UNION ALL
     SELECT 'changes', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
     FROM graphprune._changed_entities
+    UNION ALL
+    SELECT 'sources', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
+    FROM graphprune._lost_sources
     UNION ALL
     SELECT 'entity', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
     FROM graphprune._unused_entities

@@ -67,7 +67,7 @@ DECLARE
     c_skipped_by_trigger CONSTANT text := 'GP001';
     c_lock_not_available CONSTANT text := '55P03';
     v_setback text := CASE p_sqlstate
-        WHEN c_skipped_by_trigger THEN 'kept' WHEN c_lock_not_available THEN 'busy' ELSE 'failed' END;
+        WHEN c_skipped_by_trigger THEN 'vetoed' WHEN c_lock_not_available THEN 'busy' ELSE 'failed' END;
 BEGIN
     IF h.low < h.high THEN
         h.later_highs := h.high || h.later_highs;

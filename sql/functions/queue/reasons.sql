@@ -1,14 +1,20 @@
 -- Why a row was queued, and what follows from that. The grace is the time for which something unused is left alone,
 -- in case it is used again. A row that is saved when it is deleted can be restored.
 --
---   reason      the candidate                                               waits a grace   is saved
---   forgotten   lost a use to a delete, in an agent-memory graph            no              no
---   cascade     lost a use there to our own delete of a row that we saved   no              yes
---   enqueue     was named by an operator                                    no              yes
---   lost_use    lost a use, in a table graph                                yes             yes
---   rescan      was found by an operator's rescan                           yes             yes
---   never_used  is new                                                      yes             yes
---   recheck     was found by a rescan that graphprune started               yes             yes
+--   reason      the candidate                                                  waits a grace   is saved
+--   forgotten   lost a use to a delete that asked to forget                    no              no
+--   cascade     lost a use to our own delete of a row that we saved,           no              yes
+--               in a graph whose deletes otherwise forget
+--   enqueue     was named by an operator                                       no              yes
+--   lost_use    lost a use or a source in any other way                        yes             yes
+--   rescan      was found by an operator's rescan                              yes             yes
+--   never_used  is new                                                         yes             yes
+--   recheck     was found by a rescan that graphprune started                  yes             yes
+--
+-- Two more reasons never lead to a delete by themselves:
+--
+--   met         an insert met the entity on a unique index, so a grace that is running starts again
+--   renamed     the entity gave up a name, which declared uses may still hold (see orphans/renames.sql)
 
 CREATE OR REPLACE FUNCTION graphprune._has_grace(p_reason text)
 RETURNS boolean
@@ -23,7 +29,7 @@ CREATE OR REPLACE FUNCTION graphprune._restarts_grace(p_reason text)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT p_reason IN ('lost_use', 'never_used')
+    SELECT p_reason IN ('lost_use', 'never_used', 'met')
 $$;
 
 -- Whether a row with this reason may lead to a delete. Nothing shows that a new or rechecked entity ever had a use,
@@ -32,7 +38,7 @@ CREATE OR REPLACE FUNCTION graphprune._is_wanted(p_collect_never_used boolean, p
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT p_collect_never_used OR p_reason NOT IN ('never_used', 'recheck')
+    SELECT p_reason <> 'met' AND (p_collect_never_used OR p_reason NOT IN ('never_used', 'recheck'))
 $$;
 
 -- The state in which a row is queued. p_bank is NULL if its bank is not known yet. due.sql lists the states.
@@ -46,12 +52,17 @@ AS $$
     END
 $$;
 
--- The reason that a trigger gives for a lost use in an agent-memory graph. The setting graphprune.saving is true
--- while a batch deletes rows that it saves. What loses its use to such a row must be saved too, or that row could
--- not be restored.
-CREATE OR REPLACE FUNCTION graphprune._reason_for_a_delete()
+-- The reason that a trigger gives for a lost use. A delete asks to forget in a graph that has deletes_forget, and
+-- in a transaction that has set graphprune.forget. The setting graphprune.saving is true while a batch deletes rows
+-- that it saves. What loses its use to such a row must be saved too, or that row could not be restored.
+CREATE OR REPLACE FUNCTION graphprune._reason_for_a_loss(p_deletes_forget boolean)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT CASE current_setting('graphprune.saving', true) WHEN 'true' THEN 'cascade' ELSE 'forgotten' END
+    SELECT CASE
+        WHEN lower(current_setting('graphprune.forget', true)) IN ('on', 'true', 'yes', '1') THEN 'forgotten'
+        WHEN NOT p_deletes_forget THEN 'lost_use'
+        WHEN current_setting('graphprune.saving', true) = 'true' THEN 'cascade'
+        ELSE 'forgotten'
+    END
 $$;

@@ -6,6 +6,7 @@
 --   busy         is locked by someone else                               after 1 s, doubling up to 5 minutes
 --   failed       made a host's trigger or constraint raise an error      after 1 s, doubling up to 5 minutes
 --   kept         is kept by something that fires no trigger of ours      after 1 s, doubling up to 1 hour
+--   vetoed       was skipped by a host's trigger when it was deleted     after 1 s, doubling up to 1 hour
 --   ruled        is kept by the graph's keep rule                        after 1 day
 --   timed out    was one of several in a batch that timed out            at once; drain takes it last, and alone
 --   slow         was alone in a batch that timed out                     after 5 s, doubling up to 1 hour
@@ -25,6 +26,7 @@ BEGIN
         RETURN QUERY VALUES ('retry', p_tries + 1, clock_timestamp(), clock_timestamp() + CASE p_setback
             WHEN 'ruled' THEN graphprune._backoff(0, interval '1 day', interval '1 day')
             WHEN 'kept' THEN graphprune._backoff(p_tries, interval '1 second', interval '1 hour')
+            WHEN 'vetoed' THEN graphprune._backoff(p_tries, interval '1 second', interval '1 hour')
             -- Each try of a slow item costs a whole timeout.
             WHEN 'slow' THEN graphprune._backoff(p_tries, interval '5 seconds', interval '1 hour')
             ELSE graphprune._backoff(p_tries, interval '1 second', interval '5 minutes')
@@ -48,7 +50,7 @@ LANGUAGE sql
 AS $$
     UPDATE graphprune._unused_entities
     SET counted_from = clock_timestamp()
-    WHERE (graph_id, kind, state) = (p_graph_id, 'entity', 'retry') AND setback IN ('ruled', 'failed')
+    WHERE (graph_id, kind, state) = (p_graph_id, 'entity', 'retry') AND setback IN ('ruled', 'failed', 'vetoed')
 $$;
 
 -- An error as it is stored and shown.

@@ -21,7 +21,7 @@ AS $$
 DECLARE
     -- Whatever changes a graph takes this lock alone. The graph is read after it, so such a change holds at once.
     v_free boolean := pg_try_advisory_xact_lock_shared(graphprune._batch_lock(p_graph_id));
-    g graphprune._graph := (SELECT stored FROM graphprune._graph stored WHERE stored.id = p_graph_id);
+    g graphprune._attached := (SELECT stored FROM graphprune._attached stored WHERE stored.id = p_graph_id);
     s graphprune._scope;
     v_outcome graphprune._outcome := graphprune._nothing_done();
 BEGIN
@@ -34,10 +34,10 @@ BEGIN
         g := graphprune._lock_and_verify(g);
         -- An operator who waives the grace also ends the hold after a reload.
         IF p_no_grace_since IS NOT NULL AND g.reloaded_at IS NOT NULL THEN
-            UPDATE graphprune._graph SET reloaded_at = NULL
-            WHERE id = (SELECT id FROM graphprune._graph WHERE id = g.id FOR NO KEY UPDATE SKIP LOCKED);
+            UPDATE graphprune._attached SET reloaded_at = NULL
+            WHERE id = (SELECT id FROM graphprune._attached WHERE id = g.id FOR NO KEY UPDATE SKIP LOCKED);
         END IF;
-        IF g.kind = 'schema' THEN
+        IF g.has_pairs THEN
             PERFORM graphprune._enter(g.schema_name);
         END IF;
 
@@ -77,7 +77,7 @@ RETURNS graphprune.counters
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    g graphprune._graph := graphprune._graph_named(p_graph);
+    g graphprune._attached := graphprune._graph_named(p_graph);
     o graphprune._outcome := graphprune._run_batch(g.id, p_pass, p_bank, p_size);
 BEGIN
     PERFORM graphprune._expire(g);

@@ -3,7 +3,7 @@
 -- Screens what the triggers queued, claims due rows, deletes the unused entities, and then the stale pairs. To
 -- claim a row is to delete it from the queue, so whatever is not settled must be queued again before the batch
 -- commits.
-CREATE OR REPLACE FUNCTION graphprune._prune(g graphprune._graph, s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._prune(g graphprune._attached, s graphprune._scope)
 RETURNS graphprune._outcome
 LANGUAGE plpgsql
 AS $$
@@ -58,6 +58,43 @@ BEGIN
 END
 $$;
 
+-- Deletes those of the candidates that nothing keeps. `cut` holds the pairs that went with them.
+CREATE OR REPLACE FUNCTION graphprune._prune_orphans(
+    g graphprune._attached, s graphprune._scope, p_candidates graphprune._candidate[],
+    OUT deleted text[], OUT saved bigint, OUT cut graphprune._pair[], OUT leftovers graphprune._leftover[]
+)
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_orphans text[];
+    v_forgotten text[] := '{}'::text[];
+    v_stayed graphprune._leftover[];
+BEGIN
+    SELECT * INTO v_orphans, leftovers FROM graphprune._find_orphans(g, s, p_candidates);
+
+    -- No other row of the queue can overrule a candidate that is to be forgotten.
+    IF v_orphans <> '{}' AND EXISTS (SELECT FROM unnest(p_candidates) WHERE reason <> 'forgotten') THEN
+        IF g.has_pairs THEN
+            v_forgotten := graphprune._with_lost_postings(s, v_forgotten);
+        END IF;
+        -- If the lost postings are too many to read, any orphan may be among them.
+        SELECT * INTO v_orphans, v_stayed
+        FROM graphprune._without_the_superseded(g, s, v_orphans, p_candidates, coalesce(v_forgotten, v_orphans));
+        leftovers := leftovers || v_stayed;
+    END IF;
+
+    IF v_orphans <> '{}' THEN
+        IF g.has_pairs THEN
+            SELECT * INTO v_orphans, cut, v_stayed FROM graphprune._cut_edges(g, s, v_orphans::uuid[]);
+            leftovers := leftovers || v_stayed;
+        END IF;
+        SELECT * INTO deleted, saved, v_stayed FROM graphprune._delete_orphans(g, v_orphans, p_candidates);
+        leftovers := leftovers || v_stayed;
+    END IF;
+    PERFORM graphprune._follow_renamed_candidates(g, p_candidates, deleted);
+END
+$$;
+
 -- Fills one batch: with lost postings first, and with what room is left, entities and then pairs.
 --
 --   examined    how many entities the claimed rows named
@@ -66,7 +103,7 @@ $$;
 --   pair_rows   the rows of the queue that some of those pairs came from
 --   in_lots     the backlog is long, so the pairs are to be queued in lots and not judged now (see doubted_pairs.sql)
 CREATE OR REPLACE FUNCTION graphprune._claim(
-    g graphprune._graph, s graphprune._scope,
+    g graphprune._attached, s graphprune._scope,
     OUT claimed boolean, OUT examined integer, OUT entities graphprune._candidate[],
     OUT pairs graphprune._pair[], OUT pair_rows graphprune._doubted_pairs[], OUT in_lots boolean
 )

@@ -2,7 +2,7 @@
 -- the queue, and the rest is queued again with its bank. Nothing of the host's is deleted or locked here.
 
 -- Screens a slice of each kind of row that is due.
-CREATE OR REPLACE FUNCTION graphprune._screen(g graphprune._graph, s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._screen(g graphprune._attached, s graphprune._scope)
 RETURNS graphprune._outcome
 LANGUAGE plpgsql
 AS $$
@@ -32,16 +32,23 @@ BEGIN
                 SELECT kind, state FROM unnest(s.due)
                 UNION
                 VALUES ('changes', 'fresh'), ('changes', 'young'), ('postings', 'fresh')
+                UNION
+                SELECT 'sources', early FROM graphprune._sources(g), unnest('{fresh, young}'::text[]) early
             ) parts
         );
     END IF;
+    IF graphprune._is_due(s, 'sources') THEN
+        v_in_use := graphprune._screen_lost_sources(g, s);
+        o.claimed := o.claimed OR v_in_use IS NOT NULL;
+        o.entities_examined := o.entities_examined + coalesce(v_in_use, 0);
+    END IF;
     IF graphprune._is_due(s, 'changes') THEN
-        v_in_use := graphprune._sort_changes(g, s);
+        v_in_use := graphprune._screen_changes(g, s);
         o.claimed := o.claimed OR v_in_use IS NOT NULL;
         o.entities_examined := o.entities_examined + coalesce(v_in_use, 0);
     END IF;
     -- A batch that collects in all banks takes lost postings as they are, and needs no bank on them.
-    IF g.kind = 'schema' AND graphprune._is_due(s, 'postings', '{fresh}')
+    IF g.has_pairs AND graphprune._is_due(s, 'postings', '{fresh}')
         AND (s.bank IS NOT NULL OR NOT s.collects)
     THEN
         v_any := graphprune._label_postings(s);
@@ -52,7 +59,7 @@ END
 $$;
 
 -- Moves a rescan on by one page. Returns how many entities it found in use, or NULL if no rescan could be taken.
-CREATE OR REPLACE FUNCTION graphprune._rescan_page(g graphprune._graph, s graphprune._scope)
+CREATE OR REPLACE FUNCTION graphprune._rescan_page(g graphprune._attached, s graphprune._scope)
 RETURNS bigint
 LANGUAGE plpgsql
 AS $$

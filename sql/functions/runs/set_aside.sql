@@ -3,7 +3,7 @@
 -- The batch that timed out was rolled back. This claims the same rows again, deletes nothing of the host's, and
 -- queues them with a setback, so that other work goes first. Only an item that was alone is known to be the slow
 -- one.
-CREATE OR REPLACE FUNCTION graphprune._set_aside(g graphprune._graph, s graphprune._scope, p_pass text, p_error text)
+CREATE OR REPLACE FUNCTION graphprune._set_aside(g graphprune._attached, s graphprune._scope, p_pass text, p_error text)
 RETURNS void
 LANGUAGE plpgsql
 AS $$

@@ -1,139 +1,173 @@
--- Puts a saved entity of a described graph back, with its parents and its owned rows, or raises.
--- False if it is not saved, as when someone else has just put it back. p_children are the entities
--- that are waiting for this one, so that a cycle of parents ends.
-CREATE OR REPLACE FUNCTION graphprune._put_back(
-    g graphprune._graph, p_key text, p_rescue boolean, p_children text[] DEFAULT '{}'
-)
+-- Putting a saved entity back: exactly, or not at all.
+--
+-- An entity comes back with every saved value and every owned row. Whatever stands in the way raises an error. Each
+-- caller works in a subtransaction, so the error undoes everything and the rows are still saved.
+--
+-- p_is_rescue says whether a writer's trigger asked, or an operator. It only chooses which counter goes up.
+
+-- Returns false if the entity is not saved, as when someone else has just put it back.
+CREATE OR REPLACE FUNCTION graphprune._put_back(g graphprune._attached, p_key text, p_is_rescue boolean)
 RETURNS boolean
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
-SET datestyle = 'ISO, YMD'
-SET intervalstyle = postgres
-SET lc_monetary = 'C'
-SET xmloption = content
-SET array_nulls = on
-SET enable_seqscan = off
-SET enable_sort = off
-SET jit = off
 AS $$
 DECLARE
+    v_saved record;
     v_row jsonb;
-    v_owned jsonb;
+    v_inserted record;
 BEGIN
-    SELECT s.row || jsonb_build_object(g.key_column, s.key) INTO v_row
-    FROM graphprune_private._saved s
-    WHERE s.key BETWEEN p_key AND p_key AND s.graph_id = g.id AND graphprune._is_in_window(g, s.deleted_at)
-    ORDER BY s.key
-    FOR UPDATE;
-    IF NOT FOUND OR g.id || p_key = ANY (p_children) THEN
+    -- Whoever else is putting it back holds this row until it commits, and the row is then gone. Marking it also
+    -- keeps the triggers that our own insert fires from rescuing it again, or from erasing it.
+    UPDATE graphprune_private._saved_rows s
+    SET part = 'returning'
+    WHERE s.ctid = (
+        SELECT found.ctid
+        FROM graphprune_private._saved_rows found
+        WHERE found.key BETWEEN p_key AND p_key AND found.graph_id = g.id AND found.part <> 'owned'
+        ORDER BY found.key
+        FOR UPDATE
+    )
+      AND s.part = 'entity' AND graphprune._is_in_window(g, s.deleted_at)
+    RETURNING s.ctid, s.layout_id, s.row INTO v_saved;
+    IF NOT FOUND THEN
         RETURN false;
     END IF;
 
-    -- Its owned rows are read only once its parents are back, since a parent may leave it some.
-    PERFORM graphprune._put_parents_back(g, v_row, p_rescue, p_children || (g.id || p_key));
-    DELETE FROM graphprune_private._saved
-    WHERE ctid = (SELECT tid FROM graphprune._saved_under(g.id, p_key))
-    RETURNING owned INTO v_owned;
+    v_row := graphprune._row_to_insert(graphprune._layout_now(g, v_saved.layout_id), v_saved.row);
+    PERFORM graphprune._put_parents_back(g, v_row, p_is_rescue);
+    v_inserted := graphprune._insert_saved_row(g, g.table_oid, v_row);
+    PERFORM graphprune._discard_rows_of_triggers(g, p_key, p_below_depth => 0);
+    PERFORM graphprune._refuse_changed_row(v_inserted.host_table, v_inserted.tid, v_row);
+    PERFORM graphprune._advance_sequences(g.table_oid, v_row);
+    PERFORM graphprune._put_owned_rows_back(g, p_key, p_is_rescue);
 
-    PERFORM graphprune._insert_row(g, g.table_oid, v_row);
-    IF NOT EXISTS (SELECT FROM graphprune._existing(g, ARRAY[p_key])) THEN
-        RAISE triggered_action_exception USING
-            MESSAGE = format('a trigger on %s gave the row another key', g.table_oid::regclass);
-    END IF;
-    PERFORM graphprune._put_owned_row_back(g, owned) FROM jsonb_array_elements(v_owned) owned;
+    DELETE FROM graphprune_private._saved_rows WHERE ctid = v_saved.ctid;
     INSERT INTO graphprune._returns (graph_id, restored, rescued)
-    VALUES (g.id, (NOT p_rescue)::integer, p_rescue::integer);
+    VALUES (g.id, (NOT p_is_rescue)::integer, p_is_rescue::integer);
     RETURN true;
 END
 $$;
+CALL graphprune._set_planner('_put_back', 'by index');
+CALL graphprune._set_exact_text('_put_back');
 
-CREATE OR REPLACE FUNCTION graphprune._put_parents_back(
-    g graphprune._graph, p_row jsonb, p_rescue boolean, p_children text[]
-)
-RETURNS void
-LANGUAGE plpgsql
+-- A saved row under the names that its columns have now.
+CREATE OR REPLACE FUNCTION graphprune._row_to_insert(l graphprune_private._layouts, p_row jsonb)
+RETURNS jsonb
+LANGUAGE plpgsql STABLE
 AS $$
-DECLARE
-    v_missing record;
-    v_tried text;
-    v_graph graphprune._graph;
 BEGIN
-    LOOP
-        v_missing := graphprune._missing_parent(g.table_oid, p_row);
-        EXIT WHEN v_missing.parent IS NULL;
-        IF v_missing::text = v_tried THEN
-            RAISE foreign_key_violation USING MESSAGE = format('it points at (%s) = (%s) of %s, which is gone',
-                graphprune._column_list(v_missing.targets), v_missing.value, v_missing.parent::regclass);
-        END IF;
-        v_tried := v_missing::text;
-
-        v_graph := graphprune._described_graph_on(v_missing.parent, g);
-        IF v_graph.id IS NOT NULL THEN
-            PERFORM graphprune._put_back(
-                v_graph, graphprune._saved_key(v_graph, v_missing.targets, v_missing.value), p_rescue, p_children);
-        END IF;
-    END LOOP;
-END
-$$;
-
--- An owned row comes back once every row that it points at exists. While one of those is saved, it waits with that.
-CREATE OR REPLACE FUNCTION graphprune._put_owned_row_back(g graphprune._graph, p_owned jsonb)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    v_owner graphprune._graph := CASE WHEN p_owned ->> 'graph' = g.id::text THEN g
-        ELSE (
-            SELECT graphprune._describe(other)
-            FROM graphprune._graph other
-            WHERE other.id = (p_owned ->> 'graph')::uuid
-        ) END;
-    v_table oid := coalesce(
-        (SELECT r.host_table FROM unnest(v_owner.refs) r WHERE r.mark = p_owned ->> 'mark'),
-        graphprune._table(p_owned ->> 'schema', (p_owned ->> 'table')::name));
-    v_missing record;
-    v_graph graphprune._graph;
-    v_key text;
-BEGIN
-    IF v_table IS NULL THEN
-        RETURN;
+    IF l.untraced THEN
+        RAISE undefined_column USING MESSAGE = format(
+            '%s was made anew without the saved column %s, which may have been renamed; give it that name for the restore',
+            l.table_oid::regclass,
+            (SELECT min(quote_ident(c)) FROM unnest(l.columns) c WHERE NOT EXISTS (SELECT FROM graphprune._column(l.table_oid, c))));
     END IF;
+    RETURN graphprune._under_new_names(l, p_row);
+END
+$$;
 
-    -- Twice, because whoever has the missing entity's saved row may be putting it back.
-    FOR v_try IN 1 .. 2 LOOP
-        v_missing := graphprune._missing_parent(v_table, p_owned -> 'row');
-        IF v_missing.parent IS NULL THEN
-            BEGIN
-                PERFORM graphprune._insert_row(g, v_table, p_owned -> 'row');
-            EXCEPTION WHEN unique_violation THEN
-                NULL;  -- the host, or one of its triggers, has written that row anew
-            END;
-            RETURN;
+-- Puts back the saved entities, of any graph, that an entity's row points at. If one is gone for good, so is this row.
+CREATE OR REPLACE FUNCTION graphprune._put_parents_back(g graphprune._attached, p_row jsonb, p_is_rescue boolean)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_parent record;
+BEGIN
+    FOR v_parent IN SELECT * FROM graphprune._parents_of(g, g.table_oid, p_row) LOOP
+        IF NOT graphprune._hold_or_put_back(g, v_parent.parent_table, v_parent.targets, v_parent.value, p_is_rescue)
+            AND v_parent.on_delete <> 'nothing'
+        THEN
+            PERFORM graphprune._refuse_missing_parent(v_parent.parent_table, v_parent.targets, v_parent.value);
         END IF;
-
-        v_graph := graphprune._described_graph_on(v_missing.parent, g);
-        EXIT WHEN v_graph.id IS NULL;
-        v_key := graphprune._saved_key(v_graph, v_missing.targets, v_missing.value);
-        UPDATE graphprune_private._saved
-        SET owned = owned || jsonb_build_array(p_owned)
-        WHERE key = v_key AND graph_id = v_graph.id;
-        EXIT WHEN FOUND;
     END LOOP;
 END
 $$;
 
--- The graph whose entities a table holds, which is usually the one at hand.
-CREATE OR REPLACE FUNCTION graphprune._described_graph_on(p_table oid, p_at_hand graphprune._graph)
-RETURNS graphprune._graph
+-- The rows that a saved row points at, by a foreign key or by an owned reference of the graph at hand.
+--
+-- on_delete is what the delete of that parent does to the row: cascade, set null, set default, refuse or, for a key
+-- that is not enforced, nothing. `columns` are those that it sets.
+CREATE OR REPLACE FUNCTION graphprune._parents_of(g graphprune._attached, p_table oid, p_row jsonb)
+RETURNS TABLE (parent_table oid, targets name[], value text, on_delete text, columns name[], key_name name)
+LANGUAGE sql STABLE
+AS $$
+    SELECT k.parent_table, k.targets, value, k.on_delete, k.columns_to_set, k.key_name
+    FROM (
+        SELECT
+            confrelid, graphprune._column_names(confrelid, confkey), graphprune._column_names(conrelid, conkey),
+            CASE WHEN NOT graphprune._is_enforced(oid) THEN 'nothing' WHEN confdeltype = 'c' THEN 'cascade'
+                WHEN confdeltype = 'n' THEN 'set null' WHEN confdeltype = 'd' THEN 'set default' ELSE 'refuse' END,
+            graphprune._column_names(conrelid, coalesce(confdelsetcols, conkey)), conname
+        FROM pg_constraint c
+        -- A key with a PERIOD, and one to a table that we may not read, are left to PostgreSQL's own check.
+        WHERE conrelid = p_table AND contype = 'f' AND conparentid = 0 AND NOT graphprune._has_period(c)
+          AND has_table_privilege(confrelid, 'SELECT') AND NOT row_security_active(confrelid)
+        UNION ALL
+        SELECT g.table_oid, r.targets, r.columns, 'nothing', NULL, NULL
+        FROM graphprune._owned(g) r
+        WHERE r.host_table = p_table AND r.form <> 'foreign key'
+          AND (r.condition_column IS NULL OR p_row ->> r.condition_column = r.condition_value)
+    ) k (parent_table, targets, columns, on_delete, columns_to_set, key_name),
+        graphprune._join_value(ARRAY(SELECT p_row ->> c FROM unnest(k.columns) c)) value
+    WHERE value IS NOT NULL
+      -- A row may point at itself.
+      AND (k.parent_table = p_table
+        AND value = graphprune._join_value(ARRAY(SELECT p_row ->> t FROM unnest(k.targets) t))) IS NOT TRUE
+$$;
+
+-- Holds the row of a table that has this value, and says whether there is one. A deferred foreign key would tell
+-- only at commit, when the entity could no longer stay saved.
+CREATE OR REPLACE FUNCTION graphprune._hold_parent(p_table oid, p_targets name[], p_value text)
+RETURNS boolean
+LANGUAGE sql
+AS $$
+    SELECT graphprune._hold(p_table, graphprune._same_value_sql(p_table, p_targets, 'e.%1$I', 'v.value'), ARRAY[p_value])
+        = '{}'
+$$;
+
+-- The same, but a row that is a saved entity is put back first.
+CREATE OR REPLACE FUNCTION graphprune._hold_or_put_back(
+    g graphprune._attached, p_table oid, p_targets name[], p_value text, p_is_rescue boolean
+)
+RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF graphprune._hold_parent(p_table, p_targets, p_value) THEN
+        RETURN true;
+    END IF;
+    g := graphprune._described_graph_of(p_table, g);
+    IF g.id IS NULL THEN
+        RETURN false;
+    END IF;
+    PERFORM graphprune._put_back(g, graphprune._saved_key(g, graphprune._handle_of(g, p_targets), p_value), p_is_rescue);
+    RETURN graphprune._hold_parent(p_table, p_targets, p_value);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._refuse_missing_parent(p_table oid, p_targets name[], p_value text)
+RETURNS void
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RAISE foreign_key_violation USING MESSAGE = format('it points at (%s) = (%s) of %s, which is gone',
+        graphprune._column_list(p_targets), p_value, p_table::regclass);
+END
+$$;
+
+-- The described graph whose entities a table holds, which is usually the one at hand. NULL if there is none.
+CREATE OR REPLACE FUNCTION graphprune._described_graph_of(p_table oid, p_at_hand graphprune._attached)
+RETURNS graphprune._attached
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    g graphprune._graph;
+    g graphprune._attached;
 BEGIN
     IF p_table = p_at_hand.table_oid THEN
         RETURN p_at_hand;
     END IF;
-    g := graphprune._graph_on(p_table);
+    g := graphprune._graph_of_table(p_table);
     RETURN CASE WHEN g.id IS NOT NULL THEN graphprune._describe(g) END;
 END
 $$;

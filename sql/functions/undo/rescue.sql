@@ -1,77 +1,82 @@
--- Called by a trigger whose row names an entity that it could not hold: either the entity is missing,
--- or a migration has changed what the trigger was written for. Holds what exists, and puts back what is saved.
-CREATE OR REPLACE FUNCTION graphprune._rescue(
-    p_graph_id uuid, p_mark text, p_table oid, p_new anyelement, p_old anyelement
-)
-RETURNS void
+-- Rescue: putting an entity back because a write names it. It runs in the writer's transaction, as graphprune's owner.
+--
+-- The writer may have no right to read the row. So no error and no notice from beneath here reaches it, since a
+-- constraint or a host's trigger may quote the saved values.
+
+-- Holds the entities that p_values name, as a foreign key would, and puts back those that are saved. g has been
+-- followed through migrations, and the values are those of the columns p_targets. Returns the values whose entity is
+-- saved and cannot come back.
+CREATE OR REPLACE FUNCTION graphprune._hold_or_rescue(g graphprune._attached, p_targets name[], p_values text[])
+RETURNS text[]
 LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-SET datestyle = ISO
-SET intervalstyle = postgres
-SET extra_float_digits = 3
-SET jit = off
+SET client_min_messages = error
 AS $$
 DECLARE
-    g graphprune._graph := (SELECT stored FROM graphprune._graph stored WHERE stored.id = p_graph_id);
-    r graphprune._reference := (SELECT known FROM unnest(g.refs) known WHERE known.mark = p_mark LIMIT 1);
-    v_named_sql text;
-    v_values text[];
+    -- An entity that someone else puts back is not held yet, and may be collected again. This only bounds a fault.
+    c_most_rounds CONSTANT integer := 10;
+    h graphprune._handle := graphprune._handle_of(g, p_targets);
+    v_described graphprune._attached;
+    v_refused text[] := '{}'::text[];
     v_missing text[];
     v_value text;
-    v_is_back boolean;
     v_key text;
+    v_is_back boolean;
 BEGIN
-    IF graphprune._serves(p_graph_id, p_mark, p_table) IS NOT TRUE THEN
-        RETURN;
-    END IF;
-    g := graphprune._locate(g);
-    r.host_table := p_table;
+    FOR v_round IN 1 .. c_most_rounds LOOP
+        EXIT WHEN p_values = '{}';
+        v_missing := graphprune._hold(g.table_oid, h.named_sql, p_values);
+        p_values := '{}'::text[];
 
-    BEGIN
-        v_values := graphprune._values_named(g, r, p_new, p_old);
-        v_named_sql := graphprune._named_sql(g, r.targets, 'v.value');
-        PERFORM graphprune._hold(g.table_oid, v_named_sql, '{}');
-        PERFORM FROM graphprune._existing(g, v_values, r.targets) WHERE r.targets <> ARRAY[g.key_column];
-    EXCEPTION
-        WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
-        THEN
-        RETURN;  -- the collector does not understand these tables either, and has stopped
-    END;
-
-    -- An entity that someone else puts back is not held yet, and may be collected again. Ten rounds only bound a fault.
-    FOR v_try IN 1 .. 10 LOOP
-        EXIT WHEN v_values = '{}';
-        v_missing := graphprune._hold(g.table_oid, v_named_sql, v_values);
-        v_values := '{}'::text[];
         FOREACH v_value IN ARRAY v_missing LOOP
             v_key := NULL;
             BEGIN
                 -- Under one snapshot, an entity is in its table or saved, and never between the two.
-                SELECT
-                    graphprune._saved_key(g, r.targets, v_value),
-                    EXISTS (SELECT FROM graphprune._existing(g, ARRAY[v_value], r.targets))
+                SELECT graphprune._saved_key(g, h, v_value), EXISTS (SELECT FROM graphprune._existing(g, ARRAY[v_value], h.columns))
                 INTO v_key, v_is_back;
                 CONTINUE WHEN v_key IS NULL AND NOT v_is_back;
-                PERFORM graphprune._put_back(graphprune._describe(stored), v_key, p_rescue => true)
-                FROM graphprune._graph stored
-                WHERE stored.id = g.id AND NOT v_is_back;
-                v_values := v_values || v_value;
-                -- A deferred trigger also fires for a row that has gone since, whose loss this insert would overrule.
-                PERFORM graphprune._queue_changes(g.id, 'lost_use', ARRAY[v_key])
-                WHERE NOT v_is_back AND g.kind = 'table' AND r.role = 'use' AND r.deferral <> '';
-            EXCEPTION
-                WHEN transaction_rollback OR lock_not_available THEN
-                    RAISE;
-                WHEN OTHERS THEN
-                    -- A foreign key says this itself, unless its row has gone again by then.
-                    IF NOT r.enforced AND v_key IS NOT NULL THEN
-                        RAISE foreign_key_violation USING
-                            MESSAGE = format('%s names key %s of %s, which was collected and cannot come back',
-                                graphprune._spell(r), v_key, g.table_oid::regclass),
-                            HINT = 'look the row up again';
+
+                IF NOT v_is_back THEN
+                    v_described := coalesce(v_described, graphprune._describe(graphprune._stored_graph(g.id)));
+                    -- A row that comes back counts as new. But the write may give it no use, as when the written row
+                    -- is owned or is skipped by ON CONFLICT, and it must then go again.
+                    IF graphprune._put_back(v_described, v_key, p_is_rescue => true) AND NOT g.collect_never_used THEN
+                        PERFORM graphprune._queue_changes(g.id, 'lost_use', ARRAY[v_key]);
                     END IF;
+                END IF;
+                p_values := p_values || v_value;
+            EXCEPTION
+                WHEN transaction_rollback OR lock_not_available OR query_canceled THEN
+                    RAISE EXCEPTION USING ERRCODE = SQLSTATE, MESSAGE = format('%s while a collected row of %s was put back',
+                        CASE SQLSTATE WHEN '40001' THEN 'could not serialize access' WHEN '40P01' THEN 'deadlock detected'
+                            WHEN '55P03' THEN 'a lock was not available' ELSE 'the statement was cancelled or timed out' END,
+                        g.table_oid::regclass);
+                WHEN OTHERS OR assert_failure THEN
+                    v_refused := v_refused || ARRAY(SELECT v_value WHERE v_key IS NOT NULL);
             END;
         END LOOP;
     END LOOP;
+    RETURN v_refused;
+END
+$$;
+
+-- Rescues the entities that rows already in this table name. It is for rows that no trigger saw being written: those
+-- of a partition that was attached filled, and those of a use that has just been declared. Returns whether all came.
+CREATE OR REPLACE FUNCTION graphprune._rescue_for_table(g graphprune._attached, r graphprune._ref, p_table oid)
+RETURNS boolean
+LANGUAGE plpgsql
+SET enable_seqscan = on
+AS $$
+DECLARE
+    v_dangling text[];
+BEGIN
+    IF NOT EXISTS (SELECT FROM graphprune._saved_until(g.id, 'infinity')) THEN
+        RETURN true;
+    END IF;
+    EXECUTE format(
+        'SELECT ARRAY(SELECT DISTINCT v.value FROM (%s) v WHERE v.value IS NOT NULL AND NOT EXISTS (SELECT FROM %s WHERE %s))',
+        graphprune._texts_sql(g, r, 'u', 'ONLY ' || p_table::regclass), graphprune._entities_sql(g),
+        (graphprune._handle_of(g, r.targets)).named_sql)
+    INTO v_dangling;
+    RETURN graphprune._hold_or_rescue(g, r.targets, v_dangling) = '{}';
 END
 $$;

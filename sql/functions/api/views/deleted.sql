@@ -6,11 +6,7 @@ SELECT
     s.row,
     s.reason,
     s.deleted_at
-FROM graphprune_private._saved s
-WHERE s.deleted_at > ((
-    SELECT jsonb_object_agg(id, statement_timestamp() - undo_window)
-    FROM graphprune._graph
-    WHERE undo_window > interval '0'
-) ->> s.graph_id::text)::timestamptz;
+FROM graphprune_private._saved_rows s
+WHERE s.part = 'entity' AND s.deleted_at > ((TABLE graphprune._window_starts) ->> s.graph_id::text)::timestamptz;
 
 COMMENT ON VIEW graphprune.deleted IS 'The saved entities. DELETE from it to erase them for good.';

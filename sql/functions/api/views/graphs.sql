@@ -12,8 +12,11 @@ SELECT
     located.name,
     g.collect_never_used,
     g.undo_window,
-    g.keep
-FROM graphprune._graph g, graphprune._locate(g) located;
+    g.keep,
+    g.outbox::text COLLATE "default" AS outbox,
+    g.sweep,
+    g.daily_limit
+FROM graphprune._attached g, graphprune._locate(g) located;
 
 CREATE OR REPLACE TRIGGER change_settings INSTEAD OF UPDATE ON graphprune.graphs
 FOR EACH ROW EXECUTE FUNCTION graphprune._change_settings();
@@ -26,7 +29,7 @@ BEGIN
             || string_agg(format('ALTER %I SET DEFAULT %s', a.attname, pg_get_expr(d.adbin, d.adrelid)), ', ')
         FROM pg_attrdef d
         JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum)
-        WHERE d.adrelid = 'graphprune._graph'::regclass
+        WHERE d.adrelid = 'graphprune._attached'::regclass
           AND a.attname IN (
             SELECT attname FROM pg_attribute WHERE attrelid = 'graphprune.graphs'::regclass AND attname <> 'id'
           )

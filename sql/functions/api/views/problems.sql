@@ -1,5 +1,5 @@
 CREATE OR REPLACE VIEW graphprune.problems AS
-SELECT p.* FROM graphprune._graph g, graphprune._problems_of(g) p
+SELECT p.* FROM graphprune._attached g, graphprune._problems_of(g) p
 UNION ALL
 SELECT * FROM graphprune._strays()
 UNION ALL
@@ -7,9 +7,9 @@ SELECT * FROM graphprune._backlog_problems()
 UNION ALL
 SELECT
     (graphprune._locate(g)).name,
-    'an upgrade is not finished, and the backlog from before it waits for that',
+    'an upgrade is not finished, and nothing is collected until it is',
     'run graphprune install'
-FROM graphprune._graph g
-WHERE (SELECT graphprune._table('graphprune', '_queue')) IS NOT NULL;
+FROM graphprune._attached g
+WHERE (SELECT graphprune._is_half_upgraded());
 
 COMMENT ON VIEW graphprune.problems IS 'Everything that needs an operator. Empty when all is well.';

@@ -1,0 +1,137 @@
+-- From what an operator gave `attach` to the description of a table graph. Nothing is stored here.
+--
+-- p_given is an object with the arguments of graphprune.attach_table, by their names. What it lacks is kept as the
+-- graph has it, unless `replace` is true. p_path is the search path on which the table is looked for.
+
+CREATE OR REPLACE FUNCTION graphprune._declare(p_given jsonb, p_path name[])
+RETURNS graphprune._attached
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- The keep rule is tried on so many rows, to catch one that parses and then fails.
+    c_trial_rows CONSTANT integer := 100;
+    v_replaces boolean := (p_given -> 'replace' = 'true') IS TRUE;
+    g graphprune._attached := graphprune._graph_to_declare(graphprune._table_typed(p_given ->> 'table', p_path));
+BEGIN
+    g.given_name := coalesce(p_given ->> 'name', g.given_name);
+    g := graphprune._describe(g);
+    IF EXISTS (SELECT FROM graphprune._entity_faults(g)) THEN
+        PERFORM graphprune._refuse(g, '{unfit}');
+    END IF;
+
+    IF p_given ->> 'keep' IS NOT NULL OR v_replaces THEN
+        g.keep := graphprune._as_rule(p_given ->> 'keep');
+    END IF;
+    IF p_given ->> 'outbox' IS NOT NULL OR v_replaces THEN
+        g.outbox := (graphprune._column_typed(g.table_oid, nullif(p_given ->> 'outbox', ''))).attname;
+        g.outbox_attnum := NULL;
+    END IF;
+    g.refs := graphprune._with_given_references(g, p_given, v_replaces);
+
+    g := graphprune._describe(g);
+    PERFORM graphprune._refuse_to_attach(g, '{unfit, unknown, undecided, slow}');
+    IF g.keep IS NOT NULL THEN
+        PERFORM graphprune._try_rule(g, c_trial_rows);
+    END IF;
+    RETURN g;
+END
+$$;
+
+-- The stored graph of a table, also if that table was made anew, or else a draft.
+CREATE OR REPLACE FUNCTION graphprune._graph_to_declare(p_table oid)
+RETURNS graphprune._attached
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    g graphprune._attached;
+    v_names record;
+BEGIN
+    SELECT * INTO v_names FROM graphprune._names_of(p_table);
+    IF v_names.schema_name IN ('graphprune', 'graphprune_private', 'information_schema')
+        OR starts_with(v_names.schema_name, 'pg_')
+    THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('%s is not an application''s table', p_table::regclass),
+            HINT = 'attach a permanent table of your own';
+    END IF;
+
+    g := graphprune._graph_of_table(p_table);
+    IF g.id IS NULL THEN
+        SELECT known.* INTO g
+        FROM graphprune._attached known
+        WHERE (known.schema_name, known.table_name) = (v_names.schema_name, v_names.table_name)
+          AND (graphprune._locate(known)).table_oid = p_table;
+    END IF;
+    IF g.kind = 'schema'
+        OR g.id IS NULL AND v_names.table_name = 'entities'
+            AND v_names.schema_name IN (SELECT graphprune._schemas_with_tables())
+    THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('%s holds the entities of a schema graph', p_table::regclass),
+            HINT = format('attach it with graphprune install --schema %s', graphprune._shell_word(v_names.schema_name));
+    END IF;
+    RETURN CASE WHEN g.id IS NULL THEN graphprune._draft('table', v_names.schema_name, v_names.table_name) ELSE g END;
+END
+$$;
+
+-- A described graph's references, with those that were given.
+CREATE OR REPLACE FUNCTION graphprune._with_given_references(g graphprune._attached, p_given jsonb, p_replaces boolean)
+RETURNS graphprune._ref[]
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_given graphprune._ref[] := '{}'::graphprune._ref[];
+    v_role text;
+    v_text text;
+    r graphprune._ref;
+BEGIN
+    FOR v_role, v_text IN
+        SELECT roles.role, typed.text
+        FROM (VALUES (1, 'ignore', 'ignored'), (2, 'uses', 'use'), (3, 'owns', 'owned'), (4, 'sources', 'source'))
+                roles (place, argument, role),
+            jsonb_array_elements_text(nullif(p_given -> roles.argument, 'null')) WITH ORDINALITY typed (text, place)
+        ORDER BY roles.place, typed.place
+    LOOP
+        r := CASE v_role WHEN 'source' THEN graphprune._read_source(g, v_text)
+            ELSE graphprune._read_reference(g, v_text, v_role) END;
+        IF EXISTS (SELECT FROM unnest(v_given) other WHERE other.role <> r.role AND graphprune._displaces(g, r, other)) THEN
+            RAISE invalid_parameter_value USING
+                MESSAGE = format('%s was given two roles', graphprune._spell(r)),
+                HINT = 'name it in only one of --uses, --owns, --source and --ignore';
+        END IF;
+        v_given := v_given || r;
+        g.refs := r || ARRAY(SELECT other FROM unnest(g.refs) other WHERE NOT graphprune._displaces(g, r, other));
+    END LOOP;
+
+    IF p_replaces THEN
+        -- Describing the graph finds each foreign key again, as a use. One that is a use already keeps its triggers.
+        RETURN ARRAY(
+            SELECT kept FROM unnest(g.refs) kept
+            WHERE kept.mark IN (SELECT mark FROM unnest(v_given)) OR kept.form = 'foreign key' AND kept.role = 'use'
+        );
+    END IF;
+    RETURN g.refs;
+END
+$$;
+
+-- Whether declaring r takes the reference `other` back. References on one column add up where they say different
+-- things about it: other paths, other names, or other conditions.
+CREATE OR REPLACE FUNCTION graphprune._displaces(g graphprune._attached, r graphprune._ref, other graphprune._ref)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE
+        WHEN r.mark = other.mark THEN true
+        -- A source is known by both of its columns.
+        WHEN (r.role, other.role) = ('ignored', 'source') AND (r.host_table, r.columns) = (g.table_oid, other.targets)
+            THEN true
+        WHEN (r.role, other.role) = ('source', 'ignored') AND (other.host_table, other.columns) = (g.table_oid, r.targets)
+            THEN true
+        WHEN (r.schema_name, r.table_name, r.columns) <> (other.schema_name, other.table_name, other.columns) THEN false
+        WHEN 'ignored' IN (r.role, other.role) OR other.state = 'keyless' THEN true
+        WHEN r.role = other.role OR 'source' IN (r.role, other.role) THEN false
+        -- One row cannot be both a use and owned.
+        ELSE (r.condition_column = other.condition_column AND r.condition_value <> other.condition_value) IS NOT TRUE
+    END
+$$;

@@ -1,0 +1,72 @@
+-- What `attach` prints: what the graph would be, and what it would do to today's rows. It reads the whole table.
+
+CREATE OR REPLACE FUNCTION graphprune._plan(g graphprune._attached)
+RETURNS jsonb
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN (
+        SELECT jsonb_build_object(
+            'graph', g.name,
+            'key', array_to_string((g.key).columns, ', '),
+            'keep', g.keep,
+            'outbox', g.outbox,
+            'attached_before', g.number IS NOT NULL,
+            'accepts', CASE WHEN NOT g.collect_never_used THEN coalesce(g.missed, graphprune._gap(g)) END,
+            'collect_never_used', g.collect_never_used,
+            'grace_seconds', extract(epoch FROM coalesce(g.grace, graphprune._default_of('grace')::interval)),
+            'undo_window_seconds',
+                extract(epoch FROM coalesce(g.undo_window, graphprune._default_of('undo_window')::interval)),
+            'unused', count(*) FILTER (WHERE kept_by IS NULL),
+            'kept', count(kept_by),
+            'references', ARRAY(SELECT graphprune._plan_of_reference(g, r) FROM unnest(g.refs) r WHERE r.state <> 'gone'),
+            'delete_triggers', ARRAY(SELECT to_jsonb(t) FROM graphprune._delete_triggers_of_host(g) t))
+        FROM graphprune._all_unused(g)
+    );
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._plan_of_reference(g graphprune._attached, r graphprune._ref)
+RETURNS jsonb
+LANGUAGE sql STABLE
+AS $$
+    SELECT jsonb_build_object(
+        'schema', r.schema_name,
+        'table', r.table_name,
+        'column', array_to_string(r.columns, ', '),
+        'role', CASE r.role WHEN 'nested' THEN 'owned' ELSE r.role END,
+        'form', r.form,
+        'path', r.path,
+        'entity_column', CASE WHEN r.role = 'source' OR r.role IN ('use', 'owned') AND r.targets <> (g.key).columns
+            THEN array_to_string(r.targets, ', ') END,
+        'condition', quote_ident(r.condition_column) || ' = ' || quote_literal(r.condition_value),
+        'deferred', r.is_deferred IS TRUE,
+        'keeps', CASE WHEN r.role IN ('use', 'source') AND r.form <> 'foreign key' THEN graphprune._count_used(g, r) END)
+$$;
+
+-- The host's own triggers that a delete of an entity fires. No undo reverses what they do.
+CREATE OR REPLACE FUNCTION graphprune._delete_triggers_of_host(g graphprune._attached)
+RETURNS TABLE ("table" text, name name)
+LANGUAGE sql STABLE
+AS $$
+    SELECT t.tgrelid::regclass::text, t.tgname
+    FROM pg_trigger t
+    WHERE t.tgrelid IN (SELECT g.table_oid UNION SELECT host_table FROM graphprune._owned(g))
+      -- This bit of the type is set for a trigger on DELETE.
+      AND t.tgtype & 8 <> 0
+      AND NOT t.tgisinternal
+      AND t.tgenabled IN ('O', 'A')
+      AND t.oid NOT IN (SELECT id FROM graphprune._our_triggers())
+    ORDER BY 1, 2
+$$;
+
+-- A setting's default, for a graph that is not stored yet.
+CREATE OR REPLACE FUNCTION graphprune._default_of(p_setting name)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT split_part(pg_get_expr(d.adbin, d.adrelid), '''', 2)
+    FROM graphprune._column('graphprune._attached'::regclass, p_setting) a
+    JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
+$$;

@@ -1,0 +1,120 @@
+-- Changing a graph's settings, which users do by an UPDATE of the view graphprune.graphs.
+
+-- It runs as graphprune's owner, as an UPDATE of a plain view would.
+CREATE OR REPLACE FUNCTION graphprune._change_settings()
+RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_before graphprune._attached := graphprune._graph_named(OLD.name);
+    g graphprune._attached;
+BEGIN
+    IF (NEW.id, NEW.schema_name) IS DISTINCT FROM (OLD.id, OLD.schema_name)
+        OR NEW.name <> OLD.name AND v_before.kind = 'schema'
+    THEN
+        RAISE feature_not_supported USING
+            MESSAGE = 'id, schema_name and a schema graph''s name are not settings',
+            HINT = 'rename the schema, and its graph follows';
+    END IF;
+    IF NEW.name IS DISTINCT FROM OLD.name THEN
+        PERFORM graphprune._refuse_taken_name(v_before.id, NEW.name);
+    END IF;
+    IF NEW.outbox IS DISTINCT FROM OLD.outbox THEN
+        PERFORM graphprune._change_outbox(v_before.id, nullif(NEW.outbox, '')::name);
+    END IF;
+    PERFORM graphprune._wait_for_batches(v_before);
+
+    -- Only what this statement changed is written, so that it undoes nobody else's change.
+    g := graphprune._write_settings(v_before.id, (
+        SELECT coalesce(jsonb_object_agg(key, value), '{}')
+        FROM jsonb_each(to_jsonb(NEW))
+        WHERE value <> to_jsonb(OLD) -> key
+    ));
+    PERFORM graphprune._apply_settings(v_before, g);
+    NEW.collect_never_used := g.collect_never_used;
+    NEW.keep := g.keep;
+    RETURN NEW;
+END
+$$;
+
+-- Stores the settings in p_changed, and returns the graph.
+CREATE OR REPLACE FUNCTION graphprune._write_settings(p_graph_id uuid, p_changed jsonb)
+RETURNS graphprune._attached
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    g graphprune._attached;
+    v_constraint text;
+    v_column text;
+BEGIN
+    UPDATE graphprune._attached stored
+    SET (given_name, name, paused, grace, max_lag, undo_window, collect_never_used, keep, sweep, daily_limit,
+        temporal_cap, temporal_window, semantic_cap, semantic_threshold) = (
+        SELECT
+            coalesce(p_changed ->> 'name', stored.given_name), changed.name,
+            changed.paused, changed.grace, changed.max_lag, changed.undo_window,
+            -- This default depends on the kind, so the view cannot have it.
+            coalesce(changed.collect_never_used, (graphprune._draft(stored.kind, NULL, NULL)).collect_never_used),
+            graphprune._as_rule(changed.keep), changed.sweep, changed.daily_limit,
+            changed.temporal_cap, changed.temporal_window, changed.semantic_cap, changed.semantic_threshold
+        FROM jsonb_populate_record(stored, p_changed) changed
+    )
+    WHERE stored.id = p_graph_id
+    RETURNING * INTO g;
+    RETURN g;
+EXCEPTION WHEN check_violation OR not_null_violation THEN
+    -- PostgreSQL's own error would print the graph's whole row. A constraint's name says what it allows.
+    GET STACKED DIAGNOSTICS v_constraint = CONSTRAINT_NAME, v_column = COLUMN_NAME;
+    RAISE EXCEPTION USING
+        ERRCODE = SQLSTATE,
+        CONSTRAINT = v_constraint,
+        MESSAGE = CASE WHEN v_column <> '' THEN format('%s must not be NULL', v_column)
+            ELSE format('%s must be %s', split_part(v_constraint, '_is_', 1),
+                replace(split_part(v_constraint, '_is_', 2), '_', ' ')) END,
+        HINT = 'SET it to DEFAULT for its usual value';
+END
+$$;
+
+-- Makes new settings hold for what is queued and saved already.
+CREATE OR REPLACE FUNCTION graphprune._apply_settings(p_before graphprune._attached, g graphprune._attached)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF g.keep IS DISTINCT FROM p_before.keep THEN
+        IF g.keep IS NOT NULL THEN
+            PERFORM graphprune._refuse(graphprune._describe(g), '{unfit}');
+            PERFORM graphprune._try_rule(graphprune._describe(g), 100);
+        END IF;
+        PERFORM graphprune._wake_ruled(g.id);
+    END IF;
+    -- A longer window must not bring back what had expired under the shorter one.
+    WHILE g.undo_window > p_before.undo_window LOOP
+        EXIT WHEN NOT graphprune._expire(p_before);
+    END LOOP;
+    IF g.collect_never_used AND NOT p_before.collect_never_used THEN
+        PERFORM graphprune._start_rescan(g, 'recheck');
+        UPDATE graphprune._attached SET missed = NULL WHERE id = g.id;
+    END IF;
+END
+$$;
+
+-- The triggers on the entities read the outbox's column, so changing it is a repair of the graph.
+CREATE OR REPLACE FUNCTION graphprune._change_outbox(p_graph_id uuid, p_column name)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    g graphprune._attached;
+BEGIN
+    PERFORM graphprune._lock_for_change(p_graph_id);
+    g := graphprune._stored_graph(p_graph_id);
+    g.outbox := p_column;
+    g.outbox_attnum := NULL;
+    g := graphprune._describe(g);
+    PERFORM graphprune._refuse_to_attach(
+        g, CASE WHEN p_column IS NULL THEN ARRAY['unfit'] ELSE ARRAY['unfit', 'unknown', 'slow'] END);
+    PERFORM graphprune._attach(g, interval '30 seconds');
+END
+$$;

@@ -1,0 +1,128 @@
+-- Reading the names and JSON paths that an operator typed. A bad one is refused with what may have been meant.
+
+-- The table that is written as TABLE or SCHEMA.TABLE. The first form is looked for in the schemas of p_path.
+CREATE OR REPLACE FUNCTION graphprune._table_typed(p_text text, p_path name[])
+RETURNS oid
+LANGUAGE sql STABLE
+AS $$
+    SELECT graphprune._named_table(graphprune._parts(p_text, 1, 'TABLE or SCHEMA.TABLE'), p_path)
+$$;
+
+-- The parts of a name that is spelled as in SQL. It must have p_least of them, or one more for the schema.
+CREATE OR REPLACE FUNCTION graphprune._parts(p_text text, p_least integer, p_form text)
+RETURNS name[]
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    v_parts name[];
+BEGIN
+    BEGIN
+        v_parts := parse_ident(p_text)::name[];
+    EXCEPTION WHEN invalid_parameter_value THEN
+        v_parts := NULL;
+    END;
+    IF (cardinality(v_parts) - p_least IN (0, 1)) IS NOT TRUE THEN
+        RAISE invalid_name USING
+            MESSAGE = format('%s is not written as %s', quote_nullable(p_text), p_form),
+            HINT = 'spell names as in SQL, in double quotes if they have capitals or odd characters';
+    END IF;
+    RETURN v_parts;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._named_table(p_parts name[], p_path name[])
+RETURNS oid
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_name name := p_parts[cardinality(p_parts)];
+    v_schemas name[] := CASE cardinality(p_parts) WHEN 2 THEN p_parts[:1] ELSE p_path END;
+    v_table oid := (SELECT t FROM unnest(v_schemas) s, graphprune._table(s, v_name) t WHERE t IS NOT NULL LIMIT 1);
+BEGIN
+    IF v_table IS NULL THEN
+        RAISE undefined_table USING
+            MESSAGE = format('table %s does not exist',
+                (SELECT string_agg(quote_ident(part), '.') FROM unnest(p_parts) part)),
+            HINT = coalesce((
+                SELECT format('did you mean %s? Names are spelled as in SQL',
+                    graphprune._shell_word(oid::regclass::text))
+                FROM pg_class
+                WHERE lower(relname::text COLLATE "default") = lower(v_name::text COLLATE "default")
+                  AND relkind IN ('r', 'p')
+                ORDER BY relnamespace::regnamespace::name = ANY (v_schemas) DESC
+                LIMIT 1
+            ), 'check its name, and give its schema as in SCHEMA.TABLE');
+    END IF;
+    RETURN v_table;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._named_column(p_table oid, p_name name)
+RETURNS pg_catalog.pg_attribute
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    a pg_attribute;
+BEGIN
+    SELECT * INTO a FROM graphprune._column(p_table, p_name);
+    IF NOT FOUND THEN
+        RAISE undefined_column USING
+            MESSAGE = format('%s has no column %I', p_table::regclass, p_name),
+            HINT = (
+                SELECT coalesce(
+                    'did you mean ' || min(quote_ident(attname)) FILTER (WHERE lower(attname) = lower(p_name))
+                        || '? Names are spelled as in SQL',
+                    'its columns are ' || string_agg(quote_ident(attname), ', ' ORDER BY attnum),
+                    'check its name')
+                FROM pg_attribute
+                WHERE attrelid = p_table AND attnum > 0 AND NOT attisdropped
+            );
+    END IF;
+    RETURN a;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._checked_path(p_path text)
+RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT
+AS $$
+BEGIN
+    -- A strict path stops at the first item that does not fit, and would miss the keys after it.
+    IF p_path::jsonpath::text !~ E'^\\$([.[?]|$)' OR p_path::jsonpath::text ~ E'\\$"' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'it must start with $, and be neither strict nor hold a variable';
+    END IF;
+    RETURN p_path;
+EXCEPTION WHEN syntax_error OR data_exception OR feature_not_supported THEN
+    RAISE invalid_parameter_value USING
+        MESSAGE = format('%L is not a JSON path to keys: %s', p_path, SQLERRM),
+        HINT = 'write it as in TABLE.COLUMN:$.tags[*].id';
+END
+$$;
+
+-- A path that stops one level short of the keys would keep nothing, so some of what it finds is looked at.
+CREATE OR REPLACE FUNCTION graphprune._refuse_path_to_objects(r graphprune._ref)
+RETURNS void
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_only_objects boolean;
+BEGIN
+    IF (SELECT graphprune._type_class(atttypid) FROM graphprune._column(r.host_table, r.columns[1])) = 'json' THEN
+        EXECUTE format($sql$
+            SELECT bool_and(jsonb_typeof(item) = 'object')
+            FROM (
+                SELECT jsonb_path_query(graphprune._as_jsonb(u.%I::json), $1::jsonpath, silent => true)
+                FROM %s u
+                LIMIT 1000
+            ) found (value), jsonb_path_query(value, '$[*] ? (@ != null)') item
+            $sql$, r.columns[1], r.host_table::regclass)
+        INTO v_only_objects
+        USING r.path;
+    END IF;
+    IF v_only_objects THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%L finds objects in %s, and no keys', r.path, graphprune._spell(r)),
+            HINT = format('go on to the field that holds the key, as in %s.id', r.path);
+    END IF;
+END
+$$;

@@ -1,0 +1,73 @@
+-- Locking hosts' tables for a change of triggers, without holding their writers up.
+
+-- Takes the locks for adding triggers to p_tables, and for dropping some from p_dropping, or gives up after p_patience.
+--
+-- Writers queue up behind a lock request that is waiting. So each attempt is short, releases what it got if it fails,
+-- and ends well before deadlock_timeout could make a writer the victim.
+CREATE OR REPLACE FUNCTION graphprune._lock_tables(p_tables regclass[], p_dropping regclass[], p_patience interval)
+RETURNS void
+LANGUAGE plpgsql
+SET lock_timeout = 0
+AS $$
+DECLARE
+    v_deadlock_timeout interval := current_setting('deadlock_timeout')::interval;
+    v_give_up_at timestamptz := clock_timestamp() + p_patience;
+    v_attempt interval := interval '25 ms';
+    v_family regclass[] := ARRAY(SELECT DISTINCT graphprune._family(t) FROM unnest(p_tables) t);
+    v_table regclass;
+    v_until timestamptz;
+BEGIN
+    LOOP
+        v_attempt := least(2 * v_attempt, 0.25 * v_deadlock_timeout, '250 ms');
+        BEGIN
+            -- This mode blocks no writer, so it can wait long enough to make autovacuum give way.
+            v_until := least(clock_timestamp() + 2 * v_deadlock_timeout * cardinality(v_family), v_give_up_at);
+            FOREACH v_table IN ARRAY p_tables LOOP
+                PERFORM graphprune._lock_table(v_table, 'SHARE UPDATE EXCLUSIVE', v_until);
+            END LOOP;
+
+            v_until := clock_timestamp() + v_attempt;
+            FOREACH v_table IN ARRAY p_tables LOOP
+                PERFORM graphprune._lock_table(
+                    v_table,
+                    CASE WHEN v_table = ANY (p_dropping) THEN 'ACCESS EXCLUSIVE' ELSE 'SHARE ROW EXCLUSIVE' END,
+                    v_until);
+            END LOOP;
+            RETURN;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            IF clock_timestamp() >= v_give_up_at THEN
+                RAISE lock_not_available USING
+                    MESSAGE = format('could not lock %s: a long transaction is using it', v_table),
+                    HINT = 'let that transaction end (see pg_stat_activity), then try again';
+            END IF;
+        END;
+        PERFORM pg_sleep_for(v_attempt * (2 + 2 * random()));
+    END LOOP;
+END
+$$;
+
+-- Locks one table, or raises lock_not_available at p_until.
+CREATE OR REPLACE FUNCTION graphprune._lock_table(p_table regclass, p_mode text, p_until timestamptz)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    EXECUTE format('SET LOCAL lock_timeout = %s; LOCK %s IN %s MODE',
+        greatest(1, round(1000 * extract(epoch FROM p_until - clock_timestamp()))), p_table, p_mode);
+END
+$$;
+
+-- Our proofs all take a lock and then look again. Above READ COMMITTED the second look would see nothing new.
+CREATE OR REPLACE FUNCTION graphprune._refuse_old_snapshot()
+RETURNS void
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
+        RAISE invalid_transaction_state USING
+            MESSAGE = format('isolation level %s gives graphprune no fresh snapshot after it takes a lock',
+                upper(current_setting('transaction_isolation'))),
+            HINT = 'call it in a READ COMMITTED transaction';
+    END IF;
+END
+$$;

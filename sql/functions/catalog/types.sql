@@ -1,0 +1,96 @@
+-- Questions to the catalog about types, operators and collations, and how to write each of them in SQL. What is
+-- written is qualified, so that it means the same on any search path.
+
+-- The type beneath any domains. A varchar counts as text, since it is compared as text.
+CREATE OR REPLACE FUNCTION graphprune._base_type(p_type oid)
+RETURNS oid
+LANGUAGE plpgsql STABLE STRICT
+AS $$
+BEGIN
+    RETURN coalesce(
+        graphprune._base_type((SELECT typbasetype FROM pg_type WHERE oid = p_type AND typtype = 'd')),
+        CASE p_type WHEN 'varchar'::regtype::oid THEN 'text'::regtype::oid ELSE p_type END);
+END
+$$;
+
+-- A type's name for a cast. It says "of any length", because a cast to plain `character` would cut a value to one.
+CREATE OR REPLACE FUNCTION graphprune._type_name(p_type oid)
+RETURNS text
+LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format_type(p_type, -1)
+$$;
+
+-- A type's class: integer, uuid, text, bytea or json, or one of those followed by [] for an array. It is NULL for a
+-- type that cannot hold a key. Types of one class can be compared with each other.
+CREATE OR REPLACE FUNCTION graphprune._type_class(p_type oid)
+RETURNS text
+LANGUAGE plpgsql STABLE STRICT
+AS $$
+DECLARE
+    t pg_type := (SELECT base FROM pg_type base WHERE oid = (SELECT graphprune._base_type(p_type)));
+BEGIN
+    RETURN CASE
+        WHEN t.oid::regtype IN ('smallint', 'integer', 'bigint') THEN 'integer'
+        WHEN t.oid::regtype IN ('json', 'jsonb') THEN 'json'
+        WHEN t.oid::regtype = 'uuid'::regtype THEN 'uuid'
+        WHEN t.oid::regtype = 'bytea'::regtype THEN 'bytea'
+        WHEN t.typcategory = 'S' THEN 'text'
+        WHEN t.typcategory = 'A' THEN graphprune._type_class(t.typelem) || '[]'
+    END;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._class_of(p_table oid, p_column name)
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN (SELECT graphprune._type_class(atttypid) FROM graphprune._column(p_table, p_column));
+END
+$$;
+
+-- The operator = between two base types. It is looked for in the first type's schema, since that of an extension
+-- such as citext need not be on any search path.
+CREATE OR REPLACE FUNCTION graphprune._equality(p_left oid, p_right oid)
+RETURNS oid
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN (
+        SELECT oid
+        FROM pg_operator
+        WHERE oprname = '=' AND oprleft = p_left AND oprright = p_right
+          AND oprnamespace = (SELECT typnamespace FROM pg_type WHERE oid = p_left)
+    );
+END
+$$;
+
+-- An operator as it is written in SQL. With NULL it is the built-in =, which serves enums and arrays of any type.
+CREATE OR REPLACE FUNCTION graphprune._operator_name(p_operator oid)
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN coalesce(
+        (SELECT format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname) FROM pg_operator WHERE oid = p_operator),
+        'OPERATOR(pg_catalog.=)');
+END
+$$;
+
+-- The cast from one type to another, or NULL if none is needed.
+CREATE OR REPLACE FUNCTION graphprune._cast(p_from oid, p_to oid)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT '::' || graphprune._type_name(oid) FROM pg_type WHERE oid = p_to AND oid <> p_from AND typtype <> 'p'
+$$;
+
+-- The COLLATE clause for a collation, or NULL for a type that has none.
+CREATE OR REPLACE FUNCTION graphprune._collate(p_collation oid)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = p_collation
+$$;

@@ -1,0 +1,165 @@
+-- Finding a graph, and finding its tables again after they were renamed, moved or restored.
+--
+-- A table is known by one of our triggers on it, its marker, which carries the graph's id and follows the table
+-- through renames and dumps. A stored OID or name only says where to look first.
+
+CREATE OR REPLACE FUNCTION graphprune._is_marked(p_table oid, p_trigger name, p_graph_id uuid)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM pg_trigger
+        WHERE tgrelid = p_table AND tgname = p_trigger AND substr(tgargs, 1, 36) = convert_to(p_graph_id::text, 'UTF8')
+    );
+END
+$$;
+
+-- The table that has this marker, given the OID and the names that it last had. NULL if there is no telling.
+CREATE OR REPLACE FUNCTION graphprune._marked_table(
+    p_trigger name, p_graph_id uuid, p_oid oid, p_schema name, p_name name
+)
+RETURNS oid
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF graphprune._is_marked(p_oid, p_trigger, p_graph_id) THEN
+        RETURN p_oid;
+    ELSIF graphprune._is_marked(graphprune._table(p_schema, p_name), p_trigger, p_graph_id) THEN
+        RETURN graphprune._table(p_schema, p_name);
+    END IF;
+    -- It was renamed and then dumped. If two tables have the marker, one is a copy, and either could be.
+    RETURN (
+        SELECT min(t.host_table)
+        FROM graphprune._our_triggers() t
+        WHERE t.name = p_trigger AND t.graph_id = p_graph_id::text
+        HAVING count(*) = 1
+    );
+END
+$$;
+
+-- The name of the trigger that marks a reference's table.
+CREATE OR REPLACE FUNCTION graphprune._marker_of(r graphprune._ref)
+RETURNS name
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE r.role
+        WHEN 'source' THEN 'graphprune_' || r.mark || '_delete'
+        WHEN 'nested' THEN '~ graphprune_' || r.mark || '_exact'
+        ELSE 'Graphprune_' || r.mark || '_hold'
+    END::name
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._stored_graph(p_graph_id uuid)
+RETURNS graphprune._attached
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    g graphprune._attached;
+BEGIN
+    SELECT * INTO g FROM graphprune._attached WHERE id = p_graph_id;
+    RETURN g;
+END
+$$;
+
+-- The stored graph whose entities a table holds, or NULL.
+CREATE OR REPLACE FUNCTION graphprune._graph_of_table(p_table oid)
+RETURNS graphprune._attached
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    g graphprune._attached := graphprune._stored_graph(graphprune._as_uuid((
+        SELECT t.graph_id FROM graphprune._our_triggers() t WHERE t.host_table = p_table AND t.name = 'graphprune_entities'
+    )));
+BEGIN
+    -- A copy of the table has the marker too.
+    IF g.id IS NOT NULL
+        AND graphprune._marked_table('graphprune_entities', g.id, g.table_oid, g.schema_name, g.table_name) = p_table
+    THEN
+        RETURN g;
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+-- The graph with the OID and names that its table has now. If the table is gone, the OID is NULL and the names stay.
+CREATE OR REPLACE FUNCTION graphprune._locate(g graphprune._attached)
+RETURNS graphprune._attached
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_named oid;
+BEGIN
+    g.table_oid := graphprune._marked_table('graphprune_entities', g.id, g.table_oid, g.schema_name, g.table_name);
+    IF g.table_oid IS NULL THEN
+        -- A table that has no marker yet, or has lost it, is taken by its name unless it is another graph's.
+        v_named := graphprune._table(g.schema_name, g.table_name);
+        g.table_oid := CASE WHEN (graphprune._graph_of_table(v_named)).id IS NULL THEN v_named END;
+    ELSE
+        SELECT n.schema_name, n.table_name INTO g.schema_name, g.table_name FROM graphprune._names_of(g.table_oid) n;
+    END IF;
+    g.name := coalesce(g.given_name, graphprune._default_name(g));
+    RETURN g;
+END
+$$;
+
+-- The stored graph that has this name now. Its id is NULL if there is none.
+CREATE OR REPLACE FUNCTION graphprune._graph_if_any(p_name text)
+RETURNS graphprune._attached
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    g graphprune._attached;
+BEGIN
+    SELECT * INTO g
+    FROM graphprune._attached known
+    WHERE known.name = p_name
+      AND (pg_identify_object_as_address('pg_class'::regclass, known.table_oid, 0)).object_names
+        = ARRAY[known.schema_name, known.table_name]::text[];
+    IF FOUND THEN
+        RETURN g;
+    END IF;
+
+    -- It was renamed or restored since it was last seen, or its table is gone.
+    SELECT known.* INTO g
+    FROM graphprune._attached known, graphprune._locate(known) located
+    WHERE located.name = p_name
+    ORDER BY located.table_oid NULLS LAST;
+    RETURN g;
+END
+$$;
+
+-- The stored graph that has this name now. It is an error if there is none.
+CREATE OR REPLACE FUNCTION graphprune._graph_named(p_name text)
+RETURNS graphprune._attached
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    g graphprune._attached := graphprune._graph_if_any(p_name);
+BEGIN
+    IF g.id IS NULL THEN
+        RAISE undefined_object USING
+            MESSAGE = format('no graph is attached in schema %s, or under that name', quote_nullable(p_name)),
+            HINT = 'graphprune status lists the names; a table graph''s is schema.table, with no quotes';
+    END IF;
+    RETURN g;
+END
+$$;
+
+-- The names of the given graphs, each once, or with NULL those of all graphs. An unknown name is an error.
+CREATE OR REPLACE FUNCTION graphprune._select_graphs(p_graphs text[])
+RETURNS SETOF text
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF p_graphs IS NULL THEN
+        RETURN QUERY SELECT (graphprune._locate(g)).name FROM graphprune._attached g ORDER BY 1;
+    ELSE
+        PERFORM graphprune._graph_named(name) FROM unnest(p_graphs) name;
+        RETURN QUERY SELECT DISTINCT unnest(p_graphs) ORDER BY 1;
+    END IF;
+END
+$$;

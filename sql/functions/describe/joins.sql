@@ -1,0 +1,173 @@
+-- The SQL of a reference: when a row u of the other table is joined to the entity e. Every role is the same join.
+-- They differ in what a joined row means, and a source also in that its condition is on the entity's side.
+
+-- A reference with its `match` and `probe`, and with whether an index serves them.
+CREATE OR REPLACE FUNCTION graphprune._with_join(g graphprune._attached, r graphprune._ref)
+RETURNS graphprune._ref
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    -- The row e of a nested reference is not an entity, but the owned row that it belongs to.
+    v_near_table oid := CASE r.role WHEN 'nested' THEN r.parent_table ELSE g.table_oid END;
+    v_operators oid[] := (SELECT conpfeqop FROM pg_constraint WHERE (conrelid, conname) = (r.host_table, r.key_name));
+    v_filters text;
+    v_quality text;
+    c record;
+BEGIN
+    IF NOT graphprune._is_readable(r) OR r.role = 'ignored' OR (g.key).columns IS NULL OR v_near_table IS NULL THEN
+        RETURN r;
+    END IF;
+    r.in_family := graphprune._is_in_a_family(r.host_table);
+    IF r.entity_name IS NULL OR graphprune._table_as_spelled(r) <> g.table_oid THEN
+        r.entity_name := graphprune._entity_name(g, r);
+    END IF;
+
+    -- A row's use of itself keeps nothing.
+    v_filters := CASE WHEN r.host_table = g.table_oid AND r.role = 'use' THEN ' AND u.ctid <> e.ctid' ELSE '' END;
+    IF graphprune._is_scanned(r) THEN
+        r.match := graphprune._names_entity_sql(g, r, ARRAY['u.value']) || v_filters;
+        r.probe := NULL;
+        r.indexed := false;
+        RETURN r;
+    END IF;
+    v_filters := v_filters
+        || coalesce(' AND ' || graphprune._condition_sql(g, r, CASE r.role WHEN 'source' THEN 'e' ELSE 'u' END), '');
+
+    IF r.form = 'array' THEN
+        r.match := format('u.%I %s ANY (e.%I%s)%s',
+            r.columns[1], graphprune._equality_of(r.host_table, r.columns[1]), r.targets[1],
+            (SELECT graphprune._collate(attcollation) FROM graphprune._column(r.host_table, r.columns[1])), v_filters);
+        r.probe := r.match;
+        r.indexed := graphprune._is_indexed(r.host_table, r.columns[1]);
+        RETURN r;
+    END IF;
+
+    SELECT
+        string_agg(format('%s %s %s', own, equals, target), ' AND ') AS match,
+        min(format('%s %s ANY (ARRAY[%s])%s ORDER BY %1$s', own, equals, target, v_filters)) AS ordered_match,
+        min(operator) AS operator,
+        min(compared_in) AS compared_in
+    INTO c
+    FROM unnest(r.columns, r.targets, v_operators) k (own_column, target_column, key_operator),
+        graphprune._comparison(v_near_table, target_column, r.host_table, own_column, key_operator)
+    WHERE own_column IS NOT NULL;
+
+    v_quality := graphprune._index_quality(
+        r.host_table, r.columns, CASE WHEN r.role <> 'source' THEN r.condition_column END, c.operator, c.compared_in);
+    r.indexed := v_quality <> 'none';
+    r.match := c.match || v_filters;
+    -- Statistics may be stale or missing, and the planner might then scan some other index. Batches disable sorting,
+    -- so only an index that starts with the column can give the order that this asks for.
+    r.probe := CASE WHEN v_quality = 'ordered' AND cardinality(r.columns) = 1 THEN c.ordered_match ELSE r.match END;
+    RETURN r;
+END
+$$;
+
+-- The two sides of one column's comparison, as a foreign key makes it: by the key's own operator if it has one, and
+-- in the entity's collation.
+CREATE OR REPLACE FUNCTION graphprune._comparison(
+    p_entities oid, p_target name, p_table oid, p_column name, p_operator oid
+)
+RETURNS TABLE (target text, equals text, own text, operator oid, compared_in oid)
+LANGUAGE plpgsql STABLE
+ROWS 1
+AS $$
+DECLARE
+    t pg_attribute := (SELECT a FROM graphprune._column(p_entities, p_target) a);
+    c pg_attribute := (SELECT a FROM graphprune._column(p_table, p_column) a);
+    v_target_type oid := graphprune._base_type(t.atttypid);
+    v_own_type oid := graphprune._base_type(c.atttypid);
+    o pg_operator;
+BEGIN
+    operator := coalesce(
+        p_operator,
+        graphprune._equality(v_target_type, v_own_type),
+        graphprune._equality(v_target_type, v_target_type));
+    SELECT * INTO o FROM pg_operator WHERE oid = operator;
+    -- All deterministic collations agree on what is equal, and using the column's own lets its index serve.
+    compared_in := CASE
+        WHEN t.attcollation = 0 OR c.attcollation = 0 THEN t.attcollation
+        WHEN (SELECT bool_and(collisdeterministic) FROM pg_collation WHERE oid IN (t.attcollation, c.attcollation))
+            THEN c.attcollation
+        ELSE t.attcollation
+    END;
+    target := format('(e.%I%s%s)',
+        p_target, graphprune._cast(v_target_type, o.oprleft), graphprune._collate(compared_in));
+    own := format('u.%I%s', p_column, graphprune._cast(v_own_type, o.oprright));
+    equals := graphprune._operator_name(operator);
+    RETURN NEXT;
+END
+$$;
+
+-- The operator = of a column's type, as it is written in SQL.
+CREATE OR REPLACE FUNCTION graphprune._equality_of(p_table oid, p_column name)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT graphprune._operator_name(graphprune._equality(base, base))
+    FROM graphprune._column(p_table, p_column) a, graphprune._base_type(a.atttypid) base
+$$;
+
+-- The condition that e is the entity named by these values, one for each of the reference's targets. It is written
+-- so that the index on the targets serves it.
+CREATE OR REPLACE FUNCTION graphprune._names_entity_sql(g graphprune._attached, r graphprune._ref, p_values text[])
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN (
+        SELECT string_agg(
+            format('e.%I %s %s%s%s', k.target, graphprune._equality_of(g.table_oid, k.target), k.value,
+                -- Integers of any width can be compared as they are, and a cast to a narrower one could fail.
+                CASE WHEN graphprune._type_class(a.atttypid) IS DISTINCT FROM 'integer'
+                    THEN '::' || graphprune._type_name(graphprune._base_type(a.atttypid)) END,
+                graphprune._collate(a.attcollation)),
+            ' AND ')
+        FROM unnest(r.targets, p_values) k (target, value), graphprune._column(g.table_oid, k.target) a
+    );
+END
+$$;
+
+-- The table that has the column of a reference's condition.
+CREATE OR REPLACE FUNCTION graphprune._condition_table(g graphprune._attached, r graphprune._ref)
+RETURNS oid
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE r.role WHEN 'source' THEN g.table_oid ELSE r.host_table END
+$$;
+
+-- A reference's condition on the row p_alias, or NULL if it has none.
+CREATE OR REPLACE FUNCTION graphprune._condition_sql(g graphprune._attached, r graphprune._ref, p_alias text)
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN (
+        SELECT format('%s.%I%s %s %L::%s', p_alias, a.attname,
+            -- An enum's = does not take a domain over it.
+            (SELECT graphprune._cast(a.atttypid, base) FROM pg_type WHERE oid = a.atttypid AND typtype = 'd'),
+            graphprune._operator_name(graphprune._equality(base, base)), r.condition_value, graphprune._type_name(base))
+        FROM graphprune._column(graphprune._condition_table(g, r), r.condition_column) a,
+            graphprune._base_type(a.atttypid) base
+    );
+END
+$$;
+
+-- How a reference's triggers should spell the attached table. They leave its schema out where they can, so that
+-- graphs of one shape share their trigger functions, and a schema can be renamed.
+CREATE OR REPLACE FUNCTION graphprune._entity_name(g graphprune._attached, r graphprune._ref)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE WHEN r.schema_name <> g.schema_name OR r.in_family THEN quote_ident(g.schema_name) || '.' ELSE '' END
+        || quote_ident(g.table_name)
+$$;
+
+-- The table that a reference's triggers would find under that spelling now.
+CREATE OR REPLACE FUNCTION graphprune._table_as_spelled(r graphprune._ref)
+RETURNS oid
+LANGUAGE sql STABLE
+AS $$
+    SELECT graphprune._table(parts[cardinality(parts) - 1], parts[cardinality(parts)]::name)
+    FROM array_prepend(r.schema_name::text, parse_ident(r.entity_name)) parts
+$$;

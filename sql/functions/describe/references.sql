@@ -1,0 +1,103 @@
+-- The roles of a graph's references, and the groups of them that the rest of the code asks for.
+--
+--   role      a row of the other table                                   a write of that row
+--   use       keeps the entity that it names                             holds the entity, and rescues it
+--   owned     is deleted and saved with the entity that it names         holds the entity, and rescues it
+--   nested    is deleted and saved with the owned row that it names      does nothing
+--   source    keeps the entities that name it                            does nothing
+--   ignored   means nothing                                              does nothing
+--
+-- Hindsight's tables have four more, which layout.sql explains: posting, pair, link and loose link.
+
+-- Whether all the columns that a reference needs exist.
+CREATE OR REPLACE FUNCTION graphprune._is_readable(r graphprune._ref)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT r.state IN ('present', 'keyless')
+$$;
+
+-- Whether no index can find the rows that name an entity, so that the whole table must be read for them.
+CREATE OR REPLACE FUNCTION graphprune._is_scanned(r graphprune._ref)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT r.role <> 'source' AND r.form IN ('text', 'array', 'json')
+$$;
+
+-- The references whose rows name an entity and keep it.
+CREATE OR REPLACE FUNCTION graphprune._uses(g graphprune._attached)
+RETURNS SETOF graphprune._ref
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT * FROM unnest(g.refs) r WHERE r.role IN ('use', 'posting') AND graphprune._is_readable(r)
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._sources(g graphprune._attached)
+RETURNS SETOF graphprune._ref
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT * FROM unnest(g.refs) r WHERE r.role = 'source' AND graphprune._is_readable(r)
+$$;
+
+-- The references whose rows keep an entity: its uses and its sources.
+CREATE OR REPLACE FUNCTION graphprune._keeping(g graphprune._attached)
+RETURNS SETOF graphprune._ref
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT * FROM unnest(g.refs) r WHERE r.role IN ('use', 'posting', 'source') AND graphprune._is_readable(r)
+$$;
+
+-- The references whose writers hold the entity that they name, and rescue it.
+CREATE OR REPLACE FUNCTION graphprune._holders(g graphprune._attached)
+RETURNS SETOF graphprune._ref
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT * FROM unnest(g.refs) r WHERE r.role IN ('use', 'posting', 'owned') AND graphprune._is_readable(r)
+$$;
+
+-- The references whose rows go with their entity.
+CREATE OR REPLACE FUNCTION graphprune._owned(g graphprune._attached)
+RETURNS SETOF graphprune._ref
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT * FROM unnest(g.refs) r WHERE r.role IN ('owned', 'nested') AND r.state = 'present'
+$$;
+
+-- Every table that a graph relies on, without their partitions.
+CREATE OR REPLACE FUNCTION graphprune._tables_of(g graphprune._attached)
+RETURNS oid[]
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT t
+        FROM (
+            SELECT g.table_oid
+            UNION
+            SELECT r.host_table FROM unnest(g.refs) r WHERE r.role <> 'ignored'
+            UNION
+            SELECT * FROM graphprune._layout_tables(g.schema_name) WHERE g.has_pairs
+        ) tables (t)
+        WHERE t IS NOT NULL
+    );
+END
+$$;
+
+-- Whether graphprune deletes and inserts the rows of one of those tables.
+CREATE OR REPLACE FUNCTION graphprune._writes(g graphprune._attached, p_table oid)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT p_table = g.table_oid OR EXISTS (
+        SELECT FROM unnest(g.refs) r WHERE r.host_table = p_table AND r.role IN ('owned', 'nested', 'pair', 'link')
+    )
+$$;
+
+-- A reference's column, as an operator would write it.
+CREATE OR REPLACE FUNCTION graphprune._spell(r graphprune._ref)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT format('%I.%I.%I', r.schema_name, r.table_name, r.columns[1])
+$$;

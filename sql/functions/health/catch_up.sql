@@ -1,0 +1,92 @@
+-- Catching up: acting on what happened to a graph's tables behind its triggers' back, and storing what is seen now.
+
+-- Whether a described graph is whole enough for its gaps to be judged. In the middle of a restore it is not.
+CREATE OR REPLACE FUNCTION graphprune._can_catch_up(g graphprune._attached)
+RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT NOT EXISTS (SELECT FROM graphprune._faults_of(g, false) WHERE severity IN ('unfit', 'unknown', 'stale'))
+$$;
+
+-- Returns the graph as stored. A gap starts a rescan if the graph may collect whatever is unused. Otherwise a rescan
+-- would also delete rows that never had a use, so the gap is left to an operator, in `missed`.
+CREATE OR REPLACE FUNCTION graphprune._catch_up(g graphprune._attached)
+RETURNS graphprune._attached
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_gap text := graphprune._gap(g);
+    v_since timestamptz;
+BEGIN
+    g := graphprune._with_reloads(g);
+
+    -- Whoever holds the graph's row is doing the same, or else the next batch will.
+    SELECT missed INTO g.missed FROM graphprune._attached WHERE id = g.id FOR NO KEY UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RETURN g;
+    END IF;
+    PERFORM graphprune._store_layouts(g);
+    PERFORM graphprune._rescue_for_new_tables(g);
+
+    WITH seen AS (DELETE FROM graphprune._gaps WHERE graph_id = g.id RETURNING cause, queued_at)
+    SELECT coalesce(v_gap, min(cause)), coalesce(max(queued_at), clock_timestamp()) INTO v_gap, v_since FROM seen;
+    IF v_gap IS NOT NULL AND g.collect_never_used THEN
+        PERFORM graphprune._start_rescan(g, 'recheck', v_since);
+    ELSE
+        g.missed := coalesce(g.missed, v_gap);
+    END IF;
+    RETURN graphprune._store(g);
+END
+$$;
+
+-- A table that comes filled, as an attached partition does, may name entities that are saved. A foreign key would
+-- have refused it. Under a declared use nothing does, so those entities are rescued here.
+CREATE OR REPLACE FUNCTION graphprune._rescue_for_new_tables(g graphprune._attached)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF g.lineage = graphprune._lineage() THEN
+        PERFORM graphprune._report_gap(g.id, format('%s names a row that was collected and cannot come back', t::regclass))
+        FROM (
+            SELECT r, t
+            FROM graphprune._uses(g) r, graphprune._family(r.host_table) t
+            WHERE NOT r.enforced
+              AND (t <> ALL (g.tables) OR ROW('use', r.mark)::graphprune._safeguard <> ALL (g.safeguards))
+            OFFSET 0
+        ) new
+        WHERE NOT graphprune._rescue_for_table(g, r, t);
+    END IF;
+END
+$$;
+
+-- Stores a described graph and what is seen of its tables, and returns it as stored. Its settings are left alone.
+CREATE OR REPLACE FUNCTION graphprune._store(g graphprune._attached)
+RETURNS graphprune._attached
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    UPDATE graphprune._attached stored
+    SET (name, schema_name, table_name, table_oid) = (g.name, g.schema_name, g.table_name, g.table_oid),
+        (key, key_attnums, among_sql, handles, refs) = (g.key, g.key_attnums, g.among_sql, g.handles, g.refs),
+        (outbox, outbox_attnum, pairs_are_ordered) = (g.outbox, g.outbox_attnum, g.pairs_are_ordered),
+        (missed, files, was_emptied) = (g.missed, g.files, g.was_emptied),
+        tables = ARRAY(SELECT graphprune._family(t) FROM unnest(graphprune._tables_of(g)) t),
+        reloaded_at = greatest(stored.reloaded_at, g.reloaded_at),
+        held_for = CASE WHEN g.reloaded_at < stored.reloaded_at + stored.grace
+            THEN stored.held_for + greatest(g.reloaded_at - stored.reloaded_at, '0') ELSE '0' END,
+        lineage = graphprune._lineage(),
+        safeguards = graphprune._safeguards(g),
+        -- A stored fingerprint vouches for all that a batch would otherwise check.
+        fingerprint = CASE
+            WHEN NOT graphprune._is_half_upgraded() AND NOT EXISTS (
+                SELECT FROM graphprune._faults_of(g, false) WHERE severity = ANY (graphprune._stopping_severities()))
+            THEN graphprune._fingerprint(g)
+        END
+    WHERE stored.id = g.id
+    RETURNING * INTO g;
+    RETURN g;
+END
+$$;
+CALL graphprune._set_planner('_store', 'by index');

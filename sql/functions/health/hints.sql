@@ -1,0 +1,28 @@
+-- A hint may hold a command to paste into a shell. These spell such commands.
+
+-- A word as it must be typed, in quotes if it needs them.
+CREATE OR REPLACE FUNCTION graphprune._shell_word(p_word text)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE WHEN p_word ~ E'^[\\w.][\\w.-]*$' THEN p_word
+        ELSE '''' || replace(p_word, '''', E'''\\''''') || '''' END
+$$;
+
+-- The command that repairs a graph. With no option, `install` takes every table graph and the schema public.
+CREATE OR REPLACE FUNCTION graphprune._install_command(g graphprune._attached)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT 'graphprune install'
+        || CASE WHEN g.has_pairs AND g.schema_name <> 'public'
+            THEN ' --schema ' || graphprune._shell_word(g.schema_name) ELSE '' END
+$$;
+
+-- The start of the command that changes a table graph's declaration.
+CREATE OR REPLACE FUNCTION graphprune._attach_command(g graphprune._attached)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT 'graphprune attach ' || graphprune._shell_word(format('%I.%I', g.schema_name, g.table_name))
+$$;

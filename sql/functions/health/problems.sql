@@ -1,0 +1,133 @@
+-- The rows of the view graphprune.problems. It changes nothing and waits for no lock, so a monitor may read it.
+
+-- What is wrong with one stored graph. There are no rows while a migration has its tables locked.
+CREATE OR REPLACE FUNCTION graphprune._problems_of(p_stored graphprune._attached)
+RETURNS TABLE (graph text, problem text, hint text)
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+SET lock_timeout = '100 ms'
+ROWS 1
+AS $$
+DECLARE
+    c_insufficient_privilege CONSTANT text := '42501';
+    -- A role that only monitors is not expected to have a collector's rights.
+    v_is_collector boolean := has_table_privilege('graphprune._queued', 'DELETE');
+    g graphprune._attached := p_stored;
+    v_missed text := g.missed;
+    v_cause text;
+BEGIN
+    IF graphprune._is_as_verified(g) THEN
+        RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._hindrances(g) f;
+    ELSE
+        g := graphprune._describe(g);
+        RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._faults_of(g, v_is_collector) f;
+        -- No batch has looked for a gap yet. An operator should hear of one before a repeated `attach` accepts it.
+        IF NOT FOUND OR graphprune._can_catch_up(g) THEN
+            v_missed := coalesce(v_missed, graphprune._gap(g));
+        END IF;
+    END IF;
+
+    IF v_missed IS NOT NULL AND NOT g.collect_never_used THEN
+        RETURN QUERY SELECT g.name, format('rows may have lost their last use unseen, and would stay: %s', v_missed),
+            format('graphprune rescan --graph %s collects every unused row, those never used too',
+                graphprune._shell_word(g.name))
+            || CASE WHEN g.asks_for_roles
+                THEN format('; or %s accepts that they stay', graphprune._attach_command(g)) ELSE '' END;
+    END IF;
+    IF g.held_for > 3 * g.grace AND g.reloaded_at + g.grace > statement_timestamp() THEN
+        RETURN QUERY SELECT g.name,
+            'its tables are truncated or rewritten more often than once a grace, so deletes are always held back',
+            format('shorten the grace, or now and then graphprune run --no-grace --graph %s',
+                graphprune._shell_word(g.name));
+    END IF;
+    IF g.keep IS NOT NULL AND g.table_oid IS NOT NULL THEN
+        BEGIN
+            PERFORM graphprune._try_rule(g, 0);
+        EXCEPTION WHEN object_not_in_prerequisite_state THEN
+            GET STACKED DIAGNOSTICS problem = MESSAGE_TEXT, hint = PG_EXCEPTION_HINT, v_cause = PG_EXCEPTION_DETAIL;
+            RETURN QUERY SELECT g.name, problem, hint WHERE v_cause <> c_insufficient_privilege OR v_is_collector;
+        END;
+    END IF;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN;
+END
+$$;
+CALL graphprune._set_planner('_problems_of', 'cached');
+
+-- The tables that came with our triggers on them, in a dump or in a copy of a schema, and are no graph's.
+CREATE OR REPLACE FUNCTION graphprune._strays()
+RETURNS TABLE (graph text, problem text, hint text)
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT
+        CASE WHEN is_layout THEN n.schema_name::text ELSE n.schema_name || '.' || n.table_name END COLLATE "default",
+        format('%s has the triggers of a graph that is not its own, so nothing collects it', t.tgrelid::regclass),
+        CASE WHEN is_layout
+            THEN format('graphprune install --schema %s adopts it', graphprune._shell_word(n.schema_name))
+            ELSE format('graphprune attach %s adopts it, given its roles again',
+                graphprune._shell_word(t.tgrelid::regclass::text)) END
+    FROM pg_trigger t,
+        graphprune._names_of(t.tgrelid) n,
+        LATERAL (
+            SELECT n.table_name = 'entities' AND graphprune._table(n.schema_name, 'entity_cooccurrences') IS NOT NULL
+        ) layout (is_layout)
+    WHERE t.tgfoid = 'graphprune._on_attached_table_truncated'::regproc
+      AND t.tgrelid NOT IN (
+        SELECT l.table_oid FROM graphprune._attached g, graphprune._locate(g) l WHERE l.table_oid IS NOT NULL
+      );
+END
+$$;
+
+-- Candidates that fail, that writers always hold or that the host will not delete, and backlogs that nobody drains.
+-- A backlog counts as drained if a run for its bank, or for all banks, did some work within max_lag.
+CREATE OR REPLACE FUNCTION graphprune._backlog_problems()
+RETURNS TABLE (graph text, problem text, hint text)
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN QUERY
+    WITH lately AS MATERIALIZED (
+        SELECT DISTINCT r.graph_id, r.bank, r.kind = 'worker' AS is_turn
+        FROM graphprune._run r
+        JOIN graphprune._attached g ON g.id = r.graph_id
+        WHERE r.kind <> 'retain' AND r.heard_at > statement_timestamp() - g.max_lag AND r.counters @? '$.* ? (@ > 0)'
+    ), found AS MATERIALIZED (
+        SELECT b.graph_id, p.problem, p.hint
+        FROM graphprune._measure_backlog() b
+        JOIN graphprune._attached g ON g.id = b.graph_id,
+            LATERAL (
+                SELECT
+                    format('%s failing candidates%s: %s', b.failing, ' in bank ' || quote_literal(b.bank), b.error),
+                    'remove the cause; they are tried again with backoff'
+                WHERE b.failing > 0
+                UNION ALL
+                SELECT
+                    format('writers have held %s candidates%s at every try for over %s',
+                        b.held_up, ' in bank ' || quote_literal(b.bank), g.max_lag),
+                    'they go once no open transaction names them; see pg_stat_activity for long ones'
+                WHERE b.held_up > 0
+                UNION ALL
+                SELECT
+                    format('a trigger skips the delete of %s unused rows%s, so they stay',
+                        b.vetoed, ' in bank ' || quote_literal(b.bank)),
+                    'let the trigger pass them, or give the graph a keep rule that is true for them'
+                WHERE b.vetoed > 0
+                UNION ALL
+                SELECT
+                    format('nobody is draining the backlog%s: %s due, the oldest for %s s',
+                        ' of bank ' || quote_literal(b.bank), b.due, round(b.oldest_due_seconds)),
+                    CASE WHEN g.paused THEN 'it is paused: graphprune resume'
+                        ELSE 'start graphprune worker, or see why its runs fail' END
+                WHERE b.oldest_due_seconds > extract(epoch FROM g.max_lag)
+                  AND b.graph_id NOT IN (SELECT l.graph_id FROM lately l WHERE l.bank IS NULL AND NOT l.is_turn)
+                  AND (b.graph_id, coalesce(b.bank, '')) NOT IN (SELECT l.graph_id, coalesce(l.bank, '') FROM lately l)
+            ) p (problem, hint)
+    )
+    SELECT (TABLE graphprune._graph_names) ->> found.graph_id::text, found.problem, found.hint FROM found;
+END
+$$;
+CALL graphprune._set_planner('_backlog_problems', 'cached');

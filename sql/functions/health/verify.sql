@@ -1,0 +1,216 @@
+-- What every batch does first: it locks the graph's tables, and makes sure that the graph is fit to collect.
+--
+-- Three questions are asked of a graph, and each has its own signal:
+--
+--   is the description stale?   the fingerprint, in this file
+--   was a loss missed?          gaps that triggers queued, and safeguards that have gone (see gaps.sql)
+--   was a table reloaded?       its data file (see reloads.sql)
+--
+-- The last two can change only with the first or with a queued gap, so the usual batch asks just that.
+
+-- Returns the graph as it is now, or raises the faults that stop it.
+CREATE OR REPLACE FUNCTION graphprune._lock_and_verify(g graphprune._attached)
+RETURNS graphprune._attached
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_locked boolean;
+BEGIN
+    IF current_setting('session_replication_role') = 'replica' THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'foreign keys and triggers are disabled in this session',
+            HINT = 'RESET session_replication_role';
+    END IF;
+
+    BEGIN
+        PERFORM graphprune._lock_host_tables(g);
+        v_locked := true;
+    EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR null_value_not_allowed THEN
+        -- A stored OID names no table any more, or one that we may not lock.
+        v_locked := false;
+    END;
+
+    IF NOT v_locked OR NOT graphprune._is_as_verified(g) THEN
+        IF graphprune._is_half_upgraded() THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = 'an upgrade is not finished', HINT = 'run graphprune install';
+        END IF;
+        -- The graph is described once to know which tables to lock, and again when they can no longer change.
+        PERFORM graphprune._refuse(graphprune._describe(g), '{unfit, unknown}');
+        PERFORM graphprune._lock_host_tables(graphprune._describe(g));
+        g := graphprune._describe(g);
+        PERFORM graphprune._refuse(g, graphprune._stopping_severities());
+        g := graphprune._catch_up(g);
+    END IF;
+
+    -- The rule may rest on any table or function, so no fingerprint covers it.
+    IF g.keep IS NOT NULL THEN
+        PERFORM graphprune._try_rule(g, 0);
+    END IF;
+    RETURN g;
+END
+$$;
+
+-- Whether a stored graph's description still holds and has no fault, so that neither need be worked out again.
+-- Suspects lie in other tables and a constant's enum is a type, so the fingerprint covers neither.
+CREATE OR REPLACE FUNCTION graphprune._is_as_verified(g graphprune._attached)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF NOT graphprune._is_unchanged(g) THEN
+        RETURN false;
+    ELSIF NOT g.asks_for_roles THEN
+        RETURN true;
+    END IF;
+    RETURN NOT EXISTS (SELECT FROM graphprune._suspects(g)) AND NOT EXISTS (SELECT FROM graphprune._constant_faults(g));
+END
+$$;
+CALL graphprune._set_planner('_is_as_verified', 'by index');
+
+-- Whether nothing has happened to a stored graph's tables that its triggers could not queue.
+CREATE OR REPLACE FUNCTION graphprune._is_unchanged(g graphprune._attached)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+SET quote_all_identifiers = off
+AS $$
+BEGIN
+    RETURN (g.fingerprint = graphprune._fingerprint(g)) IS TRUE
+        AND NOT EXISTS (SELECT FROM graphprune._gaps WHERE graph_id = g.id);
+END
+$$;
+CALL graphprune._set_planner('_is_unchanged', 'by index');
+
+-- A number that changes with every catalog row about the graph's tables. Each change of such a row writes a new
+-- version of it, which has its own place (ctid) and transaction id (xmin), so only those are added up.
+CREATE OR REPLACE FUNCTION graphprune._fingerprint(g graphprune._attached)
+RETURNS bigint
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_tables oid[] := ARRAY[g.table_oid];
+    v_print bigint := 0;
+    v_part bigint;
+    r graphprune._ref;
+BEGIN
+    -- Another table may take the name of one that is gone, or the name by which a trigger knows the entities.
+    FOREACH r IN ARRAY g.refs LOOP
+        v_tables := v_tables || r.host_table;
+        IF r.state = 'gone' THEN
+            v_tables := v_tables || graphprune._table(r.schema_name, r.table_name);
+        ELSIF r.entity_name <> graphprune._entity_name(g, r) THEN
+            v_tables := v_tables || graphprune._table_as_spelled(r);
+        END IF;
+    END LOOP;
+    IF g.has_pairs THEN
+        v_tables := v_tables || ARRAY(SELECT * FROM graphprune._layout_tables(g.schema_name));
+    END IF;
+    -- The first row of an emptied table is the start of a reload.
+    IF g.was_emptied THEN
+        v_print := (pg_relation_size(g.table_oid) > 0)::integer;
+    END IF;
+
+    -- Each round reads the partitions and heirs that the round before it found.
+    WHILE v_tables <> '{}' LOOP
+        SELECT sum(hash_record(ROW(version.ctid, version.xmin))), array_agg(child) FILTER (WHERE child IS NOT NULL)
+        INTO v_part, v_tables
+        FROM (
+            SELECT ctid, xmin, NULL::oid FROM pg_class WHERE oid = ANY (v_tables)
+            UNION ALL
+            SELECT ctid, xmin, NULL FROM pg_attribute WHERE attrelid = ANY (v_tables) AND attnum > 0
+            UNION ALL
+            SELECT ctid, xmin, NULL FROM pg_trigger WHERE tgrelid = ANY (v_tables)
+            UNION ALL
+            SELECT ctid, xmin, NULL FROM pg_index WHERE indrelid = ANY (v_tables)
+            UNION ALL
+            SELECT ctid, xmin, NULL FROM pg_subscription_rel WHERE srrelid = ANY (v_tables)
+            UNION ALL
+            SELECT ctid, xmin, NULL FROM pg_inherits WHERE inhrelid = ANY (v_tables)
+            UNION ALL
+            SELECT ctid, xmin, inhrelid FROM pg_inherits WHERE inhparent = ANY (v_tables)
+            UNION ALL
+            SELECT ctid, xmin, NULL FROM pg_namespace WHERE nspname = g.schema_name
+            UNION ALL
+            -- A new foreign key shows in its triggers, unless it is NOT ENFORCED and has none.
+            SELECT ctid, xmin, NULL FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = g.table_oid
+        ) version (ctid, xmin, child);
+        v_print := v_print + v_part;
+    END LOOP;
+    RETURN v_print + (
+        SELECT hashtext(graphprune._lineage())::bigint + has_table_privilege(relowner, g.table_oid, 'UPDATE')::integer
+        FROM pg_class
+        WHERE oid = 'graphprune._attached'::regclass
+    );
+END
+$$;
+
+-- Whether a batch of this stored graph could delete now: it is not paused, stopped or held after a reload.
+CREATE OR REPLACE FUNCTION graphprune._is_collecting(g graphprune._attached)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+SET lock_timeout = '100 ms'
+AS $$
+BEGIN
+    IF g.paused OR graphprune._is_half_upgraded() THEN
+        RETURN false;
+    ELSIF NOT graphprune._is_as_verified(g) THEN
+        g := graphprune._describe(g);
+        PERFORM graphprune._refuse(g, graphprune._stopping_severities());
+        g := graphprune._with_reloads(g);
+    END IF;
+    IF g.keep IS NOT NULL THEN
+        PERFORM graphprune._try_rule(g, 0);
+    END IF;
+    RETURN (g.reloaded_at + g.grace > clock_timestamp()) IS NOT TRUE;
+EXCEPTION WHEN object_not_in_prerequisite_state THEN
+    RETURN false;
+END
+$$;
+
+-- The graph of that name, or else a draft for the schema of that name, described.
+CREATE OR REPLACE FUNCTION graphprune._graph_or_schema(p_name text)
+RETURNS graphprune._attached
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    g graphprune._attached := graphprune._graph_if_any(p_name);
+BEGIN
+    IF p_name IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'the graph must not be NULL';
+    END IF;
+    RETURN graphprune._describe(
+        CASE WHEN g.id IS NULL THEN graphprune._draft('schema', p_name::name, 'entities') ELSE g END);
+END
+$$;
+
+-- The same, if its tables can be read as described. Faults that only stop collection do not matter to a reader.
+CREATE OR REPLACE FUNCTION graphprune._graph_to_read(p_name text)
+RETURNS graphprune._attached
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    g graphprune._attached := graphprune._graph_or_schema(p_name);
+    v_fault record;
+BEGIN
+    IF g.number IS NULL AND g.table_oid IS NULL THEN
+        -- This raises the error for an unknown name.
+        PERFORM graphprune._graph_named(p_name);
+    END IF;
+    SELECT * INTO v_fault FROM graphprune._entity_faults(g);
+    IF NOT FOUND AND g.has_pairs AND (
+        'posting' NOT IN (SELECT role FROM unnest(g.refs))
+        OR EXISTS (SELECT FROM graphprune._column_faults(g.schema_name))
+    ) THEN
+        SELECT * INTO v_fault FROM graphprune._layout_faults(g);
+    ELSIF NOT FOUND THEN
+        SELECT * INTO v_fault FROM graphprune._type_faults(g);
+    END IF;
+    IF FOUND THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = v_fault.problem, HINT = v_fault.hint;
+    END IF;
+    RETURN g;
+END
+$$;

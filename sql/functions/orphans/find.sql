@@ -1,0 +1,42 @@
+-- Finding orphans: the entities that nothing keeps. This is why no used entity is ever deleted: look, lock, look again.
+--
+-- A writer holds each entity that it names until it commits. One that came before our lock either holds it still, and
+-- the entity is skipped, or has committed, and the second look sees its use. One that comes after our lock waits for
+-- the batch, finds the entity missing, and rescues it.
+
+-- Returns the orphans among the candidates, locked until the batch ends. Each other candidate has turned out to be
+-- used or gone, and leaves the queue, or is a leftover, which the caller queues again.
+CREATE OR REPLACE FUNCTION graphprune._find_orphans(
+    g graphprune._attached, s graphprune._scope, p_candidates graphprune._candidate[],
+    OUT orphans text[], OUT leftovers graphprune._leftover[]
+)
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_room integer := least(s.max_entities, graphprune._deletes_per_batch(g));
+    v_unused text[];
+    v_locked text[];
+    v_kept graphprune._leftover[];
+BEGIN
+    -- Look first, so that no entity in use is ever locked against its writers.
+    v_unused := ARRAY(SELECT DISTINCT key FROM graphprune._unused(g, ARRAY(SELECT key FROM unnest(p_candidates))));
+    IF v_unused = '{}' THEN
+        RETURN;
+    ELSIF graphprune._must_screen_first(g, s, p_candidates) THEN
+        leftovers := graphprune._left_over(v_unused, 'unfinished');
+        RETURN;
+    END IF;
+
+    -- Lock, then look again: a statement that began before a writer committed would not see its use.
+    v_locked := graphprune._lock(g, v_unused[:v_room]);
+    orphans := ARRAY(SELECT key FROM graphprune._unused(g, v_locked));
+    leftovers := graphprune._left_over(v_unused[v_room + 1:], 'unfinished')
+        || graphprune._left_over(graphprune._minus(v_unused[:v_room], v_locked), 'busy');
+
+    -- What no index can find is asked only now, so that a batch scans each such table once.
+    SELECT * INTO orphans, v_kept FROM graphprune._without_the_kept(g, orphans);
+    leftovers := leftovers || v_kept;
+    SELECT * INTO orphans, v_kept FROM graphprune._without_the_ruled(g, orphans);
+    leftovers := leftovers || v_kept;
+END
+$$;

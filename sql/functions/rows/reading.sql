@@ -1,0 +1,257 @@
+-- Reading a described graph's entities. Each function runs one statement.
+
+-- Whether one index probe settles a reference for an entity, and a trigger reports when that changes.
+CREATE OR REPLACE FUNCTION graphprune._is_probed(r graphprune._ref)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT r.indexed AND r.watched
+$$;
+
+-- The entities that p_values name and that no probed reference keeps, each with the place of its value. The values
+-- are keys or, with p_targets, values of those columns. What else may keep them is for orphans/kept.sql to find.
+CREATE OR REPLACE FUNCTION graphprune._unused(g graphprune._attached, p_values text[], p_targets name[] DEFAULT NULL)
+RETURNS TABLE (place bigint, key text, bank text)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF p_values <> '{}' THEN
+        RETURN QUERY EXECUTE format($sql$
+            SELECT v.place, found.key COLLATE "default", found.bank COLLATE "default"
+            FROM unnest($1) WITH ORDINALITY v (value, place),
+                LATERAL (SELECT %s, %s FROM %s WHERE %s AND %s %s LIMIT 1) found (key, bank)
+            $sql$,
+            (g.key).text_sql, graphprune._bank_sql(g), graphprune._entities_sql(g),
+            (graphprune._handle_of(g, p_targets)).named_sql, graphprune._names_a_source_sql(g),
+            (SELECT string_agg(
+                format('AND (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL', graphprune._users_sql(g, r), r.probe), ' ')
+             FROM graphprune._keeping(g) r
+             WHERE graphprune._is_probed(r)))
+        USING p_values;
+    END IF;
+END
+$$;
+
+-- The entities that p_values name, used or not.
+CREATE OR REPLACE FUNCTION graphprune._existing(g graphprune._attached, p_values text[], p_targets name[] DEFAULT NULL)
+RETURNS TABLE (key text, bank text)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    -- In a graph with no references, every entity is unused.
+    g.refs := '{}'::graphprune._ref[];
+    RETURN QUERY SELECT DISTINCT u.key, u.bank FROM graphprune._unused(g, p_values, p_targets) u;
+END
+$$;
+
+-- Those of p_keys that this one reference keeps.
+CREATE OR REPLACE FUNCTION graphprune._used_by(g graphprune._attached, r graphprune._ref, p_keys text[])
+RETURNS SETOF text
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF r.indexed THEN
+        RETURN QUERY EXECUTE format('SELECT %s FROM %s WHERE %s AND (SELECT true FROM %s WHERE %s LIMIT 1)',
+            (g.key).text_sql, graphprune._entities_sql(g), g.among_sql, graphprune._users_sql(g, r), r.probe)
+        USING p_keys;
+    ELSE
+        RETURN QUERY SELECT * FROM graphprune._scan_for(g, r, p_keys);
+    END IF;
+END
+$$;
+
+-- The same by one pass over the reference's table, however many keys there are.
+CREATE OR REPLACE FUNCTION graphprune._scan_for(g graphprune._attached, r graphprune._ref, p_keys text[])
+RETURNS SETOF text
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = on
+SET enable_mergejoin = off
+AS $$
+BEGIN
+    RETURN QUERY EXECUTE format('SELECT DISTINCT %s FROM %s JOIN %s ON %s WHERE %s',
+        (g.key).text_sql, graphprune._entities_sql(g), graphprune._users_sql(g, r), r.match, g.among_sql)
+    USING p_keys;
+END
+$$;
+CALL graphprune._set_planner('_scan_for', 'whole tables');
+
+-- Those of p_values that rows of a reference are joined by, whether or not an entity has them.
+CREATE OR REPLACE FUNCTION graphprune._values_in_use(g graphprune._attached, r graphprune._ref, p_values text[])
+RETURNS SETOF text
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN QUERY EXECUTE CASE
+        WHEN r.indexed THEN format(
+            'SELECT v.value FROM unnest($1) v (value) WHERE (SELECT true FROM %s u WHERE %s LIMIT 1)',
+            graphprune._table_sql(r),
+            concat_ws(' AND ',
+                graphprune._same_value_sql(r.host_table, r.columns, 'u.%1$I', 'v.value'),
+                graphprune._condition_sql(g, r, 'u')))
+        ELSE format('SELECT DISTINCT v.value FROM (%s) v WHERE v.value = ANY ($1)',
+            graphprune._texts_sql(g, r, 'u', graphprune._table_sql(r)))
+    END
+    USING p_values;
+END
+$$;
+
+-- Every entity that none of p_refs keeps, by a full read. It shares no probe with the collector, so it can check it.
+CREATE OR REPLACE FUNCTION graphprune._without(g graphprune._attached, p_refs graphprune._ref[])
+RETURNS TABLE (key text, bank text)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN QUERY EXECUTE format('SELECT %s, %s FROM %s WHERE %s %s',
+        (g.key).text_sql, graphprune._bank_sql(g), graphprune._entities_sql(g), graphprune._names_a_source_sql(g),
+        (SELECT string_agg(format('AND NOT EXISTS (SELECT FROM %s WHERE %s)', graphprune._users_sql(g, r), r.match), ' ')
+         FROM unnest(p_refs) r));
+END
+$$;
+CALL graphprune._set_planner('_without', 'whole tables');
+
+-- How many entities a reference keeps, by a full read. A plan shows this, since a mistyped path keeps none.
+CREATE OR REPLACE FUNCTION graphprune._count_used(g graphprune._attached, r graphprune._ref)
+RETURNS bigint
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_count bigint;
+BEGIN
+    EXECUTE format('SELECT count(*) FROM %s WHERE EXISTS (SELECT FROM %s WHERE %s)',
+        graphprune._entities_sql(g), graphprune._users_sql(g, r), r.match)
+    INTO v_count;
+    RETURN v_count;
+END
+$$;
+CALL graphprune._set_planner('_count_used', 'whole tables');
+
+-- The key's columns of the entity e, for an ORDER BY.
+CREATE OR REPLACE FUNCTION graphprune._key_order_sql(g graphprune._attached)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT string_agg(format('e.%I', c), ', ') FROM unnest((g.key).columns) c
+$$;
+
+-- The condition that e's key is the text $1 or comes after it, or that $1 is NULL.
+CREATE OR REPLACE FUNCTION graphprune._from_key_sql(g graphprune._attached)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT format('($1 IS NULL OR (%s) %s (%s))',
+        graphprune._key_order_sql(g),
+        -- A comparison of rows takes one operator for all its columns, so only a single column can have citext's own.
+        CASE count(*) WHEN 1 THEN replace(min(graphprune._equality_of(g.table_oid, c.name)), '.=)', '.>=)') ELSE '>=' END,
+        string_agg(
+            graphprune._read_sql(graphprune._base_type(a.atttypid),
+                format('(graphprune._split_value($1, %s))[%s]', cardinality((g.key).columns), c.place)),
+            ', ' ORDER BY c.place))
+    FROM unnest((g.key).columns) WITH ORDINALITY c (name, place), graphprune._column(g.table_oid, c.name) a
+$$;
+
+-- The next p_size keys in order, from p_first or, with NULL, from the start.
+CREATE OR REPLACE FUNCTION graphprune._page_of_keys(g graphprune._attached, p_first text, p_size integer)
+RETURNS text[]
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_keys text[];
+BEGIN
+    EXECUTE format('SELECT ARRAY(SELECT %s AS "key as text" FROM %s WHERE %s ORDER BY %s LIMIT $2)',
+        (g.key).text_sql, graphprune._entities_sql(g), graphprune._from_key_sql(g), graphprune._key_order_sql(g))
+    INTO v_keys
+    USING graphprune._normal_value(g.key, p_first), p_size;
+    RETURN v_keys;
+END
+$$;
+
+-- The keys of up to p_size entities that name these rows of a source. If p_in_order, they come in order from p_first.
+--
+-- No index need give that order, so there the planner chooses between walking the key and sorting what the source's
+-- index finds. Without the order only that index is read. A GIN index can be read only as a bitmap.
+CREATE OR REPLACE FUNCTION graphprune._keys_naming(
+    g graphprune._attached, r graphprune._ref, p_sources text[], p_size integer,
+    p_in_order boolean DEFAULT false, p_first text DEFAULT NULL
+)
+RETURNS text[]
+LANGUAGE plpgsql STABLE
+SET enable_bitmapscan = on
+SET enable_sort = on
+AS $$
+DECLARE
+    v_keys text[];
+BEGIN
+    EXECUTE format('SELECT ARRAY(SELECT %s AS "key as text" FROM %s WHERE %s %s LIMIT $2)',
+        (g.key).text_sql, graphprune._entities_sql(g), graphprune._names_these_sources_sql(g, r, '$3'),
+        CASE WHEN p_in_order
+            THEN format('AND %s ORDER BY %s', graphprune._from_key_sql(g), graphprune._key_order_sql(g)) END)
+    INTO v_keys
+    USING p_first, p_size, p_sources;
+    RETURN v_keys;
+END
+$$;
+
+-- Those of p_keys that name one of these rows of a source.
+CREATE OR REPLACE FUNCTION graphprune._among_those_naming(
+    g graphprune._attached, r graphprune._ref, p_keys text[], p_sources text[]
+)
+RETURNS SETOF text
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    -- IS TRUE keeps the source's index out of it, since one source can have very many entities.
+    RETURN QUERY EXECUTE format('SELECT %s FROM %s WHERE %s AND (%s OR NULL) IS TRUE',
+        (g.key).text_sql, graphprune._entities_sql(g), g.among_sql, graphprune._names_these_sources_sql(g, r, '$2'))
+    USING p_keys, p_sources;
+END
+$$;
+
+-- The rows of these entities as they would be saved, in the order of their keys.
+CREATE OR REPLACE FUNCTION graphprune._rows(g graphprune._attached, p_keys text[], p_limit bigint)
+RETURNS TABLE (key text, "row" jsonb)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN QUERY EXECUTE format('SELECT %s, %s FROM (SELECT * FROM %s WHERE %s ORDER BY %s LIMIT $2) e',
+        (g.key).text_sql, graphprune._row_sql(g.table_oid, 'e'), graphprune._entities_sql(g), g.among_sql,
+        graphprune._key_order_sql(g))
+    USING p_keys, p_limit;
+END
+$$;
+CALL graphprune._set_exact_text('_rows');
+
+-- The values by which a trigger's row p_row is joined, and its row p_other is not.
+CREATE OR REPLACE FUNCTION graphprune._values_only_in(
+    g graphprune._attached, r graphprune._ref, p_row anyelement, p_other anyelement
+)
+RETURNS text[]
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_values text[];
+BEGIN
+    EXECUTE 'SELECT ' || graphprune._difference_sql(g, r, '($1)', '($2)') INTO v_values USING p_row, p_other;
+    RETURN v_values;
+END
+$$;
+CALL graphprune._set_exact_text('_values_only_in');
+
+-- How many entities a batch may delete. For each one, PostgreSQL scans every table whose foreign key has no index.
+CREATE OR REPLACE FUNCTION graphprune._deletes_per_batch(g graphprune._attached)
+RETURNS bigint
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    -- This much takes about 15 ms to scan.
+    c_bytes_per_batch CONSTANT numeric := 8e6;
+    v_bytes numeric := 0;
+    r graphprune._ref;
+BEGIN
+    FOREACH r IN ARRAY g.refs LOOP
+        IF (r.form = 'foreign key' OR r.role = 'owned') AND r.state = 'present' AND NOT r.indexed THEN
+            v_bytes := v_bytes + (SELECT sum(pg_relation_size(t)) FROM graphprune._family(r.host_table) t);
+        END IF;
+    END LOOP;
+    RETURN greatest(1, floor(c_bytes_per_batch / greatest(v_bytes, 1)));
+END
+$$;

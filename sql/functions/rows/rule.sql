@@ -1,0 +1,80 @@
+-- The keep rule: an operator's SQL condition on an entity's row. An entity for which it is true is never deleted.
+
+-- A rule as it is stored. A blank one is none.
+CREATE OR REPLACE FUNCTION graphprune._as_rule(p_text text)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE WHEN p_text ~ E'\\S' THEN p_text END
+$$;
+
+-- Whoever runs the rule, it sees the graph's schema, the operators of its columns' types, and public.
+CREATE OR REPLACE FUNCTION graphprune._rule_path(g graphprune._attached)
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN concat_ws(', ', 'pg_catalog', quote_ident(g.schema_name), (
+        SELECT string_agg(DISTINCT (
+            SELECT typnamespace::regnamespace::text FROM pg_type WHERE oid = graphprune._base_type(atttypid)
+        ), ', ')
+        FROM graphprune._columns_of(g.table_oid)
+    ), 'public', 'pg_temp');
+END
+$$;
+
+-- Those of p_keys that the rule keeps.
+CREATE OR REPLACE FUNCTION graphprune._ruled(g graphprune._attached, p_keys text[])
+RETURNS SETOF text
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- The rule knows the table by its own name, and is run on no other rows, for which it might fail. The names
+    -- around it are such that it cannot mean them. The line break ends a comment in it.
+    v_query text := format(
+        E'SELECT "the key" FROM (SELECT %s, e.ctid FROM %s WHERE %s OFFSET 0) "the entities" ("the key", "the place") '
+        'WHERE (SELECT (%s\n) FROM ONLY %I.%I WHERE ctid = "the place")',
+        (g.key).text_sql, graphprune._entities_sql(g), g.among_sql, g.keep, g.schema_name, g.table_name);
+BEGIN
+    IF g.keep IS NOT NULL AND p_keys <> '{}' THEN
+        PERFORM set_config('search_path', graphprune._rule_path(g), true);
+        RETURN QUERY EXECUTE v_query USING p_keys;
+    END IF;
+END
+$$;
+
+-- Refuses a rule that is not one condition, or that fails on one of the table's first p_rows rows.
+-- The error's DETAIL is the SQLSTATE of the cause.
+CREATE OR REPLACE FUNCTION graphprune._try_rule(g graphprune._attached, p_rows integer)
+RETURNS void
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+SET row_security = off
+AS $$
+DECLARE
+    -- The rule is tried bare and in brackets, because only a whole condition can be parsed both ways.
+    v_queries text[] := ARRAY[
+        format(E'SELECT FROM ONLY %I.%I WHERE %s\n LIMIT 0', g.schema_name, g.table_name, g.keep),
+        format(E'SELECT bool_or((%s\n) IS TRUE) FROM (SELECT * FROM ONLY %I.%I LIMIT %s) %3$I',
+            g.keep, g.schema_name, g.table_name, p_rows)];
+    v_query text;
+    v_cursor refcursor;
+BEGIN
+    PERFORM set_config('search_path', graphprune._rule_path(g), true);
+    FOREACH v_query IN ARRAY v_queries LOOP
+        -- Unlike a plain EXECUTE, a cursor refuses a text that holds a second statement.
+        OPEN v_cursor FOR EXECUTE v_query;
+        MOVE v_cursor;
+        CLOSE v_cursor;
+    END LOOP;
+EXCEPTION
+    WHEN lock_not_available THEN
+        RAISE;
+    WHEN OTHERS THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('the keep rule of %s cannot be run: %s', g.name, SQLERRM),
+            DETAIL = SQLSTATE,
+            HINT = 'write it as in a WHERE clause on that table, or leave it empty for none';
+END
+$$;

@@ -1,0 +1,107 @@
+-- What interface.sql does about a write of an entity, where that needs the graph's description.
+
+-- Locks an entity as a foreign key would. It is the one that has p_value in p_targets, or with NULL as its key.
+CREATE OR REPLACE FUNCTION graphprune._lock_for_writer(p_graph_id uuid, p_targets name[], p_value text)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    g graphprune._attached := graphprune._stored_graph(p_graph_id);
+BEGIN
+    IF g.id IS NOT NULL THEN
+        g := graphprune._follow_entities(g);
+        PERFORM graphprune._hold(g.table_oid, (graphprune._handle_of(g, p_targets)).named_sql, ARRAY[p_value]);
+    END IF;
+END
+$$;
+CALL graphprune._set_planner('_lock_for_writer', 'by index');
+
+-- The places of the entities that are saved under these names. p_names has an array of values for each column.
+CREATE OR REPLACE FUNCTION graphprune._saved_under_names(p_graph_id uuid, p_names jsonb)
+RETURNS tid[]
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    g graphprune._attached;
+BEGIN
+    IF NOT EXISTS (SELECT FROM graphprune._saved_until(p_graph_id, 'infinity') OFFSET 0) THEN
+        RETURN '{}'::tid[];
+    END IF;
+    g := graphprune._follow_entities(graphprune._stored_graph(p_graph_id));
+    RETURN ARRAY(
+        SELECT s.tid
+        FROM (SELECT graphprune._handle_of(g, ARRAY[key::name]) AS h, value FROM jsonb_each(p_names) OFFSET 0) named,
+            jsonb_array_elements_text(named.value) name,
+            graphprune._saved_named(g, named.h, name) s
+        WHERE s.part = 'entity'
+    );
+END
+$$;
+CALL graphprune._set_planner('_saved_under_names', 'by index');
+
+-- The value of some of an entity's columns before and after an update, as text.
+CREATE OR REPLACE FUNCTION graphprune._before_and_after(
+    g graphprune._attached, p_columns name[], p_old anyelement, p_new anyelement,
+    OUT old_value text, OUT new_value text, OUT has_changed boolean
+)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    EXECUTE format('SELECT %s, %s',
+        graphprune._text_sql(g.table_oid, '($1)', p_columns), graphprune._text_sql(g.table_oid, '($2)', p_columns))
+    INTO old_value, new_value
+    USING p_old, p_new;
+    has_changed := old_value IS DISTINCT FROM new_value;
+END
+$$;
+CALL graphprune._set_exact_text('_before_and_after');
+
+-- Acts on whatever an update has changed of the columns that the graph goes by. The writer only appends. It is the
+-- collector that carries a waiting loss over to the new key or name (see orphans/renames.sql).
+CREATE OR REPLACE FUNCTION graphprune._note_entity_update(g graphprune._attached, p_old anyelement, p_new anyelement)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_key record := graphprune._before_and_after(g, (g.key).columns, p_old, p_new);
+    v_targets name[];
+    v_is_declared boolean;
+    v_change record;
+BEGIN
+    IF v_key.has_changed THEN
+        PERFORM graphprune._on_entities_born(g.id, g.table_oid, ARRAY[v_key.new_value], NULL, NULL);
+    END IF;
+
+    FOR v_targets, v_is_declared IN
+        SELECT targets, bool_or(is_declared)
+        FROM (
+            SELECT (g.key).columns, false
+            UNION ALL
+            SELECT r.targets, r.enforced IS NOT TRUE FROM graphprune._holders(g) r
+        ) handles (targets, is_declared)
+        GROUP BY targets
+    LOOP
+        v_change := graphprune._before_and_after(g, v_targets, p_old, p_new);
+        CONTINUE WHEN NOT v_change.has_changed;
+        IF v_is_declared AND v_targets <> (g.key).columns AND cardinality(v_targets) = 1 THEN
+            PERFORM graphprune._on_entities_born(
+                g.id, g.table_oid, NULL, jsonb_build_object(v_targets[1], ARRAY[v_change.new_value]), NULL);
+        END IF;
+        PERFORM graphprune._queue_rename(
+            g.id, nullif(v_targets, (g.key).columns), v_change.old_value, v_key.new_value, v_is_declared)
+        WHERE v_change.old_value IS NOT NULL;
+    END LOOP;
+
+    IF EXISTS (SELECT FROM graphprune._column(g.table_oid, g.outbox)) THEN
+        v_change := graphprune._before_and_after(g, ARRAY[g.outbox], p_old, p_new);
+        PERFORM graphprune._unlist_files(g.id, ARRAY[v_change.new_value]) WHERE v_change.has_changed;
+    END IF;
+
+    IF EXISTS (
+        SELECT FROM graphprune._sources(g) r, unnest(r.targets || r.condition_column) c
+        WHERE CASE WHEN c IS NOT NULL THEN (graphprune._before_and_after(g, ARRAY[c], p_old, p_new)).has_changed END
+    ) THEN
+        PERFORM graphprune._queue_changes(g.id, graphprune._reason_for_a_loss(g.deletes_forget), ARRAY[v_key.new_value]);
+    END IF;
+END
+$$;

@@ -1,0 +1,255 @@
+-- All that generated trigger functions call, besides the readers in catalog/values.sql. A generated function lives in
+-- the database until its graph is repaired, so it must know nothing else of ours. To change what one of these means,
+-- give it a new name: an upgrade keeps an old routine until the last trigger that calls it has been replaced.
+--
+-- They run in other people's transactions, as graphprune's owner. They are given the graph's id, and do without its
+-- row where they can, because a writer's snapshot may be older than that row.
+
+-- Whether a trigger is on one of its graph's tables, and not on a copy that a dump or a template made.
+-- NULL if the graph is not known, which may only mean that it is newer than the writer's snapshot.
+CREATE OR REPLACE FUNCTION graphprune._is_graphs_table(p_graph_id uuid, p_table oid)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_was_seen boolean;
+BEGIN
+    SELECT p_table = ANY (tables) INTO v_was_seen FROM graphprune._attached WHERE id = p_graph_id;
+    IF v_was_seen IS NOT FALSE THEN
+        RETURN v_was_seen;
+    END IF;
+    RETURN graphprune._tables_of(graphprune._follow_graph(graphprune._stored_graph(p_graph_id)))
+        && ARRAY(SELECT p_table UNION ALL SELECT pg_partition_ancestors(p_table));
+END
+$$;
+
+-- The function of a partitioned table's trigger is open to everyone, since adding a partition takes that right. So
+-- anyone could put it on a table of their own, and it asks this before it reads a row.
+CREATE OR REPLACE FUNCTION graphprune._is_genuine(p_graph_id uuid, p_table oid, p_trigger name)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_is_ours boolean := graphprune._is_graphs_table(p_graph_id, p_table);
+BEGIN
+    IF v_is_ours IS NULL AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = p_table AND tgname = p_trigger) THEN
+        RAISE serialization_failure USING
+            MESSAGE = format('could not serialize access: %s was attached after this snapshot', p_table::regclass);
+    END IF;
+    RETURN v_is_ours IS TRUE;
+END
+$$;
+
+-- Rows no longer name the entities that have p_values in the columns p_targets, or with NULL as their key.
+CREATE OR REPLACE FUNCTION graphprune._on_uses_lost(
+    p_graph_id uuid, p_table oid, p_values text[], p_targets name[], p_deletes_forget boolean
+)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF graphprune._is_graphs_table(p_graph_id, p_table) IS NOT FALSE THEN
+        PERFORM graphprune._queue_changes(p_graph_id, graphprune._reason_for_a_loss(p_deletes_forget), p_values, p_targets);
+    END IF;
+END
+$$;
+
+-- The source with this mark no longer has rows with these keys.
+CREATE OR REPLACE FUNCTION graphprune._on_sources_lost(p_graph_id uuid, p_table oid, p_keys text[], p_mark text)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF graphprune._is_graphs_table(p_graph_id, p_table) IS NOT FALSE THEN
+        PERFORM graphprune._queue_lost_sources(p_graph_id, p_mark, p_keys);
+    END IF;
+END
+$$;
+
+-- A trigger could not read its table, so losses may have gone unseen.
+CREATE OR REPLACE FUNCTION graphprune._on_table_unreadable(p_graph_id uuid, p_table oid)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF graphprune._is_graphs_table(p_graph_id, p_table) IS NOT FALSE THEN
+        PERFORM graphprune._report_gap(p_graph_id, 'a trigger could not read its table after a migration');
+    END IF;
+END
+$$;
+
+-- The values that an updated row no longer names, for a trigger whose own SQL has failed. A connection that ran that
+-- SQL before a column's type changed cannot run it again. NULL if the row cannot be read this way either.
+CREATE OR REPLACE FUNCTION graphprune._values_lost(p_graph_id uuid, p_mark text, p_old anyelement, p_new anyelement)
+RETURNS text[]
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    g graphprune._attached := graphprune._follow_graph(graphprune._stored_graph(p_graph_id));
+    r graphprune._ref := (SELECT known FROM unnest(g.refs) known WHERE known.mark = p_mark);
+BEGIN
+    IF graphprune._is_readable(r) THEN
+        RETURN graphprune._values_only_in(g, r, p_old, p_new);
+    END IF;
+    RETURN NULL;
+EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR feature_not_supported THEN
+    RETURN NULL;
+END
+$$;
+
+-- Pins the entity that has p_value in the columns p_targets, and returns 'pinned', 'already' or 'too many'.
+-- rows/pins.sql explains pins.
+CREATE OR REPLACE FUNCTION graphprune._pin(p_graph_id uuid, p_pin bigint, p_targets name[], p_value text)
+RETURNS text
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_outcome text := graphprune._take_pin(p_graph_id, p_pin);
+BEGIN
+    IF v_outcome <> 'beside a batch' THEN
+        RETURN v_outcome;
+    END IF;
+    BEGIN
+        PERFORM graphprune._lock_for_writer(p_graph_id, p_targets, p_value);
+        -- We only wanted to wait. Raising an error gives the row lock up again.
+        RAISE SQLSTATE 'GP000';
+    EXCEPTION WHEN SQLSTATE 'GP000' THEN
+        RETURN 'pinned';
+    END;
+END
+$$;
+
+-- A row names an entity that its trigger could not hold. Either the entity is missing, or a migration has changed
+-- what the trigger was written for. This holds what exists, and puts back what is saved. p_is_written is false while
+-- the row may yet be changed or skipped.
+CREATE OR REPLACE FUNCTION graphprune._on_row_unheld(
+    p_graph_id uuid, p_mark text, p_table oid, p_is_written boolean, p_new anyelement, p_old anyelement
+)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_stored graphprune._attached := graphprune._stored_graph(p_graph_id);
+    g graphprune._attached;
+    r graphprune._ref := (SELECT known FROM unnest(v_stored.refs) known WHERE known.mark = p_mark LIMIT 1);
+    v_values text[];
+    v_refused text[];
+BEGIN
+    IF r.mark IS NULL OR NOT graphprune._is_graphs_table(p_graph_id, p_table) THEN
+        RETURN;
+    END IF;
+    -- The names are tried in this block, and the rows are locked outside it, where that takes no transaction id.
+    BEGIN
+        g := graphprune._follow_entities(v_stored);
+        r := graphprune._follow_reference(r, v_stored, g);
+        IF g.table_oid IS NULL OR (g.key).columns IS NULL OR NOT graphprune._is_readable(r) THEN
+            RETURN;
+        END IF;
+        v_values := graphprune._values_only_in(g, r, p_new, p_old);
+        PERFORM graphprune._hold(g.table_oid, (graphprune._handle_of(g, r.targets)).named_sql, '{}');
+        PERFORM FROM graphprune._existing(g, v_values, r.targets) WHERE r.targets <> (g.key).columns;
+    EXCEPTION
+        WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
+        THEN
+        -- The collector does not understand these tables either, and has stopped.
+        RETURN;
+    END;
+
+    v_refused := graphprune._hold_or_rescue(g, r.targets, v_values);
+    -- An enforced foreign key says this itself.
+    IF v_refused <> '{}' AND p_is_written AND r.enforced IS NOT TRUE THEN
+        RAISE foreign_key_violation USING
+            MESSAGE = format('%s names %s in %s, which was collected and cannot come back',
+                graphprune._spell(r), v_refused[1], g.table_oid::regclass),
+            HINT = 'look the row up again';
+    END IF;
+END
+$$;
+CALL graphprune._set_planner('_on_row_unheld', 'by index');
+
+-- An insert has met these entities on a unique index. It is probably the first half of a find-or-create, whose
+-- second half will look the entity up and use it. So each is held, and a grace that is running starts again.
+CREATE OR REPLACE FUNCTION graphprune._on_entities_met(p_graph_id uuid, p_table oid, p_keys text[], p_pins bigint[])
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_outcome text;
+BEGIN
+    IF graphprune._is_graphs_table(p_graph_id, p_table) IS FALSE THEN
+        RETURN;
+    END IF;
+    FOR i IN 1 .. cardinality(p_keys) LOOP
+        v_outcome := CASE WHEN p_pins[i] IS NOT NULL THEN graphprune._pin(p_graph_id, p_pins[i], NULL, p_keys[i]) END;
+        IF v_outcome IS NULL OR v_outcome = 'too many' THEN
+            PERFORM graphprune._lock_for_writer(p_graph_id, NULL, p_keys[i]);
+        END IF;
+    END LOOP;
+    PERFORM graphprune._queue_changes(p_graph_id, 'met', p_keys);
+END
+$$;
+
+-- The host has written entities under these keys. p_names has their values in each column by which a declared
+-- reference names them, and p_files their files.
+CREATE OR REPLACE FUNCTION graphprune._on_entities_born(
+    p_graph_id uuid, p_table oid, p_keys text[], p_names jsonb, p_files text[]
+)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_replaced tid[];
+BEGIN
+    IF graphprune._is_graphs_table(p_graph_id, p_table) IS FALSE THEN
+        RETURN;
+    END IF;
+    IF p_keys IS NOT NULL THEN
+        PERFORM graphprune._queue_changes(p_graph_id, 'never_used', p_keys);
+        v_replaced := graphprune._saved_under_keys(p_graph_id, p_keys);
+    END IF;
+    IF p_names IS NOT NULL THEN
+        v_replaced := v_replaced || graphprune._saved_under_names(p_graph_id, p_names);
+    END IF;
+
+    -- A saved row must not come back in the place of the one that has replaced it.
+    IF v_replaced <> '{}' THEN
+        BEGIN
+            PERFORM graphprune._erase(v_replaced);
+        EXCEPTION WHEN serialization_failure THEN
+            -- An old snapshot saw a row that has expired since.
+            NULL;
+        END;
+    END IF;
+    IF p_files IS NOT NULL THEN
+        PERFORM graphprune._unlist_files(p_graph_id, p_files);
+    END IF;
+END
+$$;
+
+-- The entities' trigger could not read the rows that were inserted. Only a graph that collects new rows misses them.
+CREATE OR REPLACE FUNCTION graphprune._on_births_unreadable(p_graph_id uuid, p_table oid)
+RETURNS void
+LANGUAGE sql
+AS $$
+    SELECT graphprune._on_table_unreadable(id, p_table) FROM graphprune._attached WHERE id = p_graph_id AND collect_never_used
+$$;
+
+-- An update may have changed an entity's key, a name by which references know it, its file or its sources.
+CREATE OR REPLACE FUNCTION graphprune._on_entity_updated(p_graph_id uuid, p_table oid, p_old anyelement, p_new anyelement)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    g graphprune._attached := graphprune._follow_graph(graphprune._stored_graph(p_graph_id));
+BEGIN
+    IF g.table_oid <> p_table THEN
+        RETURN;
+    ELSIF g.table_oid IS NULL OR (g.key).columns IS NULL THEN
+        PERFORM graphprune._on_table_unreadable(p_graph_id, p_table);
+        RETURN;
+    END IF;
+    PERFORM graphprune._note_entity_update(g, p_old, p_new);
+END
+$$;
+CALL graphprune._set_planner('_on_entity_updated', 'by index');

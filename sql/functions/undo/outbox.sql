@@ -1,0 +1,126 @@
+-- The outbox: the files of rows that can no longer come back, which the application is to remove.
+--
+-- A file is first noted, and then listed once no live or saved row has it. A writer's row is not seen until it
+-- commits, so writers and listers also meet at an advisory lock on the file:
+--
+--   a writer   shares the lock, and then takes the file off the list, waiting for a consumer that has it
+--   a lister   takes the lock alone if it is free, and then looks for rows with that file
+
+-- Files share 32 locks for each graph, so that a large write cannot fill the server's lock table.
+CREATE OR REPLACE FUNCTION graphprune._file_lock(p_graph_id uuid, p_file text)
+RETURNS bigint
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT uuid_hash_extended(p_graph_id, 32 + (graphprune._digest(p_file) & 31))
+$$;
+
+-- The file that a saved entity stands for, as a live row would print it.
+CREATE OR REPLACE FUNCTION graphprune._file_of_saved_row(g graphprune._attached, p_layout_id uuid, p_row jsonb)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    -- A char(n) is saved with its padding, which a cast to text drops.
+    SELECT CASE WHEN a.atttypid = 'bpchar'::regtype THEN rtrim(file) ELSE file END
+    FROM graphprune_private._layouts l
+    LEFT JOIN graphprune._column(g.table_oid, g.outbox) a ON true,
+        jsonb_extract_path_text(graphprune._under_new_names(l, p_row), g.outbox) file
+    WHERE l.id = p_layout_id
+$$;
+
+-- Notes the files of entities that are about to be deleted and not saved.
+CREATE OR REPLACE FUNCTION graphprune._note_files(g graphprune._attached, p_keys text[])
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    EXECUTE format(
+        'INSERT INTO graphprune_private._outbox (graph_id, key, file) SELECT $2, %s, %s FROM %s WHERE %s AND e.%I IS NOT NULL',
+        (g.key).text_sql, graphprune._text_sql(g.table_oid, 'e', ARRAY[g.outbox]), graphprune._entities_sql(g),
+        g.among_sql, g.outbox)
+    USING p_keys, g.id;
+END
+$$;
+
+-- Those of p_files that no live or saved row has. One snapshot serves both, so no row is missed between the two.
+CREATE OR REPLACE FUNCTION graphprune._unclaimed_files(g graphprune._attached, p_files text[])
+RETURNS SETOF text
+LANGUAGE plpgsql STABLE
+SET row_security = off
+AS $$
+DECLARE
+    h graphprune._handle := graphprune._handle_of(g, ARRAY[g.outbox]);
+BEGIN
+    RETURN QUERY EXECUTE format(
+        'SELECT v.value FROM unnest($1) v (value) WHERE (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL '
+        'AND NOT EXISTS (SELECT FROM graphprune._saved_named($2, $3, v.value))',
+        graphprune._entities_sql(g), h.named_sql)
+    USING p_files, g, h;
+END
+$$;
+CALL graphprune._set_planner('_unclaimed_files', 'by index');
+
+-- Lists or drops a slice of the noted files, and says whether there were any to settle. A file that another row has
+-- is dropped, because it will be noted again when that row goes.
+CREATE OR REPLACE FUNCTION graphprune._list_files(p_stored graphprune._attached)
+RETURNS boolean
+LANGUAGE plpgsql
+SET lock_timeout = '100 ms'
+AS $$
+DECLARE
+    g graphprune._attached;
+    v_keys text[];
+    v_files text[];
+BEGIN
+    -- Above READ COMMITTED, the look after the lock would miss a writer that has just committed.
+    IF current_setting('transaction_isolation') NOT LIKE 'read %'
+        OR NOT EXISTS (SELECT FROM graphprune_private._outbox WHERE graph_id = p_stored.id AND NOT is_listed)
+    THEN
+        RETURN false;
+    END IF;
+    g := graphprune._follow_entities(p_stored);
+
+    WITH taken AS (
+        DELETE FROM graphprune_private._outbox
+        WHERE ctid = ANY (ARRAY(
+            SELECT ctid
+            FROM graphprune_private._outbox
+            WHERE graph_id = g.id AND NOT is_listed AND pg_try_advisory_xact_lock(graphprune._file_lock(g.id, file))
+            LIMIT 10000
+            FOR UPDATE SKIP LOCKED
+        ))
+        RETURNING key, file
+    )
+    SELECT array_agg(key), array_agg(file) INTO v_keys, v_files FROM taken;
+
+    INSERT INTO graphprune_private._outbox (graph_id, is_listed, key, file)
+    SELECT g.id, true, noted.key, noted.file
+    FROM unnest(v_keys, v_files) noted (key, file)
+    WHERE (noted.file IN (SELECT graphprune._unclaimed_files(g, v_files))) IS TRUE
+    ON CONFLICT DO NOTHING;
+    RETURN v_files IS NOT NULL;
+EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR lock_not_available THEN
+    -- The table cannot be read for now, so the files stay noted. If that lasts, `problems` says why.
+    RETURN false;
+END
+$$;
+
+-- Takes the files of rows that a writer has just written off the list.
+CREATE OR REPLACE FUNCTION graphprune._unlist_files(p_graph_id uuid, p_files text[])
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock_shared(lock)
+    FROM (SELECT DISTINCT graphprune._file_lock(p_graph_id, file) FROM unnest(p_files) file) locks (lock);
+
+    -- An old snapshot does not show a file that was listed since. An insert meets it all the same, and then raises
+    -- serialization_failure.
+    IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
+        INSERT INTO graphprune_private._outbox (graph_id, is_listed, key, file)
+        SELECT p_graph_id, true, '', file FROM unnest(p_files) file WHERE file IS NOT NULL
+        ON CONFLICT DO NOTHING;
+    END IF;
+    DELETE FROM graphprune_private._outbox WHERE graph_id = p_graph_id AND is_listed AND file = ANY (p_files);
+END
+$$;
+CALL graphprune._set_planner('_unlist_files', 'by index');
