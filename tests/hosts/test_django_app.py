@@ -12,7 +12,6 @@ from tests.hosts.support import problems, values
 from tests.support import ROOT
 
 RECIPE = re.search(r"## Django\n.*?```python\n(.*?)```", (ROOT / "docs/shipping.md").read_text(), re.S)[1]
-RECIPE = RECIPE.replace('    "taggit.TaggedItem": {"sources": ["blog.Post"]},\n', "")
 
 SETTINGS = """
 INSTALLED_APPS = ["django.contrib.contenttypes", "taggit", "tests.hosts.blog"]
@@ -143,6 +142,37 @@ DATABASE_ROUTERS = [Router()]
         manage("migrate", "--database=other", settings=several)
         assert (graphs(bare), graphs(other)) == (set(), {"public.taggit_tag"})
         assert "graphprune:" not in manage("migrate", "--database=small", settings=several)
+
+
+def test_a_raw_delete_of_posts_clears_their_tagged_items_and_then_their_tags(bare, manage):
+    manage("migrate"), manage("shell", "-c", WRITE + "Post.objects.create().tags.set(['shared', 'raw'])")
+    bare("DELETE FROM blog_post WHERE id = 3")
+    assert bare("SELECT count(*) FROM taggit_taggeditem") == 3
+    collect(bare)
+    assert (collect(bare), values(bare, "taggit_taggeditem", "object_id")) == ({"shared", "featured"}, {2})
+
+
+def test_a_source_follows_its_content_type_to_a_new_id(bare, manage):
+    first = "INSTALLED_APPS.insert(0, INSTALLED_APPS.pop())"
+    content_type = "SELECT id FROM django_content_type WHERE model = 'post'"
+    manage("migrate", settings=first)
+    old_id = bare(content_type)
+    manage("flush", "--noinput")
+    assert bare(content_type) != old_id
+
+    # These two rows have the same object_id, and only one names a post.
+    manage("shell", "-c", "Post.objects.create().tags.set(['raw'])")
+    bare("INSERT INTO taggit_tag (id, name, slug) VALUES (9, 'other', 'other')")
+    bare("INSERT INTO taggit_taggeditem (tag_id, content_type_id, object_id) VALUES (9, %s, 1)", old_id)
+    bare("DELETE FROM blog_post; SELECT graphprune.rescan('public.taggit_taggeditem')")
+    collect(bare)
+    assert collect(bare) == {"other"}
+
+
+def test_an_entry_replaces_its_graphs_declaration(bare, manage):
+    manage("migrate"), manage("migrate", settings="GRAPHPRUNE['taggit.Tag'] = {}")
+    manage("shell", "-c", WRITE)
+    assert collect(bare) == {"shared"}
 
 
 def test_removing_an_entry_detaches_nothing(bare, manage):
