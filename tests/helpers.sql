@@ -98,6 +98,8 @@ BEGIN
     UPDATE graphprune._queued SET queued_at = queued_at - span, counted_from = counted_from - span, tried_at = tried_at - span;
     UPDATE graphprune._attached SET reloaded_at = reloaded_at - span WHERE reloaded_at IS NOT NULL;
     UPDATE graphprune_private._saved_rows SET deleted_at = deleted_at - span;
+    UPDATE graphprune_private._renames SET renamed_at = renamed_at - span;
+    UPDATE graphprune._recent_deletes SET minute = minute - span, last_at = last_at - span;
 END $$;
 
 CREATE FUNCTION t.forget() RETURNS void LANGUAGE plpgsql AS $$

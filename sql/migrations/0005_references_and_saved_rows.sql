@@ -72,7 +72,7 @@ COMMENT ON COLUMN graphprune._ref.form IS 'foreign key, key, text (which spells 
 COMMENT ON COLUMN graphprune._ref.state IS
     'present; keyless (its foreign key is missing); broken (a target or condition column is); gone (its own is).';
 COMMENT ON COLUMN graphprune._ref.mark IS 'Part of its triggers'' names, by which its table is found after a rename.';
-COMMENT ON COLUMN graphprune._ref.watched IS 'It has been given triggers.';
+COMMENT ON COLUMN graphprune._ref.watched IS 'It has been given triggers, or its graph is swept and needs none.';
 COMMENT ON COLUMN graphprune._ref.columns IS 'Its side of the join, in the table schema_name.table_name.';
 COMMENT ON COLUMN graphprune._ref.targets IS 'The other side, in the attached table or, if nested, in parent_table.';
 COMMENT ON COLUMN graphprune._ref.condition_column IS
@@ -157,6 +157,7 @@ COMMENT ON COLUMN graphprune._attached.kind IS 'The preset that chose the next t
 COMMENT ON COLUMN graphprune._attached.has_pairs IS 'It has Hindsight''s tables, and so banks, pairs and links.';
 COMMENT ON COLUMN graphprune._attached.deletes_forget IS 'What a delete leaves unused is due at once, and not saved.';
 COMMENT ON COLUMN graphprune._attached.asks_for_roles IS 'A column that may hold keys stops it until it has a role.';
+COMMENT ON COLUMN graphprune._attached.sweep IS 'If set, it has no triggers, and its table is read this often.';
 COMMENT ON COLUMN graphprune._attached.tables IS 'The tables that it relies on, with their partitions.';
 COMMENT ON COLUMN graphprune._attached.among_sql IS 'SQL: the entity e has one of the keys in the text array $1.';
 COMMENT ON COLUMN graphprune._attached.handles IS 'The columns other than the key by which references name entities.';
@@ -195,6 +196,16 @@ WHERE bank IS NOT NULL;
 
 COMMENT ON TABLE graphprune._lost_sources IS 'These rows of the source with this mark were deleted.';
 COMMENT ON COLUMN graphprune._lost_sources.next_key IS 'Where to go on, if too many entities named them for one batch.';
+
+CREATE TABLE graphprune._recent_deletes (
+    graph_id uuid NOT NULL,
+    minute timestamptz NOT NULL,
+    last_at timestamptz NOT NULL,
+    entities bigint NOT NULL,
+    PRIMARY KEY (graph_id, minute)
+);
+
+COMMENT ON TABLE graphprune._recent_deletes IS 'How many entities a graph that has a daily_limit deleted in each minute.';
 
 CREATE TABLE graphprune_private._renames (
     graph_id uuid NOT NULL,

@@ -28,6 +28,8 @@ class Declaration:
     keep: str | None = None
     sources: Sequence[str] = ()
     outbox: str | None = None
+    sweep: str | None = None
+    daily_limit: int | None = None
 
 
 def install(

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from graphprune.admin import install as installing
-from graphprune.cli import display
+from graphprune.cli import display, options
 from graphprune.cli.display import count, duration, say
 from graphprune.cli.options import AllowPublication, Dsn, Json
 from graphprune.cli.session import Session, only_dsn
@@ -49,12 +49,21 @@ def attach(
     outbox: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="List this column in graphprune.outbox once a row is gone.")
     ] = None,
+    sweep: Annotated[
+        float | None, options.duration("Use no triggers, and read the whole table this often instead.")
+    ] = None,
+    daily_limit: Annotated[
+        int | None, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Delete at most N rows in any 24 hours.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")] = False,
     allow_publication: AllowPublication = False,
     as_json: Json = False,
 ) -> None:
     """Collect a table's rows once nothing uses them. Deletes nothing."""
-    given = installing.Declaration(table, name, uses or (), owns or (), ignore or (), keep, source or (), outbox)
+    every = None if sweep is None else f"{sweep:f} seconds"
+    given = installing.Declaration(
+        table, name, uses or (), owns or (), ignore or (), keep, source or (), outbox, every, daily_limit
+    )
     session = Session(only_dsn(dsn), as_json)
     session.execute(
         lambda: session.directly(
@@ -72,7 +81,15 @@ def _show_plan(plan: Report, dry_run: bool) -> None:
         if plan["undo_window_seconds"]
         else "is not saved"
     )
-    say(f"A row is deleted {duration(plan['grace_seconds'])} after it loses its last use, and {saved}.")
+    is_swept, grace = plan["sweep_seconds"] is not None, duration(plan["grace_seconds"])
+    if is_swept:
+        say(f"It has no triggers. Collectors read the whole table every {duration(plan['sweep_seconds'])}.")
+        say(f"A row is deleted once two looks, {grace} apart, found it unused, and {saved}.")
+        say("Nothing is rescued: a writer that reuses a row must hold it FOR KEY SHARE, or retry.")
+    else:
+        say(f"A row is deleted {grace} after it loses its last use, and {saved}.")
+    if plan["daily_limit"] is not None:
+        say(f"At most {count(plan['daily_limit'], 'row is', 'rows are')} deleted in any 24 hours.")
     if plan["keep"]:
         say(f"A row is kept where {plan['keep']} ({count(plan['kept'], 'unused row')} now).")
     if plan["outbox"]:
@@ -80,7 +97,7 @@ def _show_plan(plan: Report, dry_run: bool) -> None:
     for trigger in plan["delete_triggers"]:
         say(f"A delete fires the trigger {trigger['name']} on {trigger['table']}. No undo reverses what that does.")
     unused = f"{count(plan['unused'], 'row is', 'rows are')} unused now."
-    if plan["collect_never_used"]:
+    if is_swept or plan["collect_never_used"]:
         say(f"{unused} Unused rows go after the grace, even if they were never used.")
     elif plan["attached_before"]:
         say(f"{unused} Rows that were not seen to lose a use stay until you run `graphprune rescan`.")

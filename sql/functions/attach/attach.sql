@@ -15,14 +15,15 @@ DECLARE
 BEGIN
     IF g.number IS NULL THEN
         INSERT INTO graphprune._attached
-            (id, kind, has_pairs, deletes_forget, asks_for_roles, collect_never_used, name, schema_name, table_name)
+            (id, kind, has_pairs, deletes_forget, asks_for_roles, collect_never_used, sweep, name, schema_name, table_name)
         VALUES (
-            g.id, g.kind, g.has_pairs, g.deletes_forget, g.asks_for_roles, g.collect_never_used,
+            g.id, g.kind, g.has_pairs, g.deletes_forget, g.asks_for_roles, g.collect_never_used, g.sweep,
             g.name, g.schema_name, g.table_name);
         PERFORM graphprune._start_rescan(g, 'recheck') WHERE g.collect_never_used;
     ELSE
         PERFORM graphprune._report_what_was_unwatched(g);
     END IF;
+    PERFORM graphprune._start_sweep(g.id, p_anew => false) WHERE g.sweep IS NOT NULL;
 
     -- This may read many saved rows, so it comes before the host's tables are locked.
     g := graphprune._accept(g);
@@ -163,7 +164,10 @@ BEGIN
     PERFORM graphprune._attach(g, p_patience);
 
     -- Attaching again accepts what may have been missed.
-    UPDATE graphprune._attached SET given_name = g.given_name, keep = g.keep, missed = NULL WHERE id = g.id;
+    UPDATE graphprune._attached
+    SET given_name = g.given_name, keep = g.keep, sweep = g.sweep, daily_limit = g.daily_limit, missed = NULL
+    WHERE id = g.id;
+    PERFORM graphprune._reschedule_sweep(g);
     PERFORM graphprune._wake_ruled(g.id) WHERE p_given ->> 'keep' IS NOT NULL OR p_given -> 'replace' = 'true';
     RETURN g.name;
 END

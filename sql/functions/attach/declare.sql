@@ -15,6 +15,15 @@ DECLARE
     g graphprune._attached := graphprune._graph_to_declare(graphprune._table_typed(p_given ->> 'table', p_path));
 BEGIN
     g.given_name := coalesce(p_given ->> 'name', g.given_name);
+    IF p_given ->> 'sweep' IS NOT NULL OR v_replaces THEN
+        PERFORM graphprune._refuse_bad_sweep(g, (p_given ->> 'sweep')::interval);
+        g.sweep := (p_given ->> 'sweep')::interval;
+    END IF;
+    IF (p_given ->> 'daily_limit')::integer < 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'daily_limit must be 0 or more';
+    ELSIF p_given ->> 'daily_limit' IS NOT NULL OR v_replaces THEN
+        g.daily_limit := (p_given ->> 'daily_limit')::integer;
+    END IF;
     g := graphprune._describe(g);
     IF EXISTS (SELECT FROM graphprune._entity_faults(g)) THEN
         PERFORM graphprune._refuse(g, '{unfit}');

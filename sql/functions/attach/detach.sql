@@ -44,7 +44,7 @@ BEGIN
     DELETE FROM graphprune_private._saved_rows WHERE graph_id = p_graph_id AND part = 'entity';
     GET DIAGNOSTICS erased = ROW_COUNT;
 
-    rescan := EXISTS (SELECT FROM graphprune._queued WHERE graph_id = p_graph_id AND kind IN ('rescan', 'gap'));
+    rescan := EXISTS (SELECT FROM graphprune._queued WHERE graph_id = p_graph_id AND kind IN ('rescan', 'gap') AND reason <> 'swept');
     WITH gone AS (DELETE FROM graphprune._queued WHERE graph_id = p_graph_id RETURNING kind, size)
     SELECT coalesce(sum(size), 0) INTO queued FROM gone WHERE kind NOT IN ('rescan', 'gap');
 
@@ -53,6 +53,7 @@ BEGIN
     WHERE graph_id = p_graph_id AND id NOT IN (SELECT layout_id FROM graphprune_private._saved_rows WHERE part = 'owned');
     DELETE FROM graphprune_private._outbox WHERE graph_id = p_graph_id;
     DELETE FROM graphprune_private._renames WHERE graph_id = p_graph_id;
+    DELETE FROM graphprune._recent_deletes WHERE graph_id = p_graph_id;
     DELETE FROM graphprune._returns WHERE graph_id = p_graph_id;
     DELETE FROM graphprune._run WHERE graph_id = p_graph_id;
 END

@@ -12,6 +12,8 @@ BEGIN
             'key', array_to_string((g.key).columns, ', '),
             'keep', g.keep,
             'outbox', g.outbox,
+            'sweep_seconds', extract(epoch FROM g.sweep),
+            'daily_limit', g.daily_limit,
             'attached_before', g.number IS NOT NULL,
             'accepts', CASE WHEN NOT g.collect_never_used THEN coalesce(g.missed, graphprune._gap(g)) END,
             'collect_never_used', g.collect_never_used,

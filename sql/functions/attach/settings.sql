@@ -20,6 +20,7 @@ BEGIN
     IF NEW.name IS DISTINCT FROM OLD.name THEN
         PERFORM graphprune._refuse_taken_name(v_before.id, NEW.name);
     END IF;
+    PERFORM graphprune._refuse_bad_sweep(v_before, NEW.sweep);
     IF NEW.outbox IS DISTINCT FROM OLD.outbox THEN
         PERFORM graphprune._change_outbox(v_before.id, nullif(NEW.outbox, '')::name);
     END IF;
@@ -35,6 +36,24 @@ BEGIN
     NEW.collect_never_used := g.collect_never_used;
     NEW.keep := g.keep;
     RETURN NEW;
+END
+$$;
+
+-- The two kinds of graph promise writers different things, so a stored graph stays of the kind that it is.
+CREATE OR REPLACE FUNCTION graphprune._refuse_bad_sweep(g graphprune._attached, p_sweep interval)
+RETURNS void
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF p_sweep NOT BETWEEN interval '0' AND interval '100 years' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'sweep must be 0 to 100 years';
+    ELSIF g.number IS NOT NULL AND (g.sweep IS NULL) <> (p_sweep IS NULL) THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('%s was attached %s, and a graph is swept or not from its first attach',
+                g.name, CASE WHEN g.sweep IS NULL THEN 'with triggers' ELSE 'as a swept graph' END),
+            HINT = format('graphprune uninstall --graph %s detaches it and erases its saved rows; then attach it again',
+                graphprune._shell_word(g.name));
+    END IF;
 END
 $$;
 
@@ -89,6 +108,7 @@ BEGIN
         END IF;
         PERFORM graphprune._wake_ruled(g.id);
     END IF;
+    PERFORM graphprune._reschedule_sweep(g) WHERE g.sweep <> p_before.sweep;
     -- A longer window must not bring back what had expired under the shorter one.
     WHILE g.undo_window > p_before.undo_window LOOP
         EXIT WHEN NOT graphprune._expire(p_before);

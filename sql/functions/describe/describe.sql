@@ -46,7 +46,7 @@ BEGIN
     r.role := 'use';
     r.form := p_form;
     r.state := 'present';
-    r.watched := false;
+    r.watched := g.sweep IS NOT NULL;
     r.enforced := false;
     r.host_table := p_table;
     r.columns := p_columns;

@@ -1,7 +1,8 @@
 -- Finding a graph, and finding its tables again after they were renamed, moved or restored.
 --
 -- A table is known by one of our triggers on it, its marker, which carries the graph's id and follows the table
--- through renames and dumps. A stored OID or name only says where to look first.
+-- through renames and dumps. A stored OID or name only says where to look first. A swept graph has no
+-- marker, so its table is known by its OID and, after a restore, by its name.
 
 CREATE OR REPLACE FUNCTION graphprune._is_marked(p_table oid, p_trigger name, p_graph_id uuid)
 RETURNS boolean
@@ -62,6 +63,16 @@ BEGIN
 END
 $$;
 
+-- The table of a stored swept graph, or NULL.
+CREATE OR REPLACE FUNCTION graphprune._swept_table(g graphprune._attached)
+RETURNS oid
+LANGUAGE sql STABLE
+AS $$
+    SELECT coalesce(
+        (SELECT oid FROM pg_class WHERE oid = g.table_oid AND g.lineage = graphprune._lineage()),
+        graphprune._table(g.schema_name, g.table_name))
+$$;
+
 -- The stored graph whose entities a table holds, or NULL.
 CREATE OR REPLACE FUNCTION graphprune._graph_of_table(p_table oid)
 RETURNS graphprune._attached
@@ -78,7 +89,12 @@ BEGIN
     THEN
         RETURN g;
     END IF;
-    RETURN NULL;
+    RETURN (
+        SELECT swept FROM graphprune._attached swept
+        WHERE CASE WHEN swept.sweep IS NOT NULL THEN graphprune._swept_table(swept) = p_table END
+        ORDER BY swept.table_oid = p_table DESC
+        LIMIT 1
+    );
 END
 $$;
 
@@ -91,7 +107,13 @@ AS $$
 DECLARE
     v_named oid;
 BEGIN
-    g.table_oid := graphprune._marked_table('graphprune_entities', g.id, g.table_oid, g.schema_name, g.table_name);
+    g.table_oid := CASE WHEN g.sweep IS NULL
+        THEN graphprune._marked_table('graphprune_entities', g.id, g.table_oid, g.schema_name, g.table_name)
+        ELSE graphprune._swept_table(g) END;
+    -- A swept graph whose table was dropped must not take that of another graph by its name.
+    IF g.sweep IS NOT NULL AND (graphprune._graph_of_table(g.table_oid)).id <> g.id THEN
+        g.table_oid := NULL;
+    END IF;
     IF g.table_oid IS NULL THEN
         -- A table that has no marker yet, or has lost it, is taken by its name unless it is another graph's.
         v_named := graphprune._table(g.schema_name, g.table_name);

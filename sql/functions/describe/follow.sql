@@ -140,7 +140,7 @@ DECLARE
     v_schema name := CASE r.schema_name WHEN p_stored.schema_name THEN g.schema_name ELSE r.schema_name END;
 BEGIN
     RETURN coalesce(
-        CASE WHEN r.watched AND r.role IN ('use', 'owned', 'nested', 'source')
+        CASE WHEN r.watched AND g.sweep IS NULL AND r.role IN ('use', 'owned', 'nested', 'source')
             THEN graphprune._marked_table(graphprune._marker_of(r), g.id, r.host_table, v_schema, r.table_name) END,
         (SELECT conrelid FROM pg_constraint
          WHERE (conrelid, conname, confrelid) = (r.host_table, r.key_name, g.table_oid)),

@@ -157,9 +157,9 @@ BEGIN
     RETURN QUERY
     WITH busy AS (
         SELECT h.graph_id
-        FROM graphprune._oldest_rows() h, LATERAL (SELECT * FROM graphprune._attached WHERE id = h.graph_id OFFSET 0) g
+        FROM graphprune._oldest_rows() h, graphprune._stored_graph(h.graph_id) g
         -- A worker screens young rows at once, without waiting for their grace.
-        WHERE NOT g.paused
+        WHERE NOT graphprune._is_halted(g)
           AND graphprune._due_at(nullif(h.state, 'young'), h.counted_from, g.grace, g.reloaded_at) <= v_now
         UNION
         SELECT graph_id FROM graphprune._graphs_to_expire()
@@ -186,10 +186,10 @@ DECLARE
     s graphprune._scope := graphprune._scope_of(g, NULL, 1, NULL, p_turn => true);
     v_banks text[] := '{}'::text[];
 BEGIN
-    IF g.has_pairs AND NOT g.paused AND NOT s.on_hold THEN
+    IF g.has_pairs AND NOT graphprune._is_halted(g) AND NOT s.on_hold THEN
         v_banks := graphprune._next_banks(s, p_after, 16 + cardinality(p_resting));
     END IF;
-    IF s.due <> '{}' AND NOT g.paused OR graphprune._has_rows_to_expire(g) THEN
+    IF s.due <> '{}' AND NOT graphprune._is_halted(g) OR graphprune._has_rows_to_expire(g) THEN
         v_banks := CASE WHEN p_sort_first THEN NULL::text || v_banks ELSE v_banks || NULL::text END;
     END IF;
 

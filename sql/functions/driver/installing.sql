@@ -143,7 +143,7 @@ AS $$
     SELECT jsonb_build_object(
         'graph', g.name, 'kind', g.kind, 'grace_seconds', extract(epoch FROM g.grace),
         'undo_window_seconds', extract(epoch FROM g.undo_window), 'collect_never_used', g.collect_never_used,
-        'rescanning', EXISTS (SELECT FROM graphprune._rescans WHERE graph_id = g.id),
+        'rescanning', EXISTS (SELECT FROM graphprune._rescans WHERE graph_id = g.id AND reason <> 'swept'),
         'took_over_hindsight', graphprune._is_hindsight(g),
         'problems', ARRAY(SELECT to_jsonb(p) FROM graphprune._problems_of(g) p))
     FROM graphprune._graph_named(p_graph) g

@@ -52,6 +52,10 @@ AS $$
 DECLARE
     v_queued text := (SELECT cause FROM graphprune._gaps WHERE graph_id = g.id LIMIT 1);
 BEGIN
+    -- A sweep finds whatever is unused, so it misses no loss.
+    IF g.sweep IS NOT NULL THEN
+        RETURN NULL;
+    END IF;
     -- In another catalog every safeguard looks gone. But a restore of the whole database, like pg_upgrade, brings
     -- the backlog that fits its tables.
     IF v_queued IS NOT NULL OR g.lineage IS DISTINCT FROM graphprune._lineage() THEN

@@ -40,6 +40,13 @@ BEGIN
             format('shorten the grace, or now and then graphprune run --no-grace --graph %s',
                 graphprune._shell_word(g.name));
     END IF;
+    IF graphprune._deletes_left(g) = 0 THEN
+        RETURN QUERY SELECT g.name,
+            format('it has reached its daily_limit of %s, so nothing more is deleted', g.daily_limit),
+            format('graphprune deleted --graph %s shows what went. It goes on as those deletes become 24 hours old; '
+                'to go on now, UPDATE graphprune.graphs SET daily_limit = %s WHERE name = %L;',
+                graphprune._shell_word(g.name), least(2 * greatest(g.daily_limit::bigint, 50), 2147483647), g.name);
+    END IF;
     IF g.keep IS NOT NULL AND g.table_oid IS NOT NULL THEN
         BEGIN
             PERFORM graphprune._try_rule(g, 0);
@@ -123,6 +130,7 @@ BEGIN
                     CASE WHEN g.paused THEN 'it is paused: graphprune resume'
                         ELSE 'start graphprune worker, or see why its runs fail' END
                 WHERE b.oldest_due_seconds > extract(epoch FROM g.max_lag)
+                  AND graphprune._deletes_left(g) IS DISTINCT FROM 0
                   AND b.graph_id NOT IN (SELECT l.graph_id FROM lately l WHERE l.bank IS NULL AND NOT l.is_turn)
                   AND (b.graph_id, coalesce(b.bank, '')) NOT IN (SELECT l.graph_id, coalesce(l.bank, '') FROM lately l)
             ) p (problem, hint)

@@ -106,6 +106,14 @@ AS $$
         SELECT FROM graphprune._owned(g) child
         WHERE (child.role, child.host_table, child.key_name) = ('nested', k.conrelid, k.conname) AND child.depth > r.depth)
     UNION ALL
+    -- With no trigger, only a foreign key's own lock keeps a writer from naming an entity that is being deleted.
+    SELECT
+        format(CASE r.role WHEN 'source' THEN '%s is a source, which a swept graph cannot have'
+            ELSE '%s has no enforced foreign key, which a swept graph needs' END, graphprune._spell(r)),
+        'give it a foreign key, or attach the table without --sweep'
+    FROM unnest(g.refs) r
+    WHERE g.sweep IS NOT NULL AND r.role <> 'ignored' AND r.state = 'present' AND NOT r.enforced
+    UNION ALL
     SELECT * FROM graphprune._clashes(g)
 $$;
 
@@ -119,9 +127,11 @@ AS $$
         UNION ALL
         SELECT graphprune._follow_graph(other)
         FROM (
-            SELECT DISTINCT graphprune._as_uuid(t.graph_id)
+            SELECT graphprune._as_uuid(t.graph_id)
             FROM graphprune._our_triggers() t
             WHERE t.host_table = ANY (graphprune._tables_of(g))
+            UNION
+            SELECT id FROM graphprune._attached WHERE sweep IS NOT NULL
         ) sharing (id), graphprune._stored_graph(sharing.id) other
         WHERE other.id <> g.id
     ), roles (graph_id, name, host_table, role) AS MATERIALIZED (

@@ -8,8 +8,8 @@ LANGUAGE sql IMMUTABLE
 AS $$
     SELECT ARRAY[
         'graphs', 'problems', 'runs', 'status',
-        '_attached', '_gaps', '_graph_names', '_origin', '_queued', '_release', '_returns', '_run', '_saved_counts',
-        '_window_starts', '_yoyo_migrations'
+        '_attached', '_gaps', '_graph_names', '_origin', '_queued', '_recent_deletes', '_release', '_returns', '_run',
+        '_saved_counts', '_window_starts', '_yoyo_migrations'
     ]::name[]
 $$;
 

@@ -35,6 +35,9 @@ BEGIN
     IF saved > 0 THEN
         PERFORM graphprune._add_up_returns(g.id);
     END IF;
+    IF g.daily_limit IS NOT NULL AND deleted <> '{}' THEN
+        PERFORM graphprune._count_deletes(g.id, cardinality(deleted));
+    END IF;
     IF g.outbox IS NOT NULL THEN
         PERFORM graphprune._list_files(g);
     END IF;

@@ -13,7 +13,7 @@ CREATE OR REPLACE FUNCTION graphprune._find_orphans(
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_room integer := least(s.max_entities, graphprune._deletes_per_batch(g));
+    v_room integer := least(s.max_entities, graphprune._deletes_per_batch(g), graphprune._deletes_left(g));
     v_unused text[];
     v_locked text[];
     v_kept graphprune._leftover[];

@@ -138,7 +138,7 @@ END
 $$;
 
 -- Starts a rescan. It queues only a cursor, which batches move on, so this is instant for any table. An earlier
--- rescan that graphprune started itself is dropped, since the new one covers it.
+-- rescan that graphprune started itself is dropped, since the new one covers it. A swept graph needs none.
 CREATE OR REPLACE FUNCTION graphprune._start_rescan(
     g graphprune._attached, p_reason text, p_since timestamptz DEFAULT clock_timestamp()
 )
@@ -153,7 +153,7 @@ AS $$
     INSERT INTO graphprune._rescans (graph_id, state, reason, queued_at, counted_from, rows_of)
     SELECT g.id, 'young', p_reason, p_since, p_since, rows_of
     FROM unnest('{entities, pairs}'::text[]) rows_of
-    WHERE rows_of = 'entities' OR g.has_pairs;
+    WHERE g.sweep IS NULL AND (rows_of = 'entities' OR g.has_pairs);
 $$;
 
 -- Starts a rescan of all units for missing links, unless one is still at its beginning.

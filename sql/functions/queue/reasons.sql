@@ -10,10 +10,11 @@
 --   rescan      was found by an operator's rescan                              yes             yes
 --   never_used  is new                                                         yes             yes
 --   recheck     was found by a rescan that graphprune started                  yes             yes
+--   swept       was found by a sweep (see sweeps.sql)                          yes             yes
 --
 -- Two more reasons never lead to a delete by themselves:
 --
---   met         an insert met the entity on a unique index, so a grace that is running starts again
+--   met         an insert met the entity, or it was restored to a swept graph, so a grace that is running starts again
 --   renamed     the entity gave up a name, which declared uses may still hold (see orphans/renames.sql)
 
 CREATE OR REPLACE FUNCTION graphprune._has_grace(p_reason text)

@@ -30,7 +30,8 @@ BEGIN
     END IF;
     PERFORM graphprune._refuse_old_snapshot();
 
-    IF v_free AND NOT g.paused THEN
+    v_free := v_free AND graphprune._lock_daily_limit(g);
+    IF v_free AND NOT graphprune._is_halted(g) THEN
         g := graphprune._lock_and_verify(g);
         -- An operator who waives the grace also ends the hold after a reload.
         IF p_no_grace_since IS NOT NULL AND g.reloaded_at IS NOT NULL THEN

@@ -67,6 +67,7 @@ DECLARE
     v_tid tid := (graphprune._lock_due(s, 'rescan', 1))[1];
     v_rescan graphprune._rescans := (SELECT q FROM graphprune._rescans q WHERE q.ctid = v_tid);
     v_size integer := 10 * s.max_entities;
+    v_began_at timestamptz := clock_timestamp();
     v_in_use bigint := 0;
     v_keys text[];
     v_next text[];
@@ -82,6 +83,10 @@ BEGIN
     ELSE
         v_keys := graphprune._page_of_keys(g, v_rescan.next_key[1], v_size + 1);
         v_next := nullif(v_keys[v_size + 1:], '{}');
+        IF v_rescan.reason = 'swept' THEN
+            PERFORM graphprune._move_sweep_on(g, v_tid, v_began_at, v_next);
+            RETURN graphprune._sweep_page(g, v_keys[:v_size]);
+        END IF;
         v_in_use := graphprune._queue_the_unused(
             g, v_rescan.reason, v_keys[:v_size], array_fill(v_rescan.queued_at, ARRAY[cardinality(v_keys)]));
     END IF;

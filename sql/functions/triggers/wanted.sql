@@ -68,7 +68,7 @@ END
 $$;
 
 -- Every trigger that the graph should have, with the statement that makes it and its state: sound, outdated, or
--- missing, which includes disabled.
+-- missing, which includes disabled. A swept graph has none.
 CREATE OR REPLACE FUNCTION graphprune._wanted_triggers(g graphprune._attached)
 RETURNS TABLE (host_table oid, job text, name name, routine text, body text, settings text, ddl text, state text)
 LANGUAGE plpgsql STABLE
@@ -76,6 +76,9 @@ SET search_path = pg_catalog, pg_temp
 SET quote_all_identifiers = off
 AS $$
 BEGIN
+    IF g.sweep IS NOT NULL THEN
+        RETURN;
+    END IF;
     RETURN QUERY
     WITH wanted (host_table, job, name, event, clauses, routine, body, settings, arguments) AS (
         SELECT g.table_oid, t.*, graphprune._function_settings(g, NULL, t.routine), '{}'::text[]

@@ -42,6 +42,8 @@ BEGIN
     PERFORM graphprune._put_owned_rows_back(g, p_key, p_is_rescue);
 
     DELETE FROM graphprune_private._saved_rows WHERE ctid = v_saved.ctid;
+    -- A sweep may have seen the entity just before it went, and no trigger has told the queue that it is new.
+    PERFORM graphprune._queue_changes(g.id, 'met', ARRAY[p_key]) WHERE g.sweep IS NOT NULL;
     INSERT INTO graphprune._returns (graph_id, restored, rescued)
     VALUES (g.id, (NOT p_is_rescue)::integer, p_is_rescue::integer);
     RETURN true;
