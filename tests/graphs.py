@@ -37,13 +37,16 @@ class Kind:
     key: str = "{id}"
     # Whether the collector reads the whole table to find a use, as no index can serve it.
     scanned: bool = False
-    # Whether writing a use brings a deleted entity back. Most race, model and torture tests rely on that.
+    # Whether writing a use brings a deleted entity back. Where it does not, a host writes as `Graph.reusing` does.
     rescues: bool = True
+    # The entities' column that names the items, if those are sources and not uses, and the kind of index on it.
+    source: str | None = None
+    source_index: str = "btree"
 
 
 _FOREIGN_KEY = "{type} REFERENCES {entities} ON DELETE CASCADE"
 
-# A new entry is taken up by every test that is parametrized with one of the lists below.
+# A new entry is taken up by every test that is parametrized with EVERY_KIND or USES.
 KINDS = {
     "schema": Kind(_FOREIGN_KEY),
     "immediate": Kind(_FOREIGN_KEY),
@@ -52,10 +55,38 @@ KINDS = {
     "array": Kind("{type}[]", "ARRAY[{id}::{type}]", declared="", scanned=True),
     "json": Kind("jsonb", "jsonb_build_object('tag', {id}::{type})", declared=":$.tag", scanned=True),
 }
+# These are only for the tests in which the form of a reference could matter, since each kind makes the suite slower.
+MORE_KINDS = {
+    "named": Kind("text", "{label}", declared="=name", constraints="PRIMARY KEY (id), UNIQUE (name)"),
+    "conditional": Kind("{type}, target text DEFAULT 'it''s a tag'", declared=" WHERE target = 'it''s a tag'"),
+    "two_columns": Kind(
+        "{type}, tenant integer DEFAULT 7, FOREIGN KEY (tenant, {column}) REFERENCES {entities} ON DELETE CASCADE",
+        constraints="tenant integer DEFAULT 7, PRIMARY KEY (tenant, id)",
+        key="(7,{id})",
+    ),
+    # An entity names the items that hold its own id, so that they come and go as the uses of the other kinds do.
+    "source": Kind(
+        "{type}",
+        constraints="PRIMARY KEY (id), made_by {type} GENERATED ALWAYS AS (id) STORED",
+        rescues=False,
+        source="made_by",
+    ),
+    "sources": Kind(
+        "{type}",
+        constraints="PRIMARY KEY (id), made_by {type}[] GENERATED ALWAYS AS (ARRAY[-1, id]) STORED",
+        rescues=False,
+        source="made_by",
+        source_index="gin",
+    ),
+    "swept": Kind(_FOREIGN_KEY, options={"sweep": "1 minute"}, rescues=False),
+}
 BOTH_KINDS = ["schema", "immediate"]  # a schema graph, and the plainest table graph
-EVERY_KIND = [name for name, kind in KINDS.items() if kind.rescues]
+EVERY_KIND = list(KINDS)
 USES = [name for name in EVERY_KIND if name != "schema"]
 PLAIN_USES = [name for name in USES if not KINDS[name].scanned]
+JOINS = ["named", "conditional", "two_columns"]  # they hold and rescue as PLAIN_USES do
+SOURCES = ["source", "sources"]
+UNRESCUED = [*SOURCES, "swept"]
 
 # What a graph's tables and columns are called, unless a test says otherwise.
 _NAMES = {
@@ -92,7 +123,7 @@ class Graph:
     TABLES = ("entities", "uses")  # the names that get their schema in front
 
     def __init__(self, db, kind, **names):
-        self.db, self.kind, self.use_kind = db, kind, KINDS[kind]
+        self.db, self.kind, self.use_kind = db, kind, (KINDS | MORE_KINDS)[kind]
         self.family = "schema" if kind == "schema" else "table"
         self.names = _NAMES[self.family] | names
         self.schema, self.label = self.names["schema"], self.names["label"]
@@ -111,7 +142,10 @@ class Graph:
                 CREATE INDEX ON {{uses}} ({{column}})
             """)
             uses = None if kind.declared is None else [self.sql("{uses}.{column}" + kind.declared)]
-            attach(self.db, self.table, uses=uses, **kind.options)
+            sources = kind.source and [self.sql(kind.source + "={uses}.{column}")]
+            if sources:
+                self(f"CREATE INDEX ON {{entities}} USING {kind.source_index} ({kind.source})")
+            attach(self.db, self.table, uses=uses, sources=sources, **kind.options)
         elif self.schema != "public":
             self("SELECT graphprune.create_graph({graph})")
 
@@ -160,6 +194,11 @@ class Graph:
         unit = f"INSERT INTO {self.schema}.memory_units (id, bank_id, text) VALUES ({self._item(item)}, 'b', '')"
         return f"{unit} ON CONFLICT DO NOTHING; {statement}"
 
+    def reusing(self, names, item="w"):
+        """Uses them as a host must where nothing is rescued: it holds each entity, or makes it anew if it has gone."""
+        upsert = f" ON CONFLICT ON CONSTRAINT {self.names['entities']}_pkey DO UPDATE SET {{0}} = excluded.{{0}};"
+        return self.adding(names).removesuffix(";") + upsert.format(self.label) + self.using(names, item)
+
     def dropping(self, names, item="w"):
         """Takes away that item's uses of these entities, or every item's if it is None."""
         values = ", ".join(map(self.value, names.split()))
@@ -189,6 +228,8 @@ class Graph:
         """Makes new entities whose grace began that long ago. In a table graph, only a lost use starts a grace."""
         for step in [self.adding] if self.family == "schema" else [self.adding, self.using, self.dropping]:
             self.db("".join(map(step, names.split())))
+        if self.kind == "swept":
+            self.collect("1 minute")  # its grace begins at the first look
         self.wait(ago)
 
     def bury(self, names):
