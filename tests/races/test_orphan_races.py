@@ -62,7 +62,7 @@ def test_an_orphan_goes_if_its_writer_rolls_back(db, kind):
     graph, writer = graph_of(db, kind), db.session()
     graph.doom("E")
     writer("BEGIN;" + graph.using("E"))
-    assert graph.collect() == ("" if kind == "deferred" else "E")
+    assert graph.collect() == "E"
     writer("ROLLBACK")
     assert (graph.collect("1 second"), graph.saved()) == ("", "E")
 

@@ -18,6 +18,23 @@ AS $$
     SELECT format('graphprune._digest(concat(%s, %L, %s))', p_graph_sql, p_columns, p_parts_sql)
 $$;
 
+-- The same pin, from the one text that those values are queued as.
+CREATE OR REPLACE FUNCTION graphprune._pin_of(p_graph_id uuid, p_columns name[], p_value text)
+RETURNS bigint
+LANGUAGE sql STABLE
+AS $$
+    SELECT graphprune._digest(
+        concat(p_graph_id, p_columns, array_to_string(graphprune._split_value(p_value, cardinality(p_columns)), '')))
+$$;
+
+-- A handle's columns, or NULL if a digest cannot tell which of their values are equal, so that no pin can hold them.
+CREATE OR REPLACE FUNCTION graphprune._pinned_by(h graphprune._handle)
+RETURNS name[]
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE WHEN h.compared_by <> 'type' THEN h.columns END
+$$;
+
 CREATE OR REPLACE FUNCTION graphprune._announcement_lock(p_graph_id uuid)
 RETURNS bigint
 LANGUAGE sql IMMUTABLE
@@ -63,34 +80,18 @@ BEGIN
 END
 $$;
 
--- Takes a pin for the rest of the transaction, and says how that went:
---
---   pinned         the entity cannot be deleted from now on
---   beside a batch the same, once the writer has waited for the entity's row
---   already        this transaction had the pin, and has looked for the entity
---   too many       nothing was taken, so the writer must lock the row
---
--- The setting graphprune.pins lists the pins taken. Like them, it is undone by a rollback to a savepoint.
-CREATE OR REPLACE FUNCTION graphprune._take_pin(p_graph_id uuid, p_pin bigint)
-RETURNS text
-LANGUAGE plpgsql
+-- How many pins a transaction may take. By default, the server's lock table has room for 64 locks for each connection.
+CREATE OR REPLACE FUNCTION graphprune._most_pins()
+RETURNS integer
+LANGUAGE sql IMMUTABLE
 AS $$
-DECLARE
-    -- By default, the server's lock table has room for 64 locks for each connection.
-    c_most_pins CONSTANT integer := 32;
-    c_entry_length CONSTANT integer := 17;
-    v_entry text := lpad(to_hex(p_pin), c_entry_length);
-    v_pins text := coalesce(current_setting('graphprune.pins', true), '');
-    v_ignored text;
-BEGIN
-    IF strpos(v_pins, v_entry) > 0 THEN
-        RETURN 'already';
-    ELSIF octet_length(v_pins) >= c_most_pins * c_entry_length THEN
-        RETURN 'too many';
-    END IF;
-    -- An assignment is evaluated directly, where PERFORM would start the executor.
-    v_ignored := pg_advisory_xact_lock_shared(p_pin)::text || set_config('graphprune.pins', v_pins || v_entry, true);
-    RETURN CASE WHEN graphprune._is_taken(graphprune._announcement_lock(p_graph_id))
-        THEN 'beside a batch' ELSE 'pinned' END;
-END
+    SELECT 32
+$$;
+
+-- An entry of the setting graphprune.pins is a space and 16 hexadecimal digits. See _pin in triggers/interface.sql.
+CREATE OR REPLACE FUNCTION graphprune._pin_entry_length()
+RETURNS integer
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT 17
 $$;

@@ -158,8 +158,7 @@ $body$,
         graphprune._guard_sql(r),
         graphprune._same_join_sql(r),
         graphprune._new_values_sql(g, r, 'NEW', 'OLD'),
-        -- A pin is a digest, so it needs values whose equality a digest can tell.
-        CASE WHEN r.enforced AND h.compared_by <> 'type' THEN v_take_pin END,
+        CASE WHEN r.enforced AND graphprune._pinned_by(h) IS NOT NULL THEN v_take_pin END,
         v_find);
 END
 $$;
@@ -209,20 +208,21 @@ $body$,
             SELECT unnest(r.targets || r.condition_column) FROM graphprune._sources(g) r)))
 $$;
 
--- A query for the key and the pin of the entity that a new row would conflict with on one unique index.
-CREATE OR REPLACE FUNCTION graphprune._met_on_index_sql(g graphprune._attached, p_index oid)
+-- A query for the key of the entity that the new row p_row would conflict with on one unique index.
+CREATE OR REPLACE FUNCTION graphprune._met_on_index_sql(g graphprune._attached, p_index oid, p_table text, p_row text)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT format('SELECT %s, %s FROM ONLY %I e WHERE %s%s',
+    SELECT format('SELECT %s FROM ONLY %s e WHERE %s%s',
         (g.key).text_sql,
-        CASE WHEN (g.key).compared_by = 'type' THEN 'NULL::bigint'
-            ELSE graphprune._pin_sql('TG_ARGV[0]', (g.key).columns, (g.key).parts_sql) END,
-        g.table_name,
+        p_table,
         (SELECT string_agg(
-            format(CASE WHEN i.indnullsnotdistinct THEN '(e.%1$I %2$s NEW.%1$I%3$s OR e.%1$I IS NULL AND NEW.%1$I IS NULL)'
-                ELSE 'e.%1$I %2$s NEW.%1$I%3$s' END,
-                a.attname, graphprune._equality_of(g.table_oid, a.attname), graphprune._collate(i.indcollation[place])),
+            format(
+                CASE WHEN i.indnullsnotdistinct
+                    THEN '(e.%1$I %2$s %4$s.%1$I%3$s OR e.%1$I IS NULL AND %4$s.%1$I IS NULL)'
+                    ELSE 'e.%1$I %2$s %4$s.%1$I%3$s' END,
+                a.attname, graphprune._equality_of(g.table_oid, a.attname), graphprune._collate(i.indcollation[place]),
+                p_row),
             ' AND ' ORDER BY place)
          FROM generate_series(0, i.indnkeyatts - 1) place
          JOIN graphprune._columns_of(g.table_oid) a ON a.attnum = i.indkey[place]),
@@ -231,39 +231,64 @@ AS $$
     WHERE i.indexrelid = p_index
 $$;
 
--- Finds the entities that a new row meets on a unique index of plain columns. It runs last of the row's BEFORE
--- triggers, when the row is as it will be written.
-CREATE OR REPLACE FUNCTION graphprune._meet_body(g graphprune._attached)
+-- The same on all unique indexes of plain columns, or NULL if there is none. p_table is the attached table's name.
+CREATE OR REPLACE FUNCTION graphprune._met_sql(g graphprune._attached, p_table text, p_row text)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT format($body$
+    SELECT string_agg(DISTINCT query, E'\n                UNION ALL\n                ' ORDER BY query)
+    FROM graphprune._unique_indexes(g.table_oid) i, graphprune._met_on_index_sql(g, i.index_oid, p_table, p_row) query
+$$;
+
+-- Finds the entities that a new row meets on a unique index of plain columns. It runs last of the row's BEFORE
+-- triggers, when the row is as it will be written.
+--
+-- It calls the table what the hold triggers call it, which after a rename is its old name until the next install.
+-- So a rename leaves this trigger sound, and only slower.
+CREATE OR REPLACE FUNCTION graphprune._meet_body(g graphprune._attached)
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_table text := coalesce((
+        SELECT parts[cardinality(parts)]
+        FROM unnest(g.refs) r, parse_ident(r.entity_name) parts
+        WHERE r.watched AND graphprune._is_readable(r) AND parts[cardinality(parts)] <> g.table_name
+        LIMIT 1
+    ), g.table_name);
+    v_query text := graphprune._met_sql(g, quote_ident(v_table), 'NEW');
+BEGIN
+    IF v_query IS NULL THEN
+        RETURN NULL;
+    END IF;
+    RETURN format($body$
 #variable_conflict use_variable
 DECLARE
     v_keys text[];
-    v_pins bigint[];
-    v_path text := set_config('search_path', 'pg_catalog, ' || quote_ident(TG_TABLE_SCHEMA) || ', pg_temp', true);
+    v_path text;
 BEGIN
     BEGIN
-        SELECT array_agg(met.key), array_agg(met.pin) INTO v_keys, v_pins
-        FROM (
-            %s
-        ) met (key, pin);
+        IF TG_TABLE_NAME = %L THEN
+            v_path := set_config('search_path', 'pg_catalog, ' || quote_ident(TG_TABLE_SCHEMA) || ', pg_temp', true);
+            v_keys := ARRAY(
+                %s
+            );
+        END IF;
     EXCEPTION
         WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
-        THEN
-        RETURN NEW;
+        THEN NULL;
     END;
-    IF v_keys IS NOT NULL THEN
-        PERFORM graphprune._on_entities_met(TG_ARGV[0]::uuid, TG_RELID, v_keys, v_pins);
+    IF v_keys = '{}' THEN
+        RETURN NEW;
+    ELSIF v_keys IS NULL THEN
+        PERFORM graphprune._on_row_unmet(TG_ARGV[0]::uuid, TG_RELID, NEW);
+    ELSE
+        PERFORM graphprune._on_entities_met(TG_ARGV[0]::uuid, TG_RELID, v_keys, %L);
     END IF;
     RETURN NEW;
 END
-$body$, string_agg(query, E'\n            UNION ALL\n            ' ORDER BY query))
-    FROM (
-        SELECT DISTINCT graphprune._met_on_index_sql(g, i.index_oid) FROM graphprune._unique_indexes(g.table_oid) i
-    ) each_once (query)
-    HAVING count(*) > 0
+$body$, v_table, v_query, graphprune._pinned_by(g.key));
+END
 $$;
 
 -- Undoes what the host's BEFORE triggers did to a row that is being put back. See rows/inserting.sql.

@@ -1,4 +1,4 @@
--- What interface.sql does about a write of an entity, where that needs the graph's description.
+-- What interface.sql does to hold an entity, and about a write of one, where that needs the graph's description.
 
 -- Locks an entity as a foreign key would. It is the one that has p_value in p_targets, or with NULL as its key.
 CREATE OR REPLACE FUNCTION graphprune._lock_for_writer(p_graph_id uuid, p_targets name[], p_value text)
@@ -15,6 +15,34 @@ BEGIN
 END
 $$;
 CALL graphprune._set_planner('_lock_for_writer', 'by index');
+
+-- Waits for a batch that has locked that entity, and keeps no lock.
+CREATE OR REPLACE FUNCTION graphprune._wait_for_entity(p_graph_id uuid, p_targets name[], p_value text)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM graphprune._lock_for_writer(p_graph_id, p_targets, p_value);
+    -- Only an error can give a row lock up again.
+    RAISE SQLSTATE 'GP000';
+EXCEPTION WHEN SQLSTATE 'GP000' THEN
+    RETURN;
+END
+$$;
+
+-- Pins the entity that has p_value in the columns p_pinned_by. If this returns false, its row must be locked instead.
+CREATE OR REPLACE FUNCTION graphprune._try_to_pin(p_graph_id uuid, p_pinned_by name[], p_value text)
+RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF p_pinned_by IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN 'too many' <> graphprune._pin(
+        p_graph_id, graphprune._pin_of(p_graph_id, p_pinned_by, p_value), p_pinned_by, p_value);
+END
+$$;
 
 -- The places of the entities that are saved under these names. p_names has an array of values for each column.
 CREATE OR REPLACE FUNCTION graphprune._saved_under_names(p_graph_id uuid, p_names jsonb)
@@ -39,7 +67,8 @@ END
 $$;
 CALL graphprune._set_planner('_saved_under_names', 'by index');
 
--- The value of some of an entity's columns before and after an update, as text.
+-- The value of some of an entity's columns before and after an update, as text. has_changed is NULL if a migration
+-- has taken one of the columns away.
 CREATE OR REPLACE FUNCTION graphprune._before_and_after(
     g graphprune._attached, p_columns name[], p_old anyelement, p_new anyelement,
     OUT old_value text, OUT new_value text, OUT has_changed boolean
@@ -52,6 +81,8 @@ BEGIN
     INTO old_value, new_value
     USING p_old, p_new;
     has_changed := old_value IS DISTINCT FROM new_value;
+EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception THEN
+    has_changed := NULL;
 END
 $$;
 CALL graphprune._set_exact_text('_before_and_after');
@@ -68,7 +99,10 @@ DECLARE
     v_is_declared boolean;
     v_change record;
 BEGIN
-    IF v_key.has_changed THEN
+    IF v_key.has_changed IS NULL THEN
+        PERFORM graphprune._on_table_unreadable(g.id, g.table_oid);
+        RETURN;
+    ELSIF v_key.has_changed THEN
         PERFORM graphprune._on_entities_born(g.id, g.table_oid, ARRAY[v_key.new_value], NULL, NULL);
     END IF;
 
@@ -82,7 +116,7 @@ BEGIN
         GROUP BY targets
     LOOP
         v_change := graphprune._before_and_after(g, v_targets, p_old, p_new);
-        CONTINUE WHEN NOT v_change.has_changed;
+        CONTINUE WHEN v_change.has_changed IS NOT TRUE;
         IF v_is_declared AND v_targets <> (g.key).columns AND cardinality(v_targets) = 1 THEN
             PERFORM graphprune._on_entities_born(
                 g.id, g.table_oid, NULL, jsonb_build_object(v_targets[1], ARRAY[v_change.new_value]), NULL);
@@ -92,7 +126,7 @@ BEGIN
         WHERE v_change.old_value IS NOT NULL;
     END LOOP;
 
-    IF EXISTS (SELECT FROM graphprune._column(g.table_oid, g.outbox)) THEN
+    IF g.outbox IS NOT NULL THEN
         v_change := graphprune._before_and_after(g, ARRAY[g.outbox], p_old, p_new);
         PERFORM graphprune._unlist_files(g.id, ARRAY[v_change.new_value]) WHERE v_change.has_changed;
     END IF;
@@ -101,7 +135,8 @@ BEGIN
         SELECT FROM graphprune._sources(g) r, unnest(r.targets || r.condition_column) c
         WHERE CASE WHEN c IS NOT NULL THEN (graphprune._before_and_after(g, ARRAY[c], p_old, p_new)).has_changed END
     ) THEN
-        PERFORM graphprune._queue_changes(g.id, graphprune._reason_for_a_loss(g.deletes_forget), ARRAY[v_key.new_value]);
+        PERFORM graphprune._queue_changes(
+            g.id, graphprune._reason_for_a_loss(g.deletes_forget), ARRAY[v_key.new_value]);
     END IF;
 END
 $$;

@@ -97,25 +97,34 @@ EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR featur
 END
 $$;
 
--- Pins the entity that has p_value in the columns p_targets, and returns 'pinned', 'already' or 'too many'.
--- rows/pins.sql explains pins.
+-- Takes the pin of the entity that has p_value in the columns p_targets, for the rest of the transaction.
+-- rows/pins.sql explains pins. It returns:
+--
+--   pinned     the entity cannot be deleted from now on
+--   already    this transaction had pinned that value, and has looked for its entity
+--   too many   nothing was taken, so the writer must lock the row
+--
+-- The setting graphprune.pins lists the values that were pinned. Like the pins, it is undone by a rollback to a
+-- savepoint. Listing the pins would not do, since 'A' and 'a' share one, and each entity must be looked for.
 CREATE OR REPLACE FUNCTION graphprune._pin(p_graph_id uuid, p_pin bigint, p_targets name[], p_value text)
 RETURNS text
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_outcome text := graphprune._take_pin(p_graph_id, p_pin);
+    v_entry text := lpad(to_hex(hashtextextended(p_value COLLATE "C", p_pin)), graphprune._pin_entry_length());
+    v_pins text := coalesce(current_setting('graphprune.pins', true), '');
 BEGIN
-    IF v_outcome <> 'beside a batch' THEN
-        RETURN v_outcome;
+    IF strpos(v_pins, v_entry) > 0 THEN
+        RETURN 'already';
+    ELSIF octet_length(v_pins) >= graphprune._most_pins() * graphprune._pin_entry_length() THEN
+        RETURN 'too many';
     END IF;
-    BEGIN
-        PERFORM graphprune._lock_for_writer(p_graph_id, p_targets, p_value);
-        -- We only wanted to wait. Raising an error gives the row lock up again.
-        RAISE SQLSTATE 'GP000';
-    EXCEPTION WHEN SQLSTATE 'GP000' THEN
-        RETURN 'pinned';
-    END;
+    -- An assignment is evaluated directly, where PERFORM would start the executor.
+    v_pins := pg_advisory_xact_lock_shared(p_pin)::text || set_config('graphprune.pins', v_pins || v_entry, true);
+    IF graphprune._is_taken(graphprune._announcement_lock(p_graph_id)) THEN
+        PERFORM graphprune._wait_for_entity(p_graph_id, p_targets, p_value);
+    END IF;
+    RETURN 'pinned';
 END
 $$;
 
@@ -133,7 +142,10 @@ DECLARE
     v_stored graphprune._attached := graphprune._stored_graph(p_graph_id);
     g graphprune._attached;
     r graphprune._ref := (SELECT known FROM unnest(v_stored.refs) known WHERE known.mark = p_mark LIMIT 1);
+    h graphprune._handle;
     v_values text[];
+    v_is_pinned boolean;
+    v_exists boolean;
     v_refused text[];
 BEGIN
     IF r.mark IS NULL OR NOT graphprune._is_graphs_table(p_graph_id, p_table) THEN
@@ -147,8 +159,11 @@ BEGIN
             RETURN;
         END IF;
         v_values := graphprune._values_only_in(g, r, p_new, p_old);
-        PERFORM graphprune._hold(g.table_oid, (graphprune._handle_of(g, r.targets)).named_sql, '{}');
-        PERFORM FROM graphprune._existing(g, v_values, r.targets) WHERE r.targets <> (g.key).columns;
+        h := graphprune._handle_of(g, r.targets);
+        PERFORM graphprune._hold(g.table_oid, h.named_sql, '{}');
+        v_is_pinned := r.enforced AND v_values <> '{}'
+            AND graphprune._try_to_pin(p_graph_id, graphprune._pinned_by(h), v_values[1]);
+        v_exists := EXISTS (SELECT FROM graphprune._existing(g, v_values, r.targets));
     EXCEPTION
         WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
         THEN
@@ -156,6 +171,9 @@ BEGIN
         RETURN;
     END;
 
+    IF v_is_pinned AND v_exists THEN
+        RETURN;
+    END IF;
     v_refused := graphprune._hold_or_rescue(g, r.targets, v_values);
     -- An enforced foreign key says this itself.
     IF v_refused <> '{}' AND p_is_written AND r.enforced IS NOT TRUE THEN
@@ -170,25 +188,55 @@ CALL graphprune._set_planner('_on_row_unheld', 'by index');
 
 -- An insert has met these entities on a unique index. It is probably the first half of a find-or-create, whose
 -- second half will look the entity up and use it. So each is held, and a grace that is running starts again.
-CREATE OR REPLACE FUNCTION graphprune._on_entities_met(p_graph_id uuid, p_table oid, p_keys text[], p_pins bigint[])
+-- p_pinned_by are the key's columns, or NULL if it cannot be pinned.
+CREATE OR REPLACE FUNCTION graphprune._on_entities_met(p_graph_id uuid, p_table oid, p_keys text[], p_pinned_by name[])
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_outcome text;
+    v_key text;
 BEGIN
     IF graphprune._is_graphs_table(p_graph_id, p_table) IS FALSE THEN
         RETURN;
     END IF;
-    FOR i IN 1 .. cardinality(p_keys) LOOP
-        v_outcome := CASE WHEN p_pins[i] IS NOT NULL THEN graphprune._pin(p_graph_id, p_pins[i], NULL, p_keys[i]) END;
-        IF v_outcome IS NULL OR v_outcome = 'too many' THEN
-            PERFORM graphprune._lock_for_writer(p_graph_id, NULL, p_keys[i]);
+    FOREACH v_key IN ARRAY p_keys LOOP
+        IF NOT graphprune._try_to_pin(p_graph_id, p_pinned_by, v_key) THEN
+            PERFORM graphprune._lock_for_writer(p_graph_id, NULL, v_key);
         END IF;
     END LOOP;
     PERFORM graphprune._queue_changes(p_graph_id, 'met', p_keys);
 END
 $$;
+
+-- A migration has changed the names that the meet trigger was written for, so this finds what a new row meets.
+CREATE OR REPLACE FUNCTION graphprune._on_row_unmet(p_graph_id uuid, p_table oid, p_new anyelement)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    g graphprune._attached;
+    v_keys text[];
+BEGIN
+    BEGIN
+        g := graphprune._follow_entities(graphprune._stored_graph(p_graph_id));
+        IF g.table_oid = p_table AND (g.key).columns IS NOT NULL THEN
+            EXECUTE format('SELECT ARRAY(%s)', graphprune._met_sql(g, p_table::regclass::text, '($1)'))
+            INTO v_keys
+            USING p_new;
+        END IF;
+    EXCEPTION
+        WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
+        THEN
+        -- The collector cannot read this table either, and has stopped.
+        RETURN;
+    END;
+    IF v_keys <> '{}' THEN
+        PERFORM graphprune._on_entities_met(p_graph_id, p_table, v_keys, graphprune._pinned_by(g.key));
+    END IF;
+END
+$$;
+CALL graphprune._set_planner('_on_row_unmet', 'by index');
 
 -- The host has written entities under these keys. p_names has their values in each column by which a declared
 -- reference names them, and p_files their files.
