@@ -46,7 +46,7 @@ def play(db, page, folder=None):
     """Runs a page's console blocks. Each line that they show must be printed, but for times. Returns how many ran."""
 
     def timeless(text):
-        return [line.rstrip() for line in re.sub(r"\d+\.\d\d s|[-\d]{10} [:\d]{8}", "", text).splitlines()]
+        return [line.rstrip() for line in re.sub(r"\d+\.\d\d s|[-\d]{10} [:\d]{8}([-+][:\d]+)?", "", text).splitlines()]
 
     steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")), re.M)
     for command, shown in steps:
@@ -68,7 +68,7 @@ def test_the_readme(bare):
 
 def test_the_tutorial(bare, tmp_path):
     (tmp_path / "blog.sql").write_text(*blocks("tutorial.md", "sql"))
-    assert play(bare, "tutorial.md", tmp_path) == 9
+    assert play(bare, "tutorial.md", tmp_path) == 12
 
 
 def test_the_tutorial_for_agent_memory(bare, tmp_path):

@@ -21,6 +21,7 @@ from graphprune.cli import (
     sql,
     status,
     uninstall,
+    why,
     worker,
 )
 
@@ -31,6 +32,7 @@ _COMMANDS = (
     run.run,
     worker.worker,
     status.status,
+    why.why,
     audit.audit,
     deleted.deleted,
     restore.restore,

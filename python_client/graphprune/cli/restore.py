@@ -7,8 +7,7 @@ import typer
 from graphprune.admin import undo
 from graphprune.cli.display import count, say
 from graphprune.cli.options import Dsn, Graphs, Json, duration
-from graphprune.cli.session import Session, only_dsn
-from graphprune.errors import Error
+from graphprune.cli.session import Session, only_dsn, only_graph
 from graphprune.results import Report
 
 
@@ -26,12 +25,7 @@ def restore(
 
     async def work() -> Report:
         async with session.database() as db:
-            names = await db.graphs(graphs)
-            if not names:
-                raise Error("no graph is attached, so nothing is saved")
-            if len(names) > 1:
-                raise typer.BadParameter(f"there are {len(names)} graphs to choose from; name one with --graph")
-            return await undo.restore(db, names[0], key, since)
+            return await undo.restore(db, await only_graph(db, graphs), key, since)
 
     session.execute(
         work,

@@ -125,6 +125,16 @@ async def chosen(db: Database, named: Sequence[str] | None, every: bool) -> list
     return graphs
 
 
+async def only_graph(db: Database, named: Sequence[str] | None) -> str:
+    """The graph of a command that takes keys, which mean something in only one."""
+    graphs = await db.graphs(named)
+    if not graphs:
+        raise Error("no graph is attached; `graphprune attach TABLE` attaches one")
+    if len(graphs) > 1:
+        raise typer.BadParameter(f"there are {len(graphs)} graphs to choose from; name one with --graph")
+    return graphs[0]
+
+
 def call_for_each_graph(
     routine: str, outcome: str, dsn: Sequence[str] | None, named: Sequence[str] | None, *, every: bool, as_json: bool
 ) -> None:

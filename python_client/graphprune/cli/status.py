@@ -63,13 +63,13 @@ def _show_status(report: Report) -> None:
 def _show_backlog(banks: list[Report]) -> None:
     shown = banks if len(banks) <= MOST_ROWS else sorted(banks, key=lambda b: (-b["failing"], -b["due"]))[:MOST_ROWS]
     display.table(
-        ("graph", "bank", "state", "due", "waiting", "next due", "failing", "lag", "saved"),
+        ("graph", "bank", "state", "due", "waiting", "next due", "failing", "lag", "saved", "outbox"),
         (
             [b["graph"], b["bank"], "paused" if b["paused"] else "on", b["due"], b["waiting"], moment(b["next_due_at"])]
-            + [b["failing"], duration(b["oldest_due_seconds"]), b["saved"]]
+            + [b["failing"], duration(b["oldest_due_seconds"]), b["saved"], b["outbox"] or None]
             for b in shown
         ),
-        unless_empty=["bank"],
+        unless_empty=["bank", "outbox"],
     )
     if len(shown) < len(banks):
         say(f"And {count(len(banks) - len(shown), 'more row')}; --json has them all.")

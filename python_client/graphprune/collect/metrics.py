@@ -24,6 +24,8 @@ _GAUGES = {
     "oldest_due_seconds": "How long the oldest candidate has been due",
     "problems": "Rows in graphprune.problems",
     "saved": "Deleted entities that can be restored",
+    "outbox": "Files that wait in the outbox",
+    "daily_limit_left": "How many more entities the graph may delete now, if it has a daily limit",
 }
 # Restores and rescues happen in other processes, so the database counts them and the worker only reads the counts.
 _RETURNS = {"restored": "Entities put back by a restore", "rescued": "Entities put back for a writer"}
@@ -111,7 +113,8 @@ class Metrics(Collector):
             )
             for member, rows in readings.items():
                 for row in rows or []:
-                    family.add_metric([*_label_of(member), row["graph"]], float(row[name]))
+                    if row[name] is not None:
+                        family.add_metric([*_label_of(member), row["graph"]], float(row[name]))
             yield family
 
 

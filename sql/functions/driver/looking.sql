@@ -82,24 +82,29 @@ $$;
 -- The figures of one scrape. They are summed for each graph, because banks can be too many to serve as labels.
 CREATE OR REPLACE FUNCTION graphprune._read_metrics()
 RETURNS TABLE (
-    graph text, due bigint, waiting bigint, failing bigint, saved bigint, oldest_due_seconds float8,
-    problems bigint, restored bigint, rescued bigint
+    graph text, due bigint, waiting bigint, failing bigint, saved bigint, outbox bigint, oldest_due_seconds float8,
+    problems bigint, restored bigint, rescued bigint, daily_limit_left bigint
 )
 LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT
-        graph, sum(due)::bigint, sum(waiting)::bigint, sum(failing)::bigint, sum(saved)::bigint,
-        max(oldest_due_seconds)::float8, sum(problems)::bigint, sum(restored)::bigint, sum(rescued)::bigint
+        graph, s.due, s.waiting, s.failing, s.saved, s.outbox, s.oldest_due_seconds,
+        coalesce(p.problems, 0), coalesce(g.restored, 0), coalesce(g.rescued, 0), g.daily_limit_left
     FROM (
-        SELECT graph, due, waiting, failing, saved, oldest_due_seconds, 0 AS problems, 0 AS restored, 0 AS rescued
+        SELECT
+            graph, sum(due)::bigint, sum(waiting)::bigint, sum(failing)::bigint, sum(saved)::bigint,
+            sum(outbox)::bigint, max(oldest_due_seconds)
         FROM graphprune.status
-        UNION ALL
-        SELECT graph, 0, 0, 0, 0, 0, 1, 0, 0 FROM graphprune.problems
-        UNION ALL
-        SELECT (TABLE graphprune._graph_names) ->> graph_id::text, 0, 0, 0, 0, 0, 0, restored, rescued
-        FROM graphprune._returns
-    ) facts
+        GROUP BY graph
+    ) s (graph, due, waiting, failing, saved, outbox, oldest_due_seconds)
+    FULL JOIN (SELECT graph, count(*) FROM graphprune.problems GROUP BY graph) p (graph, problems) USING (graph)
+    LEFT JOIN (
+        SELECT (TABLE graphprune._graph_names) ->> stored.id::text, r.restored, r.rescued, graphprune._deletes_left(stored)
+        FROM graphprune._attached stored
+        LEFT JOIN (
+            SELECT graph_id, sum(restored)::bigint, sum(rescued)::bigint FROM graphprune._returns GROUP BY graph_id
+        ) r (graph_id, restored, rescued) ON r.graph_id = stored.id
+    ) g (graph, restored, rescued, daily_limit_left) USING (graph)
     WHERE graph IS NOT NULL
-    GROUP BY graph
 $$;

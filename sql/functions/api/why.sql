@@ -1,0 +1,28 @@
+CREATE OR REPLACE FUNCTION graphprune.why(
+    graph text, key text, OUT state text, OUT kept_by text[], OUT due_at timestamptz, OUT detail text
+)
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+SET row_security = off
+SET lock_timeout = '30 s'
+AS $$
+DECLARE
+    g graphprune._attached := graphprune._graph_to_read((graphprune._locate(graphprune._graph_named(graph))).name);
+    -- The caller may spell the key in any way that its type can read.
+    v_key text := (SELECT e.key FROM graphprune._existing(g, ARRAY[why.key]) e);
+BEGIN
+    kept_by := '{}'::text[];
+    IF v_key IS NULL THEN
+        SELECT * INTO state, detail FROM graphprune._why_missing(g, key);
+        RETURN;
+    END IF;
+
+    SELECT * INTO state, kept_by, detail FROM graphprune._why_kept(g, v_key);
+    IF state IS NULL THEN
+        SELECT * INTO state, due_at, detail FROM graphprune._why_not_deleted_yet(g, v_key);
+    END IF;
+END
+$$;
+CALL graphprune._set_planner('why', 'by index');
+
+COMMENT ON FUNCTION graphprune.why IS 'Says why one entity is still there, or what became of it. It changes nothing.';
