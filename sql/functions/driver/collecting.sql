@@ -68,7 +68,7 @@ $$;
 --   due        the passes that still have due work
 --   idle       how many steps in a row have taken nothing
 --
--- The caller may add skip_slow, to leave the rows whose last batch timed out.
+-- The caller may add skip_slow, to leave the rows whose last batch timed out. It must commit after each step.
 CREATE OR REPLACE FUNCTION graphprune._step(
     p_run uuid, p_size integer, p_no_grace_since timestamptz, p_seconds_left double precision, p_so_far jsonb
 )
@@ -86,6 +86,8 @@ DECLARE
     v_next text := v_pass;
     v_more boolean;
     v_result jsonb;
+    -- _try_deferred_checks reads this setting. An assignment is cheaper than a PERFORM.
+    v_ignored text := set_config('graphprune.own_transaction', 'on', true);
 BEGIN
     IF r.state IS DISTINCT FROM 'running' THEN
         -- Another worker took the run for lost, or its graph was detached.

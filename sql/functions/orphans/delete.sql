@@ -60,13 +60,26 @@ BEGIN
             IF graphprune._delete_for_reason(g, p_keys[h.low:h.high], p_reason) < h.high - h.low + 1 THEN
                 RAISE SQLSTATE 'GP001';
             END IF;
-            PERFORM graphprune._try_deferred_checks();
+            PERFORM graphprune._check_deletes(g);
             h := graphprune._next_slice(h);
         EXCEPTION WHEN OTHERS THEN
             h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);
         END;
     END LOOP;
     RETURN graphprune._left_by_halving(h, p_keys);
+END
+$$;
+
+-- Runs the host's deferred checks. Its triggers may name tables without a schema, so they get its search path.
+CREATE OR REPLACE FUNCTION graphprune._check_deletes(g graphprune._attached)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_ignored text := set_config('search_path', graphprune._host_path(g), true);
+BEGIN
+    PERFORM graphprune._try_deferred_checks();
 END
 $$;
 
@@ -93,7 +106,8 @@ BEGIN
                 g, r, format('(SELECT * FROM %s WHERE %s)', graphprune._entities_sql(g), g.among_sql))
             INTO v_values
             USING p_keys;
-            PERFORM graphprune._queue_changes(g.id, graphprune._reason_for_a_loss(g.deletes_forget), v_values, r.targets);
+            PERFORM graphprune._queue_changes(
+                g.id, graphprune._reason_for_a_loss(g.deletes_forget), v_values, r.targets);
         END IF;
     END LOOP;
 

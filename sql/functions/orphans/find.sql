@@ -19,17 +19,17 @@ DECLARE
     v_kept graphprune._leftover[];
 BEGIN
     -- Look first, so that no entity in use is ever locked against its writers.
-    v_unused := ARRAY(SELECT DISTINCT key FROM graphprune._unused(g, ARRAY(SELECT key FROM unnest(p_candidates))));
+    v_unused := graphprune._look(g, ARRAY(SELECT key FROM unnest(p_candidates)));
     IF v_unused = '{}' THEN
         RETURN;
-    ELSIF graphprune._must_screen_first(g, s, p_candidates) THEN
+    ELSIF graphprune._can_be_superseded(p_candidates) AND graphprune._must_screen_first(g, s) THEN
         leftovers := graphprune._left_over(v_unused, 'unfinished');
         RETURN;
     END IF;
 
     -- Lock, then look again: a statement that began before a writer committed would not see its use.
     v_locked := graphprune._lock(g, v_unused[:v_room]);
-    orphans := ARRAY(SELECT key FROM graphprune._unused(g, v_locked));
+    orphans := graphprune._look(g, v_locked);
     leftovers := graphprune._left_over(v_unused[v_room + 1:], 'unfinished')
         || graphprune._left_over(graphprune._minus(v_unused[:v_room], v_locked), 'busy');
 
@@ -38,5 +38,15 @@ BEGIN
     leftovers := leftovers || v_kept;
     SELECT * INTO orphans, v_kept FROM graphprune._without_the_ruled(g, orphans);
     leftovers := leftovers || v_kept;
+END
+$$;
+
+-- Those of the entities p_keys that exist, and that no probed reference keeps.
+CREATE OR REPLACE FUNCTION graphprune._look(g graphprune._attached, p_keys text[])
+RETURNS text[]
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN ARRAY(SELECT DISTINCT key FROM graphprune._unused(g, p_keys));
 END
 $$;

@@ -2,6 +2,23 @@
 -- again, and a delete that asked to forget it forbids saving it. Such an entity is superseded: it goes back into the
 -- queue, and the batch that claims it next merges all its rows.
 
+-- Whether any of the candidates can be superseded. Nothing overrules a delete that asked to forget.
+CREATE OR REPLACE FUNCTION graphprune._can_be_superseded(p_candidates graphprune._candidate[])
+RETURNS boolean
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    c graphprune._candidate;
+BEGIN
+    FOREACH c IN ARRAY p_candidates LOOP
+        IF c.reason <> 'forgotten' THEN
+            RETURN true;
+        END IF;
+    END LOOP;
+    RETURN false;
+END
+$$;
+
 -- The unscreened rows that could supersede a candidate: those with no grace, and those whose grace is still running.
 CREATE OR REPLACE FUNCTION graphprune._recent_rows(s graphprune._scope, p_kind text)
 RETURNS TABLE (tid tid, size integer)
@@ -18,9 +35,7 @@ $$;
 
 -- Whether there are too many such rows to read while entities are locked. The batches that screen them come first.
 -- This is asked before any table is scanned, so what writers queue during a long scan cannot hold a delete up for ever.
-CREATE OR REPLACE FUNCTION graphprune._must_screen_first(
-    g graphprune._attached, s graphprune._scope, p_candidates graphprune._candidate[]
-)
+CREATE OR REPLACE FUNCTION graphprune._must_screen_first(g graphprune._attached, s graphprune._scope)
 RETURNS boolean
 LANGUAGE plpgsql STABLE
 AS $$
@@ -28,7 +43,7 @@ DECLARE
     -- So many values take a few milliseconds to look up.
     c_most_values CONSTANT integer := 2000;
 BEGIN
-    RETURN EXISTS (SELECT FROM unnest(p_candidates) WHERE reason <> 'forgotten') AND c_most_values <= (
+    RETURN c_most_values <= (
         SELECT coalesce(sum(size), 0)
         FROM (
             SELECT size FROM graphprune._recent_rows(s, 'changes')
@@ -106,7 +121,8 @@ BEGIN
             OR EXISTS (
                 SELECT FROM graphprune._rows_about(g.id, c.key) q
                 WHERE q.reason = 'forgotten'
-                   OR graphprune._has_grace(c.reason) AND graphprune._restarts_grace(q.reason) AND q.queued_at > s.graced_by
+                   OR graphprune._has_grace(c.reason) AND graphprune._restarts_grace(q.reason)
+                       AND q.queued_at > s.graced_by
             ))
     );
     keys := graphprune._minus(keys, v_superseded);

@@ -95,15 +95,21 @@ END
 $$;
 
 -- Runs the deferred checks that are pending, so that one which fails does so here, where its row can be singled
--- out, and not at commit. The error GP000 then undoes SET CONSTRAINTS, which leaves the checks pending and the
--- caller's modes as they were.
+-- out, and not at commit.
+--
+-- In a host's transaction, the error GP000 then undoes SET CONSTRAINTS. That keeps the host's modes as they were, but
+-- the checks run again at commit, which made a bulk delete a fifth slower. A run's step has its transaction to
+-- itself, and says so in the setting graphprune.own_transaction.
 CREATE OR REPLACE FUNCTION graphprune._try_deferred_checks()
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
     SET CONSTRAINTS ALL IMMEDIATE;
-    RAISE SQLSTATE 'GP000';
+    IF current_setting('graphprune.own_transaction', true) IS DISTINCT FROM 'on' THEN
+        RAISE SQLSTATE 'GP000';
+    END IF;
+    SET CONSTRAINTS ALL DEFERRED;
 EXCEPTION WHEN SQLSTATE 'GP000' THEN
     RETURN;
 END

@@ -53,6 +53,14 @@ AS $$
     WHERE (graph_id, kind, state) = (p_graph_id, 'entity', 'retry') AND setback IN ('ruled', 'failed', 'vetoed')
 $$;
 
+-- The outcome of a batch that found nothing to do.
+CREATE OR REPLACE FUNCTION graphprune._nothing_done()
+RETURNS graphprune._outcome
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT ROW(0, 0, 0, 0, 0, 0, 0, false, NULL, '{}')::graphprune._outcome
+$$;
+
 -- An error as it is stored and shown.
 CREATE OR REPLACE FUNCTION graphprune._error_text(p_sqlstate text, p_message text)
 RETURNS text

@@ -36,8 +36,8 @@ BEGIN
     -- A subquery with FOR UPDATE is not merged, and a volatile condition is not pushed into it. So each row is
     -- locked before its pins are tested.
     EXECUTE format(
-        'SELECT ARRAY(SELECT locked.key FROM (SELECT %s, %s FROM %s WHERE %s FOR UPDATE SKIP LOCKED) locked (key, pins) '
-        'WHERE NOT graphprune._is_any_pinned(locked.pins))',
+        'SELECT ARRAY(SELECT locked.key FROM (SELECT %s, %s FROM %s WHERE %s FOR UPDATE SKIP LOCKED) '
+        'locked (key, pins) WHERE NOT graphprune._is_any_pinned(locked.pins))',
         (g.key).text_sql,
         (SELECT format('ARRAY[%s]::bigint[]', string_agg(graphprune._pin_sql('$2', h.columns, h.parts_sql), ', '))
          FROM unnest(g.key || g.handles) h

@@ -8,25 +8,61 @@ AS $$
     SELECT r.indexed AND r.watched
 $$;
 
+-- The condition that no probed reference keeps the entity e.
+CREATE OR REPLACE FUNCTION graphprune._unused_sql(g graphprune._attached)
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_sql text := graphprune._names_a_source_sql(g);
+    r graphprune._ref;
+BEGIN
+    FOR r IN SELECT * FROM graphprune._keeping(g) keeping WHERE graphprune._is_probed(keeping) LOOP
+        v_sql := v_sql
+            || format(' AND (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL', graphprune._users_sql(g, r), r.probe);
+    END LOOP;
+    RETURN v_sql;
+END
+$$;
+
 -- The entities that p_values name and that no probed reference keeps, each with the place of its value. The values
 -- are keys or, with p_targets, values of those columns. What else may keep them is for orphans/kept.sql to find.
 CREATE OR REPLACE FUNCTION graphprune._unused(g graphprune._attached, p_values text[], p_targets name[] DEFAULT NULL)
 RETURNS TABLE (place bigint, key text, bank text)
 LANGUAGE plpgsql STABLE
 AS $$
+DECLARE
+    c_one_by_one CONSTANT text := $sql$
+        SELECT v.place, found.key COLLATE "default", found.bank COLLATE "default"
+        FROM unnest($1) WITH ORDINALITY v (value, place),
+            LATERAL (SELECT %s, %s FROM %s WHERE %s AND %s LIMIT 1) found (key, bank)
+        $sql$;
+    -- Many integers are looked up in a single scan and in order, which takes a third less time than one by one.
+    -- width_bucket finds an entity's place among them by binary search.
+    c_in_order CONSTANT text := $sql$
+        SELECT v.places[width_bucket(found.id, v.ids)], found.key COLLATE "default", found.bank COLLATE "default"
+        FROM (
+            SELECT array_agg(id) AS ids, array_agg(place) AS places
+            FROM (
+                SELECT graphprune._as_integer(value) AS id, place
+                FROM unnest($1) WITH ORDINALITY named (value, place)
+                ORDER BY id
+                OFFSET 0
+            ) sorted
+            WHERE id IS NOT NULL
+        ) v, LATERAL (
+            SELECT %s, %s, e.%4$I::bigint FROM %3$s WHERE e.%4$I OPERATOR(pg_catalog.=) ANY (v.ids) AND %5$s OFFSET 0
+        ) found (key, bank, id)
+        $sql$;
+    h graphprune._handle;
+    v_in_order boolean;
 BEGIN
     IF p_values <> '{}' THEN
-        RETURN QUERY EXECUTE format($sql$
-            SELECT v.place, found.key COLLATE "default", found.bank COLLATE "default"
-            FROM unnest($1) WITH ORDINALITY v (value, place),
-                LATERAL (SELECT %s, %s FROM %s WHERE %s AND %s %s LIMIT 1) found (key, bank)
-            $sql$,
+        h := graphprune._handle_of(g, p_targets);
+        v_in_order := h.classes = '{integer}' AND cardinality(p_values) > 1;
+        RETURN QUERY EXECUTE format(CASE WHEN v_in_order THEN c_in_order ELSE c_one_by_one END,
             (g.key).text_sql, graphprune._bank_sql(g), graphprune._entities_sql(g),
-            (graphprune._handle_of(g, p_targets)).named_sql, graphprune._names_a_source_sql(g),
-            (SELECT string_agg(
-                format('AND (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL', graphprune._users_sql(g, r), r.probe), ' ')
-             FROM graphprune._keeping(g) r
-             WHERE graphprune._is_probed(r)))
+            CASE WHEN v_in_order THEN h.columns[1]::text ELSE h.named_sql END, graphprune._unused_sql(g))
         USING p_values;
     END IF;
 END
@@ -54,7 +90,9 @@ BEGIN
         RETURN QUERY EXECUTE format('SELECT %s FROM %s WHERE %s AND (SELECT true FROM %s WHERE %s LIMIT 1)',
             (g.key).text_sql, graphprune._entities_sql(g), g.among_sql, graphprune._users_sql(g, r), r.probe)
         USING p_keys;
-    ELSE
+    ELSIF r.in_family OR g.sweep IS NOT NULL OR pg_relation_size(r.host_table) > 0 THEN
+        -- Planning a scan takes 0.5 ms, so an empty table is left out. The size says nothing of rows that lie in
+        -- partitions or, as a swept graph's may, on other servers.
         RETURN QUERY SELECT * FROM graphprune._scan_for(g, r, p_keys);
     END IF;
 END
@@ -103,7 +141,8 @@ AS $$
 BEGIN
     RETURN QUERY EXECUTE format('SELECT %s, %s FROM %s WHERE %s %s',
         (g.key).text_sql, graphprune._bank_sql(g), graphprune._entities_sql(g), graphprune._names_a_source_sql(g),
-        (SELECT string_agg(format('AND NOT EXISTS (SELECT FROM %s WHERE %s)', graphprune._users_sql(g, r), r.match), ' ')
+        (SELECT string_agg(
+            format('AND NOT EXISTS (SELECT FROM %s WHERE %s)', graphprune._users_sql(g, r), r.match), ' ')
          FROM unnest(p_refs) r));
 END
 $$;
@@ -141,7 +180,10 @@ AS $$
     SELECT format('($1 IS NULL OR (%s) %s (%s))',
         graphprune._key_order_sql(g),
         -- A comparison of rows takes one operator for all its columns, so only a single column can have citext's own.
-        CASE count(*) WHEN 1 THEN replace(min(graphprune._equality_of(g.table_oid, c.name)), '.=)', '.>=)') ELSE '>=' END,
+        CASE count(*)
+            WHEN 1 THEN replace(min(graphprune._equality_of(g.table_oid, c.name)), '.=)', '.>=)')
+            ELSE '>='
+        END,
         string_agg(
             graphprune._read_sql(graphprune._base_type(a.atttypid),
                 format('(graphprune._split_value($1, %s))[%s]', cardinality((g.key).columns), c.place)),

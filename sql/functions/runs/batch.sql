@@ -64,14 +64,6 @@ END
 $$;
 CALL graphprune._set_planner('_run_batch', 'by index');
 
--- The outcome of a batch that found nothing to do.
-CREATE OR REPLACE FUNCTION graphprune._nothing_done()
-RETURNS graphprune._outcome
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT ROW(0, 0, 0, 0, 0, 0, 0, false, NULL, '{}')::graphprune._outcome
-$$;
-
 -- The body of prune_batch and relink_batch, which keep no record of a run.
 CREATE OR REPLACE FUNCTION graphprune._one_batch(p_graph text, p_pass text, p_bank text, p_size integer)
 RETURNS graphprune.counters

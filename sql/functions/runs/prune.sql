@@ -72,8 +72,7 @@ DECLARE
 BEGIN
     SELECT * INTO v_orphans, leftovers FROM graphprune._find_orphans(g, s, p_candidates);
 
-    -- No other row of the queue can overrule a candidate that is to be forgotten.
-    IF v_orphans <> '{}' AND EXISTS (SELECT FROM unnest(p_candidates) WHERE reason <> 'forgotten') THEN
+    IF v_orphans <> '{}' AND graphprune._can_be_superseded(p_candidates) THEN
         IF g.has_pairs THEN
             v_forgotten := graphprune._with_lost_postings(s, v_forgotten);
         END IF;
