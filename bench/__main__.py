@@ -3,12 +3,14 @@
 import argparse
 import asyncio
 import gc
+import re
+import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from bench import blog, ingest, relink, report, schema_graphs, table_graphs
+from bench import blog, graphrag, ingest, overhead, relink, report, schema_graphs, table_graphs
 from bench.lab import FULL, QUICK, SETTINGS, Lab, Measure, Size
 from bench.race import check_rows
 from bench.samples import COLD, HINDSIGHT, OURS, SWEEP, TAGGIT, WORKER, Samples
@@ -18,11 +20,19 @@ from harness.embedded import embedded_server
 Prepare = Callable[[Lab, Size], Measure]
 
 OUT = Path(__file__).parent / "out"
+DOCS = Path(__file__).parents[1] / "docs"
 RACES: dict[str, Prepare] = {
     **{name: partial(schema_graphs.prepare, name) for name in graphs.GRAPHS},
     **{f"{name}-tags": partial(table_graphs.prepare, name) for name in tags.GRAPHS},
 }
-PARTS: dict[str, Prepare] = {**RACES, "relink": relink.prepare, "ingest": ingest.prepare}
+PARTS: dict[str, Prepare] = {
+    **RACES,
+    "graphrag": graphrag.prepare,
+    "relink": relink.prepare,
+    "ingest": ingest.prepare,
+    "writes": overhead.prepare_writes,
+    "idle": overhead.prepare_idle,
+}
 SMALL = "small"  # the races at the quick size, as a part of the full run
 CONTESTANTS = {"graphprune": [OURS, COLD, WORKER], "hindsight": [HINDSIGHT], "sweep": [SWEEP], "taggit": [TAGGIT]}
 
@@ -52,6 +62,7 @@ def measure(size: Size, parts: list[str], chosen: list[str]) -> None:
             samples = Samples(fresh + [old for old in Samples.load(path) if not fresh.where(who=old.who)])
             samples.save(path)
             check_rows(samples)
+            write_results(size)
 
 
 def stored(size: Size, parts: list[str]) -> Samples:
@@ -60,9 +71,26 @@ def stored(size: Size, parts: list[str]) -> Samples:
     return samples
 
 
+def write_results(size: Size) -> str:
+    """Builds the tables from all the samples that are kept, so a run that is stopped leaves those it has finished."""
+    results = report.tables(size, stored(size, list(PARTS)), small=stored(size, [SMALL]))
+    (OUT / "results.md").write_text(results)
+    return results
+
+
+def publish(results: str) -> None:
+    page = DOCS / "performance.md"
+    between_marks = r"(?s)(?<=<!-- begin bench/out/results.md -->\n).*(?=<!-- end bench/out/results.md -->)"
+    text, found = re.subn(between_marks, lambda _: results, page.read_text())
+    if not found:
+        raise SystemExit(f"{page} has lost the comments that mark the place of the results")
+    page.write_text(text)
+    shutil.copy(OUT / "performance.png", DOCS)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
-    parser.add_argument("--full", action="store_true", help="the full size, which takes about 15 minutes")
+    parser.add_argument("--full", action="store_true", help="the full size, which takes about 18 minutes")
     parser.add_argument(
         "--only",
         nargs="*",
@@ -71,16 +99,19 @@ def main() -> None:
         help="measure only these parts, or none, and take the rest from earlier runs",
     )
     parser.add_argument("--who", nargs="+", choices=CONTESTANTS, default=CONTESTANTS, help="the same for contestants")
+    parser.add_argument("--publish", action="store_true", help="put the tables and the chart into docs/performance.md")
     options = parser.parse_args()
+    if options.publish and not options.full:
+        parser.error("the docs show the full size, so --publish needs --full")
     size = FULL if options.full else QUICK
 
     (OUT / size.name).mkdir(parents=True, exist_ok=True)
     if options.only:
         measure(size, options.only, [who for name in options.who for who in CONTESTANTS[name]])
-    samples = stored(size, list(PARTS))
-    results = report.tables(size, samples, small=stored(size, [SMALL]))
-    (OUT / "results.md").write_text(results)
-    report.chart(samples, OUT / "performance.png")
+    results = write_results(size)
+    report.chart(stored(size, list(PARTS)), OUT / "performance.png")
+    if options.publish:
+        publish(results)
     print(results)
 
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from bench.lab import Copy, Lab, Size, note
-from bench.samples import FEW, MANY, ONE, RESCAN, SINGLES, Sample, Samples, duration
+from bench.samples import FEW, MANY, RESCAN, SINGLES, Sample, Samples, duration
 
 # Deletes these items, and then removes the garbage. With no items, it must find the garbage by itself.
 Play = Callable[[list[Any], Sample], Awaitable[None]]
 Contestant = Callable[[Copy], AbstractAsyncContextManager[Play]]
+Delete = Callable[[Copy, list[Any]], None]
 
 SHARES = {FEW: 0.01, MANY: 0.2, RESCAN: 0.01}
 SHORT = 1.0  # seconds; long runs vary least, and are not repeated
@@ -23,7 +24,7 @@ class Race:
     graph: str
     template: str
     order: list[Any]  # in which items are deleted
-    delete: Callable[[Copy, list[Any]], None]
+    delete: Delete
     checksum: str  # a query over the rows that are left
     cases: Mapping[str, Mapping[str, Contestant]]
 
@@ -41,7 +42,10 @@ class Race:
 
     async def _run(self, case: str, who: str) -> Sample:
         warm_ups, rest = self.order[: self.size.warm_ups], self.order[self.size.warm_ups :]
-        deletes = [[item] for item in rest[:SINGLES]] if case == ONE else [rest[: int(SHARES[case] * len(self.order))]]
+        if case in SINGLES:
+            deletes = [[item] for item in rest[: SINGLES[case]]]
+        else:
+            deletes = [rest[: int(SHARES[case] * len(self.order))]]
         sample = Sample(self.graph, case, who)
         with self.lab.copy(self.template) as copy:
             if case == RESCAN:

@@ -10,12 +10,16 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from bench import graphrag, overhead, writes
 from bench.lab import FULL, QUICK, Size
 from bench.samples import (
     BULK,
     COLD,
+    DOCUMENTS,
     FEW,
+    GRAPHRAG,
     HINDSIGHT,
+    IDLE,
     MANY,
     ONE,
     OURS,
@@ -26,6 +30,7 @@ from bench.samples import (
     SWEEP,
     TAGGIT,
     TAGS_SET,
+    TENTH,
     Samples,
     duration,
 )
@@ -88,7 +93,32 @@ def _bounds(samples: Samples) -> str:
     return f"{duration(longest) if longest else MISSING}; {f'{megabytes:.0f} MB' if megabytes else MISSING}"
 
 
-def _headline(samples: Samples, small: Samples) -> str:
+def _stores(size: Size) -> dict[str, str]:
+    entities = graphrag.ENTITIES * size.scale
+    return {GRAPHRAG: f"GraphRAG, {entities:,.0f} entities", TENTH: f"GraphRAG, {entities / 10:,.0f} entities"}
+
+
+def _growth(samples: Samples) -> str:
+    whole, tenth = (samples.where(graph=graph, who=OURS) for graph in (GRAPHRAG, TENTH))
+    return f"{whole.median() / tenth.median():.2f} times as long" if whole and tenth else MISSING
+
+
+def _overhead(size: Size, samples: Samples) -> list[str]:
+    def write(case: str) -> list[str]:
+        plain, ours = (samples.where(case=case, who=who) for who in (PLAIN, OURS))
+        if not plain or not ours:
+            return [case, MISSING, MISSING, MISSING]
+        return [case, *(f"{1e6 * s.median():,.0f} µs" for s in (plain, ours)), f"{ours.median() / plain.median():.2f}"]
+
+    idle = samples.where(case=IDLE)
+    return [
+        _table(["one write and its commit", PLAIN, OURS, "times as long"], map(write, writes.STATEMENTS)),
+        f"The server's CPU in a minute, for an idle worker with {overhead.idle_graphs(size)} graphs in one schema: "
+        + (f"{1000 * idle.median():.0f} ms." if idle else MISSING),
+    ]
+
+
+def _headline(size: Size, samples: Samples, small: Samples) -> str:
     def each(case: str, peer: str = HINDSIGHT, who: str = OURS, field: str = "seconds") -> str:
         graphs = SCHEMA_GRAPHS if peer == HINDSIGHT else TABLE_GRAPHS
         return " / ".join(str(lead(samples, graph, case, peer, who, field) or MISSING) for graph in graphs)
@@ -108,6 +138,10 @@ def _headline(samples: Samples, small: Samples) -> str:
         f"table graph, one item, against `{TAGGIT}`": each(ONE, TAGGIT),
         "table graph, 20% at once, saving every row, against the sweep": each(MANY, SWEEP),
         f"table graph, 20% at once, against `{TAGGIT}`": each(MANY, TAGGIT),
+        f"{_stores(size)[GRAPHRAG]}, one document, against the sweep": str(
+            lead(samples, GRAPHRAG, DOCUMENTS, SWEEP) or MISSING
+        ),
+        "the same drain, against one in a tenth of that store": _growth(samples),
         "longest batch; worker's memory": _bounds(samples),
     }
     return _table(["measure, on a busy server", "measured"], rows.items())
@@ -155,8 +189,12 @@ def tables(size: Size, samples: Samples, small: Samples) -> str:
         f"The {size.name} size, on {os.cpu_count()} cores ({platform.machine()}). "
         "Above 1x graphprune is faster, and below it the peer is.\n"
         "Three figures are Debian / dense / Zipf, and two are Debian tags / Zipf tags.",
-        _headline(samples, small),
-        *(["### Drain times", *_details(samples)] if size is FULL else []),
+        _headline(size, samples, small),
+        "### Writers and idle workers",
+        *_overhead(size, samples),
+        "### Drain times",
+        *(_details(samples) if size is FULL else []),
+        _times(samples, _stores(size), [DOCUMENTS], (OURS, SWEEP)),
         f"### Drain times on small graphs ({QUICK.scale:.0%} of the full size)",
         *_details(small),
     ]

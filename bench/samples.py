@@ -13,8 +13,11 @@ OURS, COLD, WORKER, PLAIN = "graphprune", "new connection", "worker", "no trigge
 HINDSIGHT, SWEEP, TAGGIT = "Hindsight", "sweep", "remove_orphaned_tags"
 
 # At what.
-SINGLES = 20
-ONE, FEW, MANY, RESCAN = f"one at a time, {SINGLES} times", "1% at once", "20% at once", "first rescan"
+ONE, FEW, MANY, RESCAN = "one at a time, 20 times", "1% at once", "20% at once", "first rescan"
+DOCUMENTS = "one at a time, 5 times"  # each sweep of the GraphRAG store takes seconds
+SINGLES = {ONE: 20, DOCUMENTS: 5}
+GRAPHRAG, TENTH = "graphrag", "graphrag-tenth"
+WRITES, IDLE = "writes", "idle"
 RELINK = "relink"
 BULK, RETAIN, TAGS_SET = "bulk SQL", "Hindsight's retain", "Django's `tags.set`"
 

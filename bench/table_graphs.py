@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from bench import blog
 from bench.lab import Copy, Lab, Measure, Size
-from bench.race import Contestant, Play, Race
+from bench.race import Contestant, Delete, Play, Race
 from bench.samples import MANY, ONE, OURS, SWEEP, TAGGIT, Sample
 from harness import tags
 
@@ -28,44 +28,51 @@ def delete(copy: Copy, posts: list[int]) -> None:
     )
 
 
-@asynccontextmanager
-async def graphprune(copy: Copy) -> AsyncIterator[Play]:
-    """With no grace, and the default undo window, so that every tag is saved as it goes."""
-    copy.graphprune("attach", "taggit_tag")
-    copy.conn.execute("UPDATE graphprune.graphs SET grace = '0'")
-    before = copy.value("SELECT count(*) FROM taggit_tag")
-    async with copy.collector("public.taggit_tag") as collect:
+def attached(table: str, delete: Delete, *options: str) -> Contestant:
+    """graphprune with no grace, and the default undo window, so that every row is saved as it goes."""
 
-        async def play(posts: list[int], sample: Sample) -> None:
-            with sample.timing("delete_seconds"):
-                delete(copy, posts)
-            await collect(sample)
+    @asynccontextmanager
+    async def graphprune(copy: Copy) -> AsyncIterator[Play]:
+        copy.graphprune("attach", table, *options)
+        copy.conn.execute("UPDATE graphprune.graphs SET grace = '0'")
+        before = copy.value(f"SELECT count(*) FROM {table}")
+        async with copy.collector(f"public.{table}") as collect:
 
-        yield play
-    gone = before - copy.value("SELECT count(*) FROM taggit_tag")
-    saved = copy.value("SELECT count(*) FROM graphprune.deleted")
-    if saved != gone:
-        raise SystemExit(f"graphprune deleted {gone} tags and saved {saved}")
+            async def play(items: list[int], sample: Sample) -> None:
+                with sample.timing("delete_seconds"):
+                    delete(copy, items)
+                await collect(sample)
+
+            yield play
+        gone = before - copy.value(f"SELECT count(*) FROM {table}")
+        saved = copy.value("SELECT count(*) FROM graphprune.deleted")
+        if saved != gone:
+            raise SystemExit(f"graphprune deleted {gone} rows of {table} and saved {saved}")
+
+    return graphprune
 
 
-def _sweeping(copy: Copy, clean_up: Callable[[], object]) -> Play:
-    async def play(posts: list[int], sample: Sample) -> None:
+def _cleaning_up(copy: Copy, delete: Delete, clean_up: Callable[[], object]) -> Play:
+    async def play(items: list[int], sample: Sample) -> None:
         with sample.timing("delete_seconds"):
-            delete(copy, posts)
+            delete(copy, items)
         with sample.timing():
             clean_up()
 
     return play
 
 
-@asynccontextmanager
-async def sweep(copy: Copy) -> AsyncIterator[Play]:
-    yield _sweeping(copy, lambda: copy.conn.execute(ANTI_JOIN))
+def sweeping(anti_join: str, delete: Delete) -> Contestant:
+    @asynccontextmanager
+    async def sweep(copy: Copy) -> AsyncIterator[Play]:
+        yield _cleaning_up(copy, delete, lambda: copy.conn.execute(anti_join))
+
+    return sweep
 
 
 @asynccontextmanager
 async def taggit(copy: Copy) -> AsyncIterator[Play]:
-    yield _sweeping(copy, blog.remove_orphaned_tags)
+    yield _cleaning_up(copy, delete, blog.remove_orphaned_tags)
     blog.disconnect()
 
 
@@ -73,6 +80,10 @@ def prepare(name: str, lab: Lab, size: Size) -> Measure:
     tagged, template = tags.GRAPHS[name](size.scale), f"{name}_tags_{size.name}"
     with lab.loading(template, blog.TABLES) as conn:
         blog.load(conn, tagged)
-    contestants: dict[str, Contestant] = {OURS: graphprune, SWEEP: sweep, TAGGIT: taggit}
+    contestants: dict[str, Contestant] = {
+        OURS: attached("taggit_tag", delete),
+        SWEEP: sweeping(ANTI_JOIN, delete),
+        TAGGIT: taggit,
+    }
     cases = {ONE: contestants, MANY: contestants}
     return Race(lab, size, f"{name}-tags", template, tags.shuffled(tagged), delete, CHECKSUM, cases).measure
