@@ -41,7 +41,7 @@ BAD_INPUT = {
     "a view": (["a_view"], "a_view", "view"),
     "a partitioned table": (["split"], "split", "partitioned"),
     "no primary key": (["keyless"], "keyless", "primary key"),
-    "a composite key": (["composite"], "composite", "primary key"),
+    "one column for a key of two": (["composite", "--uses=draft.plain"], "composite", "several"),
     "a key of another type": (["dated"], "date", "uuid"),
     "no use": (["lonely"], "lonely", "--uses"),
     "a use with no index": (["word"], "note_word", "CREATE INDEX CONCURRENTLY"),
@@ -105,10 +105,11 @@ def test_too_few_rights_are_refused(bare, cluster, grant, saying):
         bare.superuser(f"ALTER TABLE tag OWNER TO {cluster.owner}")
 
 
-def test_install_with_no_graphs_tables_points_to_attach(bare):
+def test_install_with_no_graph_to_find_installs_the_routines_alone_and_points_to_attach(bare):
     bare(TAGS)
-    assert_refused(bare.cli("install"), "graphprune attach")
-    assert not bare(INSTALLED)
+    done = bare.cli("install")
+    assert (done.returncode, "graphprune attach" in done.stdout) == (0, True), done.stderr
+    assert (bare(INSTALLED), values(bare, "graphprune.graphs"), bare(TRIGGERS)) == (True, set(), 0)
 
 
 def test_an_unknown_graph_is_refused_by_name(db):

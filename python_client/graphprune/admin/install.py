@@ -1,7 +1,8 @@
 """Installing, upgrading and attaching."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -81,16 +82,34 @@ def install(
 
 def attach(conn: Connection, given: Declaration, *, dry_run: bool = False, allow_publication: bool = False) -> Report:
     """The plan is made first, and apart: it reads the whole table, which must not be locked meanwhile."""
-    arguments = json.dumps(asdict(given))
-    with on_trial(conn, allow_publication=allow_publication):
-        plan: Report = _value(conn, "SELECT graphprune._plan_to_attach(%s, current_schemas(false))", arguments)
+    arguments = asdict(given) | {"dry_run": dry_run, "allow_publication": allow_publication}
+    with ddl_transaction(conn), on_trial(conn, allow_publication=allow_publication), _warnings(conn) as warnings:
+        to_plan = json.dumps(arguments | {"search": True} if dry_run else arguments)
+        plan: Report = _value(conn, "SELECT graphprune._plan_to_attach(%s, current_schemas(false))", to_plan)
     if not dry_run:
         with ddl_transaction(conn):
             if not applied(conn):
                 migrate(conn, allow_publication=allow_publication)
-            rows(conn, "SELECT graphprune._attach_as_planned(%s, current_schemas(false))", arguments)
+            to_attach = json.dumps(arguments | {"search": False})
+            rows(conn, "SELECT graphprune._attach_as_planned(%s, current_schemas(false))", to_attach)
         plan["problems"] = _report(conn, plan["graph"])["problems"]
-    return {"problems": []} | plan
+    return {"problems": [], "warnings": warnings} | plan
+
+
+@contextmanager
+def _warnings(conn: Connection) -> Iterator[list[str]]:
+    """Yields a list that gathers the server's warnings."""
+    warnings: list[str] = []
+
+    def gather(notice: psycopg.errors.Diagnostic) -> None:
+        if notice.severity_nonlocalized == "WARNING":
+            warnings.append("; ".join(filter(None, [notice.message_primary, notice.message_hint])))
+
+    conn.add_notice_handler(gather)
+    try:
+        yield warnings
+    finally:
+        conn.remove_notice_handler(gather)
 
 
 def _choose(conn: Connection, graphs: Sequence[str], every: bool, create: bool) -> list[str]:
@@ -113,7 +132,8 @@ def _repair(conn: Connection, graph: str) -> tuple[str, str | None]:
 
 def _report(conn: Connection, graph: str) -> Report:
     """It is fetched as text, because Django's connections leave JSON undecoded."""
-    report: Report = json.loads(_value(conn, "SELECT graphprune._install_report(%s)::text", graph))
+    with ddl_transaction(conn):
+        report: Report = json.loads(_value(conn, "SELECT graphprune._install_report(%s)::text", graph))
     return report
 
 

@@ -1,7 +1,8 @@
 """`attach`: start collecting a table, and print the plan."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
+import psycopg
 import typer
 
 from graphprune.admin import install as installing
@@ -9,6 +10,7 @@ from graphprune.cli import display, options
 from graphprune.cli.display import count, duration, say
 from graphprune.cli.options import AllowPublication, Dsn, Json
 from graphprune.cli.session import Session, only_dsn
+from graphprune.errors import Error
 from graphprune.results import Report
 
 _MEANINGS = {
@@ -65,12 +67,20 @@ def attach(
         table, name, uses or (), owns or (), ignore or (), keep, source or (), outbox, every, daily_limit
     )
     session = Session(only_dsn(dsn), as_json)
-    session.execute(
-        lambda: session.directly(
-            lambda conn: installing.attach(conn, given, dry_run=dry_run, allow_publication=allow_publication)
-        ),
-        lambda plan: _show_plan(plan, dry_run),
-    )
+
+    def work(conn: psycopg.Connection[Any]) -> Report:
+        try:
+            return installing.attach(conn, given, dry_run=dry_run, allow_publication=allow_publication)
+        except psycopg.errors.ObjectNotInPrerequisiteState as refusal:
+            # Several faults come as a heading and a line for each, which would be hard to read as one line.
+            heading, _, faults = (refusal.diag.message_primary or "").partition(":\n")
+            if as_json or not faults:
+                raise
+            for line in f"{heading}:\n{faults}\n\n{refusal.diag.message_hint}\n".split("\n"):
+                say(line, display.err)
+            raise Error("nothing was changed") from refusal
+
+    session.execute(lambda: session.directly(work), lambda plan: _show_plan(plan, dry_run))
 
 
 def _show_plan(plan: Report, dry_run: bool) -> None:
@@ -105,6 +115,8 @@ def _show_plan(plan: Report, dry_run: bool) -> None:
         say(f"{unused} Such rows, and new ones that are never used, stay until you run `graphprune rescan`.")
     if plan["accepts"]:
         say(f"This accepts that some losses went unseen ({plan['accepts']}). What they left unused stays too.")
+    for warning in plan["warnings"]:
+        say(f"Warning: {warning}.")
     display.problems(plan["problems"])
     say(
         "Nothing was changed."

@@ -2,6 +2,9 @@
 --
 -- p_given is an object with the arguments of graphprune.attach_table, by their names. What it lacks is kept as the
 -- graph has it, unless `replace` is true. p_path is the search path on which the table is looked for.
+--
+-- The costly kinds of suspect are searched for at a table's first attach. The command, which plans first and attaches
+-- afterwards, overrules that with `search`: true in a dry run, and false once its plan has searched.
 
 CREATE OR REPLACE FUNCTION graphprune._declare(p_given jsonb, p_path name[])
 RETURNS graphprune._attached
@@ -39,7 +42,9 @@ BEGIN
     g.refs := graphprune._with_given_references(g, p_given, v_replaces);
 
     g := graphprune._describe(g);
-    PERFORM graphprune._refuse_to_attach(g, '{unfit, unknown, undecided, slow}');
+    PERFORM graphprune._refuse(g, '{unfit, unknown}');
+    PERFORM graphprune._refuse_loose_ends(g, p_given, coalesce((p_given ->> 'search')::boolean, g.number IS NULL));
+    PERFORM graphprune._refuse_to_attach(g, '{undecided, slow}');
     IF g.keep IS NOT NULL THEN
         PERFORM graphprune._try_rule(g, c_trial_rows);
     END IF;
@@ -104,7 +109,9 @@ BEGIN
     LOOP
         r := CASE v_role WHEN 'source' THEN graphprune._read_source(g, v_text)
             ELSE graphprune._read_reference(g, v_text, v_role) END;
-        IF EXISTS (SELECT FROM unnest(v_given) other WHERE other.role <> r.role AND graphprune._displaces(g, r, other)) THEN
+        IF EXISTS (
+            SELECT FROM unnest(v_given) other WHERE other.role <> r.role AND graphprune._displaces(g, r, other)
+        ) THEN
             RAISE invalid_parameter_value USING
                 MESSAGE = format('%s was given two roles', graphprune._spell(r)),
                 HINT = 'name it in only one of --uses, --owns, --source and --ignore';
@@ -135,8 +142,8 @@ AS $$
         -- A source is known by both of its columns.
         WHEN (r.role, other.role) = ('ignored', 'source') AND (r.host_table, r.columns) = (g.table_oid, other.targets)
             THEN true
-        WHEN (r.role, other.role) = ('source', 'ignored') AND (other.host_table, other.columns) = (g.table_oid, r.targets)
-            THEN true
+        WHEN (r.role, other.role) = ('source', 'ignored')
+            AND (other.host_table, other.columns) = (g.table_oid, r.targets) THEN true
         WHEN (r.schema_name, r.table_name, r.columns) <> (other.schema_name, other.table_name, other.columns) THEN false
         WHEN 'ignored' IN (r.role, other.role) OR other.state = 'keyless' THEN true
         WHEN r.role = other.role OR 'source' IN (r.role, other.role) THEN false

@@ -22,7 +22,8 @@ BEGIN
                 extract(epoch FROM coalesce(g.undo_window, graphprune._default_of('undo_window')::interval)),
             'unused', count(*) FILTER (WHERE kept_by IS NULL),
             'kept', count(kept_by),
-            'references', ARRAY(SELECT graphprune._plan_of_reference(g, r) FROM unnest(g.refs) r WHERE r.state <> 'gone'),
+            'references',
+                ARRAY(SELECT graphprune._plan_of_reference(g, r) FROM unnest(g.refs) r WHERE r.state <> 'gone'),
             'delete_triggers', ARRAY(SELECT to_jsonb(t) FROM graphprune._delete_triggers_of_host(g) t))
         FROM graphprune._all_unused(g)
     );
@@ -44,7 +45,8 @@ AS $$
             THEN array_to_string(r.targets, ', ') END,
         'condition', quote_ident(r.condition_column) || ' = ' || quote_literal(r.condition_value),
         'deferred', r.is_deferred IS TRUE,
-        'keeps', CASE WHEN r.role IN ('use', 'source') AND r.form <> 'foreign key' THEN graphprune._count_used(g, r) END)
+        'keeps',
+            CASE WHEN r.role IN ('use', 'source') AND r.form <> 'foreign key' THEN graphprune._count_used(g, r) END)
 $$;
 
 -- The host's own triggers that a delete of an entity fires. No undo reverses what they do.
@@ -54,7 +56,9 @@ LANGUAGE sql STABLE
 AS $$
     SELECT t.tgrelid::regclass::text, t.tgname
     FROM pg_trigger t
-    WHERE t.tgrelid IN (SELECT g.table_oid UNION SELECT host_table FROM graphprune._owned(g))
+    WHERE t.tgrelid IN (SELECT g.table_oid UNION SELECT graphprune._family(host_table) FROM graphprune._owned(g))
+      -- Each partition has a copy of its parent's trigger.
+      AND t.tgparentid = 0
       -- This bit of the type is set for a trigger on DELETE.
       AND t.tgtype & 8 <> 0
       AND NOT t.tgisinternal

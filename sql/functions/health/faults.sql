@@ -81,7 +81,8 @@ BEGIN
     )
     SELECT
         (SELECT string_agg(problem, '; ' ORDER BY rank, problem) FROM (SELECT DISTINCT rank, problem FROM faults) f),
-        (SELECT string_agg(hint, '; ' ORDER BY rank, hint) FROM (SELECT min(rank) AS rank, hint FROM faults GROUP BY hint) f)
+        (SELECT string_agg(hint, '; ' ORDER BY rank, hint)
+         FROM (SELECT min(rank) AS rank, hint FROM faults GROUP BY hint) f)
     INTO v_problems, v_hints;
     IF v_problems IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = v_problems, HINT = replace(v_hints, ';; ', '; ');

@@ -5,8 +5,15 @@ CREATE OR REPLACE FUNCTION graphprune._shell_word(p_word text)
 RETURNS text
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT CASE WHEN p_word ~ E'^[\\w.][\\w.-]*$' THEN p_word
-        ELSE '''' || replace(p_word, '''', E'''\\''''') || '''' END
+    SELECT CASE
+        WHEN p_word ~ E'^[\\w.][\\w.=-]*$' THEN p_word
+        -- A message is printed with its white space tidied, which could change what a keep rule or a constant means.
+        WHEN p_word ~ E'[\\n\\r\\t]|  ' THEN '$''' || replace(replace(replace(replace(
+            regexp_replace(p_word, E'[\\\\'']', E'\\\\\\&', 'g'),
+            E'\n', E'\\n'), E'\r', E'\\r'), E'\t', E'\\t'), '  ', E'\\040\\040') || ''''
+        WHEN p_word ~ '''' AND p_word !~ E'["$`!\\\\]' THEN '"' || p_word || '"'
+        ELSE '''' || replace(p_word, '''', E'''\\''''') || ''''
+    END
 $$;
 
 -- The command that repairs a graph. With no option, `install` takes every table graph and the schema public.

@@ -1,5 +1,8 @@
 -- Suspects: columns that may hold keys of a graph, and that have neither a foreign key nor a role. PostgreSQL cannot
--- see such a use, so a delete beside it would leave it dangling. Every batch looks for the kinds in this file.
+-- see such a use, so a delete beside it would leave it dangling. Every batch looks for the kinds in this file, and
+-- attach/suspects_by_name.sql and attach/suspects_by_sample.sql have those that only `attach` searches for.
+--
+-- A search gives each suspect as a guess: the reference that the column would be, if it does hold keys.
 
 -- Each suspect with its evidence, and with the option that would declare it.
 CREATE OR REPLACE FUNCTION graphprune._suspects(g graphprune._attached)
@@ -11,108 +14,222 @@ BEGIN
         RETURN;
     END IF;
     RETURN QUERY
-    SELECT DISTINCT ON (spelled) spelled, s.evidence, graphprune._declaration_of(g, s.model, spelled)
+    SELECT DISTINCT ON (spelled) spelled, s.evidence, graphprune._declaration_of(g, s.guess)
     FROM (
-        SELECT t.host_table, t.column_name, t.model, t.evidence FROM graphprune._name_takers(g) t
+        SELECT * FROM graphprune._name_takers(g)
         UNION ALL
-        SELECT
-            n.host_table, n.column_name,
-            jsonb_populate_record(NULL::graphprune._ref, jsonb_build_object('role', 'use', 'path', n.path)),
-            format('looks like a use of %s, and has no foreign key', g.table_oid::regclass)
-        FROM graphprune._named_like_a_use(g) n
-    ) s, LATERAL (
-        SELECT concat(quote_ident(nullif(n.schema_name, g.schema_name)) || '.', format('%I.%I', n.table_name, s.column_name))
-            COLLATE "default"
-        FROM graphprune._names_of(s.host_table) n
-    ) names (spelled)
-    WHERE NOT EXISTS (SELECT FROM unnest(g.refs) r WHERE r.host_table = s.host_table AND s.column_name = ANY (r.columns))
-    ORDER BY spelled, (s.model).mark;
+        SELECT * FROM graphprune._left_behind(g)
+        UNION ALL
+        SELECT * FROM graphprune._named_like_a_use(g, g.schema_name)
+    ) s, graphprune._spell_briefly(g, s.guess) spelled
+    ORDER BY spelled, (s.guess).mark;
 END
 $$;
 
--- The option of `attach` that would declare the column p_spelled just as the reference r is declared.
-CREATE OR REPLACE FUNCTION graphprune._declaration_of(g graphprune._attached, r graphprune._ref, p_spelled text)
+-- The guess that a column is a use, which names entities by p_targets. Its form is NULL if no use could read it.
+CREATE OR REPLACE FUNCTION graphprune._guess(
+    g graphprune._attached, p_table oid, p_column name, p_targets name[],
+    p_path text DEFAULT NULL, p_condition_column name DEFAULT NULL, p_constant text DEFAULT NULL
+)
+RETURNS graphprune._ref
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    -- Where in the JSON the keys are is not known, so this path leads to every value.
+    c_anywhere CONSTANT text := '$.** ? (@.type() != "object")';
+    v_class text := graphprune._class_of(p_table, p_column);
+    v_target_class text := graphprune._class_of(g.table_oid, p_targets[1]);
+    r graphprune._ref := graphprune._new_reference(
+        g, p_table, ARRAY[p_column], NULL, ROW(p_targets, p_path, p_condition_column, p_constant)::text);
+BEGIN
+    r.form := CASE
+        WHEN cardinality(p_targets) > 1 THEN NULL
+        WHEN v_class = v_target_class THEN 'key'
+        WHEN v_class = 'json' THEN 'json'
+        WHEN v_class = v_target_class || '[]' OR v_class = 'text[]' AND v_target_class <> 'bytea' THEN 'array'
+        WHEN v_class = 'text' AND v_target_class <> 'bytea' THEN 'text'
+    END;
+    r.targets := p_targets;
+    r.path := CASE r.form WHEN 'json' THEN coalesce(p_path, c_anywhere) END;
+    r.condition_column := p_condition_column;
+    r.condition_value := p_constant;
+    RETURN r;
+END
+$$;
+
+-- Whether a column has neither a foreign key nor a role, and is not one by which entities are named.
+CREATE OR REPLACE FUNCTION graphprune._is_unexplained(g graphprune._attached, a pg_catalog.pg_attribute)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN NOT (a.attrelid = g.table_oid AND a.attname = ANY ((g.key).columns))
+        AND NOT EXISTS (
+            SELECT FROM pg_constraint WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey))
+        AND NOT EXISTS (
+            SELECT FROM unnest(g.refs) r
+            WHERE a.attrelid = r.host_table AND a.attname = ANY (r.columns)
+               OR a.attrelid = g.table_oid AND a.attname = ANY (r.targets) AND r.role <> 'nested');
+END
+$$;
+
+-- A reference's column as `attach` takes it, with its schema only if that is not the graph's.
+CREATE OR REPLACE FUNCTION graphprune._spell_briefly(g graphprune._attached, r graphprune._ref)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT CASE r.role WHEN 'source' THEN '--source ' WHEN 'use' THEN '--uses ' ELSE '--owns ' END
+    SELECT concat(quote_ident(nullif(r.schema_name, g.schema_name)) || '.', format('%I.%I', r.table_name, r.columns[1]))
+        COLLATE "default"
+$$;
+
+-- The option of `attach` that declares the reference r.
+CREATE OR REPLACE FUNCTION graphprune._declaration_of(g graphprune._attached, r graphprune._ref)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT CASE r.role WHEN 'source' THEN '--source ' WHEN 'use' THEN '--uses ' WHEN 'ignored' THEN '--ignore '
+        ELSE '--owns ' END
         || graphprune._shell_word(concat(
             CASE WHEN r.role = 'source' THEN quote_ident(r.targets[1]) || '=' END,
-            p_spelled,
-            CASE WHEN r.role IN ('use', 'owned') AND r.targets <> (g.key).columns THEN '=' || quote_ident(r.targets[1]) END,
+            graphprune._spell_briefly(g, r),
+            CASE WHEN r.role IN ('use', 'owned') AND r.targets <> (g.key).columns
+                THEN '=' || quote_ident(r.targets[1]) END,
             ':' || r.path,
-            ' WHERE ' || quote_ident(r.condition_column) || ' = ' || quote_literal(r.condition_value)))
+            ' WHERE ' || quote_ident(r.condition_column) || ' = ''' || replace(r.condition_value, '''', '''''') || ''''
+        ))
 $$;
 
 -- A reference follows its table and column through renames. If another then takes the name that it was declared
 -- under, as when a migration swaps a filled copy in, the application now writes that one, and we do not watch it.
 CREATE OR REPLACE FUNCTION graphprune._name_takers(g graphprune._attached)
-RETURNS TABLE (host_table oid, column_name name, model graphprune._ref, evidence text)
-LANGUAGE sql STABLE
-AS $$
-    SELECT a.attrelid, a.attname, r, format('has the name that %s had when it was attached', graphprune._spell(r))
-    FROM unnest(g.refs) r,
-        LATERAL (
-            SELECT graphprune._table(coalesce(r.declared_schema, g.schema_name), r.declared_table)
-            WHERE (coalesce(r.declared_schema, g.schema_name), r.declared_table, r.declared_column)
-                <> (r.schema_name, r.table_name, r.columns[1])
-            OFFSET 0
-        ) taker (host_table),
-        graphprune._column(taker.host_table, r.declared_column) a
-    WHERE r.role <> 'ignored' AND graphprune._is_readable(r)
-      AND (SELECT relkind IN ('r', 'p', 'f') FROM pg_class WHERE oid = taker.host_table)
-      AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey))
-$$;
-
--- The columns in the graph's schema that could hold a key, have no foreign key, and are named like a use's column.
--- A stem is such a name without its final s.
-CREATE OR REPLACE FUNCTION graphprune._named_like_a_use(g graphprune._attached)
-RETURNS TABLE (host_table oid, column_name name, path text)
+RETURNS TABLE (guess graphprune._ref, evidence text)
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_stems text[] := ARRAY(
-        SELECT DISTINCT regexp_replace(c, '(?<=.)s$', '')
-        FROM graphprune._uses(g) r, unnest(r.columns) c
-        WHERE r.form NOT IN ('json', 'text') AND c <> 'id' AND r.condition_column IS NULL
-          AND (cardinality(r.columns) = 1 OR r.targets[array_position(r.columns, c)] = ANY ((g.key).columns[cardinality((g.key).columns):]))
-    );
+    r graphprune._ref;
+    a pg_attribute;
+BEGIN
+    FOREACH r IN ARRAY g.refs LOOP
+        CONTINUE WHEN r.role = 'ignored' OR NOT graphprune._is_readable(r)
+            OR (coalesce(r.declared_schema, g.schema_name), r.declared_table, r.declared_column)
+                = (r.schema_name, r.table_name, r.columns[1]);
+        SELECT taker.* INTO a
+        FROM graphprune._table(coalesce(r.declared_schema, g.schema_name), r.declared_table) t,
+            graphprune._column(t, r.declared_column) taker
+        WHERE (SELECT relkind IN ('r', 'p', 'f') FROM pg_class WHERE oid = t);
+        CONTINUE WHEN NOT FOUND OR NOT graphprune._is_unexplained(g, a);
+
+        guess := graphprune._guess(g, a.attrelid, a.attname, r.targets, r.path, r.condition_column, r.condition_value);
+        guess.role := r.role;
+        guess.form := CASE r.role WHEN 'source' THEN r.form WHEN 'nested' THEN NULL ELSE guess.form END;
+        evidence := format('has the name that %s had before it was renamed', graphprune._spell(r));
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+-- What takes a renamed table's name may have no column that could be given a role: it is a view of another table, or
+-- it calls the column something else. The declared reference is then the suspect itself, until it is declared again.
+CREATE OR REPLACE FUNCTION graphprune._left_behind(g graphprune._attached)
+RETURNS TABLE (guess graphprune._ref, evidence text)
+LANGUAGE sql STABLE
+AS $$
+    SELECT r, format('may have been replaced by %s, which took its table''s name; '
+        'first declare whatever holds the keys now', taker.oid::regclass)
+    FROM unnest(g.refs) r,
+        LATERAL (
+            SELECT oid, relkind FROM pg_class
+            WHERE (coalesce(r.declared_schema, g.schema_name), r.declared_table) <> (r.schema_name, r.table_name)
+              AND oid = (SELECT graphprune._table(coalesce(r.declared_schema, g.schema_name), r.declared_table))
+            OFFSET 0
+        ) taker
+    WHERE r.role <> 'ignored' AND r.form <> 'foreign key' AND graphprune._is_readable(r)
+      AND CASE
+        -- A view of the renamed table itself is the usual way to keep old code working, and hides nothing.
+        WHEN taker.relkind IN ('v', 'm') THEN NOT EXISTS (
+            SELECT FROM pg_rewrite w
+            JOIN pg_depend d ON (d.classid, d.objid) = ('pg_rewrite'::regclass, w.oid)
+            WHERE w.ev_class = taker.oid AND (d.refclassid, d.refobjid) = ('pg_class'::regclass, r.host_table))
+        WHEN taker.relkind IN ('r', 'p', 'f')
+            THEN NOT EXISTS (SELECT FROM graphprune._column(taker.oid, r.declared_column))
+      END
+$$;
+
+-- The suspects in one schema that could hold a key, and are named like a use's column. A stem is such a name without
+-- its final s.
+CREATE OR REPLACE FUNCTION graphprune._named_like_a_use(g graphprune._attached, p_schema name)
+RETURNS TABLE (guess graphprune._ref, evidence text)
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_stems text[];
+    -- For each stem, the column of the attached table that its use names.
+    v_targets name[];
     -- These patterns are a cheap first test, which the catalog's index answers alone. They leave out each stem's first
     -- letter, which may change its case.
-    v_sieve text[] := ARRAY(SELECT '%' || replace(substr(stem, 2), E'\\', '_') || '%' FROM unnest(v_stems) stem);
+    v_sieve text[];
     -- A Wagtail draft holds its tags in JSON.
-    v_drafts oid :=
-        CASE g.table_name WHEN 'taggit_tag' THEN graphprune._table(g.schema_name, 'wagtailcore_revision') END;
-    v_class text := (g.key).classes[cardinality((g.key).classes)];
+    v_drafts oid := CASE g.table_name WHEN 'taggit_tag' THEN graphprune._table(p_schema, 'wagtailcore_revision') END;
 BEGIN
+    SELECT array_agg(stem), array_agg(target), array_agg('%' || replace(substr(stem, 2), E'\\', '_') || '%')
+    INTO v_stems, v_targets, v_sieve
+    FROM (
+        SELECT DISTINCT regexp_replace(c.name, '(?<=.)s$', '') AS stem, c.target
+        FROM graphprune._uses(g) r, unnest(r.columns, r.targets) c (name, target)
+        WHERE r.form NOT IN ('json', 'text') AND c.name <> 'id' AND r.condition_column IS NULL
+          -- Of a key of several columns, the first ones are often a tenant's, which every table has.
+          AND (cardinality(r.columns) = 1 OR c.target = (g.key).columns[cardinality((g.key).columns)])
+          -- After --uses stats.name=name, every column that ends in `name` would stop the graph.
+          AND NOT (r.form <> 'foreign key' AND r.targets <> (g.key).columns AND graphprune._is_common_name(c.name))
+    ) stems;
+
     RETURN QUERY
     WITH named AS MATERIALIZED (
-        SELECT d.objid AS host_table, a.attname, NULL AS path
+        SELECT d.objid AS host_table, a.attname, s.target, NULL AS path
         FROM pg_depend d,
             LATERAL (
                 SELECT attname FROM pg_attribute WHERE attrelid = d.objid AND attname LIKE ANY (v_sieve) OFFSET 0
-            ) a
+            ) a,
+            LATERAL (
+                SELECT target FROM unnest(v_stems, v_targets) s (stem, target)
+                WHERE graphprune._is_named_like(a.attname, stem)
+                OFFSET 0
+            ) s
         WHERE d.refclassid = 'pg_namespace'::regclass
-          AND d.refobjid = (SELECT oid FROM pg_namespace WHERE nspname = g.schema_name)
+          AND d.refobjid = (SELECT oid FROM pg_namespace WHERE nspname = p_schema)
           AND d.classid = 'pg_class'::regclass
-          AND EXISTS (SELECT FROM unnest(v_stems) stem WHERE graphprune._is_named_like(a.attname, stem))
         UNION ALL
-        SELECT v_drafts, 'content', '$.*[*].tag' WHERE v_drafts IS NOT NULL
+        SELECT v_drafts, 'content', (g.key).columns[1], '$.*[*].tag' WHERE v_drafts IS NOT NULL
     )
-    SELECT c.oid, a.attname, named.path
+    SELECT
+        graphprune._guess(g, c.oid, a.attname,
+            CASE WHEN named.target = ANY ((g.key).columns) THEN (g.key).columns ELSE ARRAY[named.target] END,
+            named.path),
+        format('looks like a use of %s, and has no foreign key', g.table_oid::regclass)
     FROM named,
         LATERAL (SELECT * FROM pg_class WHERE oid = named.host_table OFFSET 0) c,
         graphprune._column(c.oid, named.attname) a
-    WHERE c.relkind IN ('r', 'p')
-      AND NOT c.relispartition
-      AND NOT (c.oid = g.table_oid AND a.attname = ANY ((g.key).columns))
-      AND NOT (c.oid = g.table_oid AND EXISTS (SELECT FROM unnest(g.refs) r WHERE a.attname = ANY (r.targets)))
-      AND CASE
-        WHEN EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f' AND a.attnum = ANY (conkey))
-            THEN false
-        ELSE graphprune._type_class(a.atttypid) IN (v_class, v_class || '[]', 'text', 'text[]', 'json')
-      END;
+    WHERE CASE WHEN c.relkind IN ('r', 'p') AND NOT c.relispartition AND graphprune._is_unexplained(g, a) THEN
+        graphprune._could_hold(graphprune._type_class(a.atttypid), graphprune._class_of(g.table_oid, named.target))
+    END;
 END
+$$;
+
+-- Whether a column of one class of types could hold values of another.
+CREATE OR REPLACE FUNCTION graphprune._could_hold(p_class text, p_value_class text)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT p_class = ANY (ARRAY[p_value_class, p_value_class || '[]', 'text', 'text[]', 'json'])
+$$;
+
+-- Whether so many tables have a column of this name that the name alone says nothing about what it holds.
+CREATE OR REPLACE FUNCTION graphprune._is_common_name(p_column name)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT lower(p_column) ~ ('^(id|uid|uuid|guid|identifier|key|code|hash|token|name|title|label|slug|email'
+        || '|url|uri|path|value|text|content|description|type|kind)s?$')
 $$;
 
 -- For example, tag_ids and parent_tag_id are named like tag_id, and parentTagId is named like tagId.

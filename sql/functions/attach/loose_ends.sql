@@ -1,0 +1,142 @@
+-- Refusing a declaration that leaves things to do: suspects that need a role, and columns that need an index. All are
+-- told at once, with one command that settles them, so that a second attempt is enough.
+
+-- p_given is as declare.sql explains. With p_search, the costly kinds of suspect are looked for too. A single fault
+-- that is no suspect needs no list, and is left to _refuse.
+CREATE OR REPLACE FUNCTION graphprune._refuse_loose_ends(g graphprune._attached, p_given jsonb, p_search boolean)
+RETURNS void
+LANGUAGE plpgsql
+SET jit = off
+AS $$
+DECLARE
+    v_guesses graphprune._ref[];
+    v_evidence text[];
+    v_suspect record;
+    v_problems text[] := '{}'::text[];
+    v_options text[] := '{}'::text[];
+    v_faults text[];
+    v_hints text[];
+    v_indexes text[];
+BEGIN
+    IF p_search THEN
+        SELECT array_agg(guess), array_agg(evidence) INTO v_guesses, v_evidence
+        FROM (
+            SELECT * FROM graphprune._suspects_by_sample(g) UNION ALL SELECT * FROM graphprune._suspects_by_name(g)
+        ) suspects;
+    END IF;
+
+    -- The graph is given the roles that the command will suggest, to learn what else that command would be refused
+    -- for. A new use makes suspects of the columns that are named like it, so this is repeated until none is left.
+    LOOP
+        FOR v_suspect IN SELECT * FROM graphprune._suggestions(g, p_search, v_guesses, v_evidence) LOOP
+            v_problems := v_problems || v_suspect.problem;
+            v_options := v_options || ARRAY(SELECT graphprune._declaration_of(g, r) FROM unnest(v_suspect.refs) r);
+            g.refs := g.refs || v_suspect.refs;
+        END LOOP;
+        EXIT WHEN NOT FOUND;
+        g := graphprune._describe(g);
+        v_guesses := NULL;
+        v_evidence := NULL;
+    END LOOP;
+
+    SELECT
+        array_agg(DISTINCT problem),
+        array_agg(DISTINCT rtrim(hint, ';') || ';') FILTER (WHERE severity <> 'slow'),
+        array_agg(DISTINCT hint) FILTER (WHERE severity = 'slow')
+    INTO v_faults, v_hints, v_indexes
+    FROM (
+        SELECT * FROM graphprune._faults_of(g, true) WHERE severity IN ('unfit', 'unknown', 'undecided')
+        UNION ALL
+        SELECT * FROM graphprune._hindrances(g) WHERE severity = 'slow'
+    ) faults;
+    IF v_problems = '{}' AND coalesce(cardinality(v_faults), 0) <= 1 THEN
+        RETURN;
+    END IF;
+
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format(E'%s cannot be attached yet:\n%s',
+            g.table_oid::regclass, graphprune._as_list(v_problems || v_faults, ';')),
+        HINT = concat_ws(E'\n',
+            E'mend these:\n' || graphprune._as_list(v_hints, ''),
+            'make these indexes' || CASE WHEN v_options = '{}' THEN '' ELSE ', except on columns that you ignore' END
+                || E':\n' || graphprune._as_list(v_indexes, ''),
+            CASE WHEN v_options = '{}' THEN 'then run:'
+                ELSE 'check each role, put --ignore TABLE.COLUMN for a column that needs no rows kept, and run:' END,
+            '  ' || array_to_string(graphprune._command_as_given(g, p_given) || v_options, ' '));
+END
+$$;
+
+-- Each suspect once, with all its evidence and the references to suggest for it. The suspects are those that were
+-- found earlier, and those that every batch looks for.
+CREATE OR REPLACE FUNCTION graphprune._suggestions(
+    g graphprune._attached, p_in_every_schema boolean, p_guesses graphprune._ref[], p_evidence text[]
+)
+RETURNS TABLE (problem text, refs graphprune._ref[])
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_spelled text;
+    v_evidence text;
+    v_guesses graphprune._ref[];
+    v_ignored graphprune._ref;
+BEGIN
+    FOR v_spelled, v_evidence, v_guesses IN
+        SELECT graphprune._spell_briefly(g, guess), string_agg(DISTINCT evidence, ', and '), array_agg(guess)
+        FROM (
+            SELECT p_guesses[i], p_evidence[i] FROM generate_subscripts(p_guesses, 1) i
+            UNION ALL
+            SELECT * FROM graphprune._name_takers(g)
+            UNION ALL
+            SELECT named.*
+            FROM graphprune._searched_schemas(g) s, graphprune._named_like_a_use(g, s.schema_name) named
+            WHERE p_in_every_schema
+            UNION ALL
+            SELECT * FROM graphprune._named_like_a_use(g, g.schema_name) WHERE NOT p_in_every_schema
+        ) suspects (guess, evidence)
+        GROUP BY 1
+        ORDER BY 1
+    LOOP
+        -- Where a column has a type beside it, its other rows hold the ids of other tables.
+        refs := ARRAY(
+            SELECT DISTINCT ON (r.mark) r
+            FROM unnest(v_guesses) r
+            WHERE r.form IS NOT NULL
+              AND (r.condition_column IS NOT NULL
+                OR NOT EXISTS (SELECT FROM unnest(v_guesses) WHERE condition_column IS NOT NULL))
+            ORDER BY r.mark);
+        problem := format('%s %s', v_spelled, v_evidence);
+        IF refs = '{}' THEN
+            v_ignored := graphprune._new_reference(g, v_guesses[1].host_table, v_guesses[1].columns, 'key');
+            v_ignored.role := 'ignored';
+            refs := ARRAY[v_ignored];
+            problem := problem || ' (no use can read it, so rows that it needs must be kept in another way)';
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+-- The words of the command that was refused. A refusal stores nothing, so the next one must repeat them all.
+CREATE OR REPLACE FUNCTION graphprune._command_as_given(g graphprune._attached, p_given jsonb)
+RETURNS text[]
+LANGUAGE sql STABLE
+AS $$
+    SELECT graphprune._attach_command(g) || ARRAY(
+        SELECT '--' || CASE argument WHEN 'sources' THEN 'source' ELSE replace(argument, '_', '-') END || CASE
+            WHEN value = 'true' THEN ''
+            WHEN argument = 'sweep' THEN format(' %ss', trim_scale(extract(epoch FROM g.sweep)))
+            ELSE ' ' || graphprune._shell_word(value #>> '{}')
+        END
+        FROM unnest('{dry_run, allow_publication, name, keep, outbox, sweep, daily_limit, uses, owns, sources, ignore}'
+                ::text[]) argument,
+            jsonb_path_query(p_given -> argument, '$[*]') value
+        WHERE value NOT IN ('null', 'false'))
+$$;
+
+-- Indented lines. A line break in a table's name must not start a line that looks like one of ours.
+CREATE OR REPLACE FUNCTION graphprune._as_list(p_lines text[], p_separator text)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT string_agg('  ' || translate(line, E'\n\r', '  '), p_separator || E'\n') FROM unnest(p_lines) line
+$$;

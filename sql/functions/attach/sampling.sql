@@ -1,0 +1,109 @@
+-- Reading a bounded sample of any table's column, at a cost that follows neither the table's size nor its values'.
+
+-- Of a longer text, only the start is read.
+CREATE OR REPLACE FUNCTION graphprune._longest_sampled_text()
+RETURNS integer
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT 16000
+$$;
+
+-- The distinct texts that the query p_items_sql gives for the rows u on p_pages pages of a table. The pages are evenly
+-- spaced from its first to its last, so that old and new rows are both seen, and two runs agree.
+--
+-- A table that cannot be read gives an obstacle instead: 'locked', 'forbidden' or 'failed'. The error's own message is
+-- dropped, since it may quote a value. With row security off, a table whose policies bind this role is forbidden, and
+-- no policy's code runs.
+CREATE OR REPLACE FUNCTION graphprune._sample(
+    p_table oid, p_column name, p_items_sql text, p_pages integer, OUT items text[], OUT obstacle text
+)
+LANGUAGE plpgsql STABLE
+SET row_security = off
+SET lock_timeout = '20 ms'
+SET enable_seqscan = off
+AS $$
+DECLARE
+    -- A value that is compressed or has more bytes than this may be far larger than its page, so few such are read.
+    c_small_bytes CONSTANT integer := 2000;
+    -- JSON and arrays cannot be read in part, so one that is stored in more bytes than this is passed over.
+    c_whole_bytes CONSTANT integer := 64000;
+    c_items_per_page CONSTANT integer := 500;
+    v_is_text boolean := (graphprune._class_of(p_table, p_column) = 'text') IS TRUE;
+    v_last_page bigint;
+BEGIN
+    v_last_page := pg_relation_size(p_table) / current_setting('block_size')::integer - 1;
+    items := '{}';
+    IF v_last_page >= 0 THEN
+        EXECUTE format($sql$
+            WITH sampled AS MATERIALIZED (
+                SELECT u.*
+                FROM unnest($1) page, LATERAL (
+                    SELECT *, pg_column_size(%2$I) > $3 OR pg_column_compression(%2$I) IS NOT NULL AS "is large?"
+                    FROM ONLY %1$s
+                    WHERE ctid >= format('(%%s,0)', page)::tid AND ctid < format('(%%s,0)', page + 1)::tid
+                      AND %2$I IS NOT NULL AND (%4$s OR pg_column_size(%2$I) <= $4)
+                    OFFSET 0
+                ) u
+            )
+            SELECT ARRAY(
+                SELECT DISTINCT item
+                FROM (
+                    SELECT left(item, graphprune._longest_sampled_text()) COLLATE "C" AS item
+                    FROM (
+                        SELECT * FROM sampled WHERE NOT "is large?"
+                        UNION ALL
+                        (SELECT * FROM sampled WHERE "is large?" LIMIT $2)
+                    ) u, LATERAL (%3$s) items (item)
+                    LIMIT $2 * $5
+                ) bounded
+                WHERE item IS NOT NULL)
+            $sql$, p_table::regclass, p_column, p_items_sql, v_is_text::text)
+        INTO items
+        USING ARRAY(SELECT DISTINCT v_last_page * n / (p_pages - 1) FROM generate_series(0, p_pages - 1) n),
+            p_pages, c_small_bytes, c_whole_bytes, c_items_per_page;
+    END IF;
+    -- Rolling this block back releases the table. Otherwise a migration of any table would wait for the whole attach,
+    -- and the locks on thousands of tables would not fit in shared memory.
+    RAISE SQLSTATE 'GP0SA';
+EXCEPTION
+    WHEN SQLSTATE 'GP0SA' THEN obstacle := NULL;
+    WHEN lock_not_available THEN obstacle := 'locked';
+    WHEN insufficient_privilege THEN obstacle := 'forbidden';
+    WHEN OTHERS THEN obstacle := 'failed';
+END
+$$;
+
+-- Some texts, together with those of their words that are long enough to tell anything. What ends a word
+-- depends on what is looked for, so the texts are cut ever finer: `see /img/a1b2c3d4.png.` has the words
+-- `/img/a1b2c3d4.png`, `a1b2c3d4.png` and `a1b2c3d4`. A uuid is a word wherever it stands.
+CREATE OR REPLACE FUNCTION graphprune._words_of(p_texts text[])
+RETURNS text[]
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    c_ever_finer CONSTANT text[] := ARRAY[E'\n\r\t,;"''`()<>[]{}|*', E'/\\=?&#:!@', '.+~$%'];
+    c_uuid CONSTANT text := '[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}';
+    v_text text COLLATE "C" := array_to_string(p_texts, ' ');
+    v_words text[] := '{}'::text[];
+    v_separators text;
+    v_separator text;
+BEGIN
+    FOREACH v_separators IN ARRAY c_ever_finer LOOP
+        -- This is several times faster than translate() or a regular expression.
+        FOREACH v_separator IN ARRAY string_to_array(v_separators, NULL) LOOP
+            v_text := replace(v_text, v_separator, ' ');
+        END LOOP;
+        SELECT coalesce(v_words || array_agg(rtrim(word, '.:!?')), v_words), coalesce(string_agg(word, ' '), '')
+        INTO v_words, v_text
+        FROM string_to_table(v_text, ' ') word
+        WHERE octet_length(word) >= graphprune._shortest_telling_value();
+    END LOOP;
+    RETURN ARRAY(
+        SELECT unnest(p_texts || v_words) COLLATE "C"
+        UNION
+        SELECT (regexp_matches(word, c_uuid, 'g'))[1]
+        FROM string_to_table(v_text, ' ') word
+        WHERE octet_length(word) > 36 AND word LIKE '%-____-____-____-%'
+    );
+END
+$$;

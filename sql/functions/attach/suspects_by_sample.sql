@@ -1,0 +1,243 @@
+-- The kinds of suspect that only the data shows. Only a first attach and a dry run look for them. health/suspects.sql
+-- explains suspects and guesses, and sampling.sql how a column is read.
+--
+-- The evidence never quotes what was sampled, because an error reaches logs, whose readers may have no right to it.
+
+-- Warns of the tables that it could not read.
+CREATE OR REPLACE FUNCTION graphprune._suspects_by_sample(g graphprune._attached)
+RETURNS TABLE (guess graphprune._ref, evidence text)
+LANGUAGE plpgsql
+-- This bounds the wait for the attached table. A sample has a far shorter bound of its own.
+SET lock_timeout = '30 s'
+AS $$
+DECLARE
+    -- The tables share so many pages, within these bounds for each. docs/references.md has the time that this takes.
+    c_pages_in_all CONSTANT integer := 1000;
+    c_fewest_pages CONSTANT integer := 2;
+    c_most_pages CONSTANT integer := 128;
+    v_targets graphprune._handle[] := ARRAY(
+        SELECT graphprune._handle_on(g.table_oid, ARRAY[column_name])
+        FROM graphprune._unique_names(g)
+        WHERE graphprune._is_indexed(g.table_oid, column_name));
+    v_unread oid[] := '{}'::oid[];
+    v_obstacles text[] := '{}'::text[];
+    c record;
+    v_sample record;
+BEGIN
+    FOR c IN
+        WITH columns AS MATERIALIZED (SELECT * FROM graphprune._searched_columns(g)),
+        wanted AS MATERIALIZED (
+            SELECT host_table, column_name, NULL::name AS id_column,
+                graphprune._sampled_items_sql(g, host_table, column_name, v_targets) AS items_sql
+            FROM columns
+            WHERE v_targets <> '{}' AND class IN ('text', 'text[]', 'uuid', 'uuid[]', 'json')
+            UNION ALL
+            SELECT id.host_table, t.column_name, id.column_name, t.items_sql
+            FROM columns id, graphprune._type_columns(id.host_table, id.column_name) t
+            WHERE cardinality((g.key).columns) = 1 AND id.class IN ((g.key).classes[1], 'text')
+              AND id.column_name ~* '(id|pk|key)$'
+              -- Wagtail's index of references repeats what the foreign keys of its tagged items say.
+              AND (g.table_name, id.host_table) IS DISTINCT FROM
+                ('taggit_tag', graphprune._table(g.schema_name, 'wagtailcore_referenceindex'))
+        ), parts AS MATERIALIZED (
+            SELECT host_table, part
+            FROM (SELECT DISTINCT host_table FROM wanted) tables, graphprune._family(host_table) part
+            WHERE (SELECT relkind FROM pg_class WHERE oid = part) = 'r'
+        )
+        SELECT *, greatest(c_fewest_pages, least(c_most_pages, c_pages_in_all / (SELECT count(*) FROM parts))) AS pages
+        FROM wanted JOIN parts USING (host_table)
+    LOOP
+        -- Each further column of a locked table would wait for it again.
+        CONTINUE WHEN v_obstacles[array_position(v_unread, c.part)] = 'locked';
+        SELECT * INTO v_sample FROM graphprune._sample(c.part, c.column_name, c.items_sql, c.pages::integer);
+        IF v_sample.obstacle IS NOT NULL THEN
+            v_unread := v_unread || c.part;
+            v_obstacles := v_obstacles || v_sample.obstacle;
+        ELSIF c.id_column IS NOT NULL THEN
+            RETURN QUERY
+            SELECT * FROM graphprune._suspects_by_type(g, c.host_table, c.id_column, c.column_name, v_sample.items);
+        ELSIF v_sample.items <> '{}' THEN
+            RETURN QUERY
+            SELECT * FROM graphprune._suspects_by_value(g, c.host_table, c.column_name, v_sample.items, v_targets);
+        END IF;
+    END LOOP;
+    PERFORM graphprune._warn_of_unread(v_unread, v_obstacles);
+END
+$$;
+CALL graphprune._set_planner('_suspects_by_sample', 'cached');
+
+CREATE OR REPLACE FUNCTION graphprune._warn_of_unread(p_tables oid[], p_obstacles text[])
+RETURNS void
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    c_most_named CONSTANT integer := 20;
+    v_obstacle text;
+    v_names text[];
+BEGIN
+    FOR v_obstacle, v_names IN
+        SELECT obstacle, array_agg(DISTINCT t::regclass::text)
+        FROM unnest(p_tables, p_obstacles) unread (t, obstacle)
+        GROUP BY obstacle
+    LOOP
+        RAISE WARNING USING
+            MESSAGE = format('these tables were not sampled for suspects, because %s: %s%s',
+                CASE v_obstacle
+                    WHEN 'locked' THEN 'they were locked'
+                    WHEN 'forbidden' THEN format('role %I may not read all their rows', current_user)
+                    ELSE 'reading one of their columns failed'
+                END,
+                array_to_string(v_names[:c_most_named], ', '),
+                CASE WHEN cardinality(v_names) > c_most_named
+                    THEN format(' and %s more', cardinality(v_names) - c_most_named) END),
+            HINT = 'declare any use that they hold';
+    END LOOP;
+END
+$$;
+
+-- A query for the texts that the row u has in a column: its value, its array's elements, or its JSON's strings.
+CREATE OR REPLACE FUNCTION graphprune._sampled_items_sql(
+    g graphprune._attached, p_table oid, p_column name, p_targets graphprune._handle[]
+)
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_type oid := (SELECT graphprune._base_type(atttypid) FROM graphprune._column(p_table, p_column));
+    v_value text :=
+        format(CASE v_type WHEN 'json'::regtype THEN 'graphprune._as_jsonb(u.%I)' ELSE 'u.%I' END, p_column);
+    v_items text;
+    h graphprune._handle;
+BEGIN
+    v_items := format(CASE
+        -- No path of a use leads to the names of an object's fields, so the quote makes them count only as words.
+        WHEN v_type::regtype IN ('json', 'jsonb') THEN $sql$
+            SELECT jsonb_path_query(%1$s, 'strict $.** ? (@.type() == "string")') #>> '{}'
+            UNION ALL
+            SELECT '"' || jsonb_object_keys(jsonb_path_query(%1$s, 'strict $.** ? (@.type() == "object")'))$sql$
+        WHEN graphprune._type_class(v_type) LIKE '%[]' THEN 'SELECT unnest(%s)::text'
+        ELSE 'SELECT %s::text'
+    END, v_value);
+
+    -- An entity that repeats its own name, as in a title or a URL, does not use another.
+    IF p_table = g.table_oid THEN
+        FOREACH h IN ARRAY p_targets LOOP
+            v_items := format($sql$
+                SELECT CASE WHEN length(u.%1$I::text) >= graphprune._shortest_telling_value()
+                    THEN replace(left(item COLLATE "C", graphprune._longest_sampled_text()), u.%1$I::text, ' ')
+                    ELSE item COLLATE "C" END
+                FROM (%2$s) items (item)$sql$, h.columns[1], v_items);
+        END LOOP;
+    END IF;
+    RETURN v_items;
+END
+$$;
+
+-- A shorter value, such as `news`, turns up in unrelated columns by chance. So do integers of any length.
+CREATE OR REPLACE FUNCTION graphprune._shortest_telling_value()
+RETURNS integer
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT 8
+$$;
+
+-- A column is a suspect for each of the unique columns p_targets whose values are among its sampled items, or else
+-- among their words.
+CREATE OR REPLACE FUNCTION graphprune._suspects_by_value(
+    g graphprune._attached, p_table oid, p_column name, p_items text[], p_targets graphprune._handle[]
+)
+RETURNS TABLE (guess graphprune._ref, evidence text)
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_words text[] := graphprune._words_of(p_items);
+    v_is_whole boolean;
+    h graphprune._handle;
+BEGIN
+    FOREACH h IN ARRAY p_targets LOOP
+        CONTINUE WHEN NOT graphprune._names_an_entity(g, h, v_words);
+        v_is_whole := graphprune._names_an_entity(g, h, p_items);
+        guess := graphprune._guess(g, p_table, p_column, h.columns);
+        evidence := format('holds values of %s.%I%s', g.table_oid::regclass, h.columns[1], CASE
+            WHEN NOT v_is_whole THEN ' as words in text'
+            WHEN guess.form = 'json' THEN ' in JSON'
+            WHEN guess.form = 'array' THEN ' in an array'
+        END);
+        guess.form := CASE WHEN v_is_whole THEN guess.form END;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+-- Whether an entity has one of these values in the column of the handle h. Each costs at most one probe of its index.
+CREATE OR REPLACE FUNCTION graphprune._names_an_entity(g graphprune._attached, h graphprune._handle, p_values text[])
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+AS $$
+DECLARE
+    v_values text[] := ARRAY(
+        SELECT value FROM unnest(p_values) value
+        WHERE CASE h.classes[1] WHEN 'uuid' THEN octet_length(value) BETWEEN 32 AND 38
+            ELSE length(value) >= graphprune._shortest_telling_value() END);
+    v_found boolean := false;
+BEGIN
+    IF v_values <> '{}' THEN
+        EXECUTE format('SELECT EXISTS (SELECT FROM unnest($1) v (value), LATERAL (SELECT FROM %s WHERE %s OFFSET 0) e)',
+            graphprune._entities_sql(g), h.named_sql)
+        INTO v_found
+        USING v_values;
+    END IF;
+    RETURN v_found;
+END
+$$;
+
+-- The columns that may say which table the id in p_id_column belongs to: target_type for target_id, and Django's
+-- content_type_id for object_id. items_sql reads the row u's value of it, followed by a space and the name that this
+-- value stands for.
+CREATE OR REPLACE FUNCTION graphprune._type_columns(p_table oid, p_id_column name)
+RETURNS TABLE (column_name name, items_sql text)
+LANGUAGE plpgsql STABLE STRICT
+AS $$
+DECLARE
+    v_prefix text := substring(graphprune._snake_case(p_id_column) FROM '^(.*_)(?:id|uuid|pk|key)$');
+    v_django_prefix text := regexp_replace(v_prefix, 'object_$', '');
+BEGIN
+    RETURN QUERY
+    SELECT a.attname, format($sql$SELECT u.%1$I::text || ' ' || u.%1$I::text$sql$, a.attname)
+    FROM graphprune._columns_of(p_table) a
+    WHERE a.attname ~* '(type|kind|class|model|table)$'
+      AND graphprune._snake_case(a.attname)
+        IN (v_prefix || 'type', v_prefix || 'kind', v_prefix || 'class', v_prefix || 'model', v_prefix || 'table')
+      AND (SELECT typcategory IN ('S', 'E') FROM pg_type WHERE oid = a.atttypid)
+    UNION ALL
+    SELECT
+        a.attname,
+        format($sql$SELECT concat(t.id, ' ', t.app_label, '.', t.model) FROM %s t WHERE t.id = u.%I$sql$,
+            k.confrelid::regclass, a.attname)
+    FROM pg_constraint k
+    JOIN pg_attribute a ON (a.attrelid, a.attnum) = (k.conrelid, k.conkey[1])
+    WHERE k.conrelid = p_table AND k.contype = 'f'
+      AND (SELECT relname FROM pg_class WHERE oid = k.confrelid) = 'django_content_type'
+      AND a.attname IN (v_django_prefix || 'content_type_id', v_django_prefix || 'type_id', v_django_prefix || 'ct_id',
+        v_prefix || 'type_id');
+END
+$$;
+
+-- An id column is a suspect for each sampled type that names the attached table. Tag, App\Models\Tag and blog.tag all
+-- name the table tags, and ActiveStorage::Blob names active_storage_blobs.
+CREATE OR REPLACE FUNCTION graphprune._suspects_by_type(
+    g graphprune._attached, p_table oid, p_id_column name, p_type_column name, p_items text[]
+)
+RETURNS TABLE (guess graphprune._ref, evidence text)
+LANGUAGE sql STABLE
+AS $$
+    SELECT
+        graphprune._guess(g, p_table, p_id_column, (g.key).columns, NULL, p_type_column, split_part(item, ' ', 1)),
+        format('goes with %I, which names the table %s in some rows', p_type_column, g.table_oid::regclass)
+    FROM unnest(p_items) item, split_part(item, ' ', 2) type_name
+    WHERE item ~ E'^[\\w:.\\\\]+ [\\w:.\\\\]+$'
+      AND graphprune._root(replace(lower(g.table_name), '_', '')) IN (
+        SELECT graphprune._root(regexp_replace(lower(spelling), '[^[:alnum:]]', '', 'g'))
+        FROM (VALUES (type_name), (substring(type_name FROM E'\\w+$'))) spellings (spelling))
+$$;
