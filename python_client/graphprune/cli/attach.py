@@ -97,7 +97,9 @@ def _show_plan(plan: Report, dry_run: bool) -> None:
         say(f"A row is deleted once two looks, {grace} apart, found it unused, and {saved}.")
         say("Nothing is rescued: a writer that reuses a row must hold it FOR KEY SHARE, or retry.")
     else:
-        say(f"A row is deleted {grace} after it loses its last use, and {saved}.")
+        has_sources = any(reference["role"] == "source" for reference in plan["references"])
+        last = "source or use" if has_sources else "use"
+        say(f"A row is deleted {grace} after it loses its last {last}, and {saved}.")
     if plan["daily_limit"] is not None:
         say(f"At most {count(plan['daily_limit'], 'row is', 'rows are')} deleted in any 24 hours.")
     if plan["keep"]:
