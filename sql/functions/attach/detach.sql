@@ -8,7 +8,7 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     v_tables regclass[];
-    v_drops text;
+    v_trigger record;
 BEGIN
     PERFORM graphprune._lock_for_change(p_graph_id);
     -- Once its triggers are gone, the graph's tables can be found only by name, so today's names are stored.
@@ -18,17 +18,25 @@ BEGIN
     )
     WHERE g.id = p_graph_id;
 
-    SELECT
-        array_agg(DISTINCT t.host_table),
-        string_agg(format('DROP TRIGGER %I ON %s', t.name, t.host_table::regclass), ';')
-    INTO v_tables, v_drops
+    SELECT array_agg(DISTINCT t.host_table) INTO v_tables
     FROM graphprune._our_triggers() t
     WHERE t.graph_id = p_graph_id::text OR p_graph_id IS NULL;
-
-    IF v_tables IS NOT NULL THEN
-        PERFORM graphprune._lock_tables(v_tables, v_tables, p_patience);
-        EXECUTE v_drops;
+    IF v_tables IS NULL THEN
+        RETURN;
     END IF;
+    PERFORM graphprune._lock_tables(v_tables, v_tables, p_patience);
+
+    -- Citus copies a trigger to each shard under a longer name, and TimescaleDB to each chunk, which is a newer table.
+    -- Dropping the original drops its copies, and may fail if one is missing. So in this order the original is first.
+    FOR v_trigger IN
+        SELECT * FROM graphprune._our_triggers() t
+        WHERE t.graph_id = p_graph_id::text OR p_graph_id IS NULL
+        ORDER BY t.name, t.host_table
+    LOOP
+        IF EXISTS (SELECT FROM pg_trigger WHERE oid = v_trigger.id) THEN
+            EXECUTE format('DROP TRIGGER %I ON %s', v_trigger.name, v_trigger.host_table::regclass);
+        END IF;
+    END LOOP;
 END
 $$;
 
@@ -44,13 +52,16 @@ BEGIN
     DELETE FROM graphprune_private._saved_rows WHERE graph_id = p_graph_id AND part = 'entity';
     GET DIAGNOSTICS erased = ROW_COUNT;
 
-    rescan := EXISTS (SELECT FROM graphprune._queued WHERE graph_id = p_graph_id AND kind IN ('rescan', 'gap') AND reason <> 'swept');
+    rescan := EXISTS (
+        SELECT FROM graphprune._queued
+        WHERE graph_id = p_graph_id AND kind IN ('rescan', 'gap') AND reason NOT IN ('swept', 'new_partition'));
     WITH gone AS (DELETE FROM graphprune._queued WHERE graph_id = p_graph_id RETURNING kind, size)
     SELECT coalesce(sum(size), 0) INTO queued FROM gone WHERE kind NOT IN ('rescan', 'gap');
 
     -- A row that this graph saved may be waiting for an entity of another, and still needs its layout.
     DELETE FROM graphprune_private._layouts
-    WHERE graph_id = p_graph_id AND id NOT IN (SELECT layout_id FROM graphprune_private._saved_rows WHERE part = 'owned');
+    WHERE graph_id = p_graph_id
+      AND id NOT IN (SELECT layout_id FROM graphprune_private._saved_rows WHERE part = 'owned');
     DELETE FROM graphprune_private._outbox WHERE graph_id = p_graph_id;
     DELETE FROM graphprune_private._renames WHERE graph_id = p_graph_id;
     DELETE FROM graphprune._recent_deletes WHERE graph_id = p_graph_id;
