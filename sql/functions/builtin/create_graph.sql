@@ -20,7 +20,7 @@ BEGIN
             HINT = 'ask the model for shorter embeddings, or leave dimensions out to store them with no index';
     END IF;
     IF graphprune._is_built_in(graph) THEN
-        RETURN graphprune.attach(graph);
+        RETURN graphprune._repair(graph);
     END IF;
 
     IF (octet_length(graph) BETWEEN 1 AND 63 AND graph <> 'graphprune') IS NOT TRUE THEN
@@ -123,7 +123,7 @@ BEGIN
         EXECUTE format('CREATE INDEX ON %I.memory_units USING hnsw (embedding %s.vector_cosine_ops)',
             graph, v_pgvector);
     END IF;
-    RETURN graphprune.attach(graph);
+    RETURN graphprune._repair(graph);
 END
 $$;
 

@@ -58,7 +58,8 @@ BEGIN
         v_parts := ARRAY(
             SELECT CASE WHEN starts_with(field, '"')
                 THEN regexp_replace(substr(field, 2, length(field) - 2), E'["\\\\](.)', E'\\1', 'g') ELSE field END
-            FROM unnest(regexp_match(v_text, E'^\\(' || repeat(c_field || ',', p_count - 1) || c_field || E'\\)$')) field
+            FROM unnest(
+                regexp_match(v_text, E'^\\(' || repeat(c_field || ',', p_count - 1) || c_field || E'\\)$')) field
         );
     END IF;
     RETURN CASE WHEN cardinality(v_parts) = p_count THEN v_parts END;

@@ -96,7 +96,8 @@ BEGIN
         ORDER BY known.key_name = k.conname DESC NULLS LAST;
         v_known := array_remove(v_known, r);
         IF NOT FOUND OR r.role = 'ignored' THEN
-            r := graphprune._new_reference(g, k.conrelid, graphprune._column_names(k.conrelid, k.conkey), 'foreign key');
+            r := graphprune._new_reference(
+                g, k.conrelid, graphprune._column_names(k.conrelid, k.conkey), 'foreign key');
         END IF;
         v_found := v_found || graphprune._with_constraint(r, k);
     END LOOP;
@@ -160,7 +161,8 @@ BEGIN
             CONTINUE WHEN r.role <> 'nested' OR r.state <> 'keyless';
             SELECT * INTO k
             FROM pg_constraint
-            WHERE conrelid = r.host_table AND conkey = r.attnums AND confrelid = ANY (v_parents) AND confrelid <> conrelid;
+            WHERE conrelid = r.host_table AND conkey = r.attnums
+              AND confrelid = ANY (v_parents) AND confrelid <> conrelid;
             IF FOUND THEN
                 r := graphprune._with_constraint(r, k);
                 r.parent_table := k.confrelid;

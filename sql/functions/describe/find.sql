@@ -1,8 +1,8 @@
 -- Finding a graph, and finding its tables again after they were renamed, moved or restored.
 --
 -- A table is known by one of our triggers on it, its marker, which carries the graph's id and follows the table
--- through renames and dumps. A stored OID or name only says where to look first. A swept graph has no
--- marker, so its table is known by its OID and, after a restore, by its name.
+-- through renames and dumps. A stored OID or name only says where to look first. A swept graph has no marker, so its
+-- table is known by its OID and, after a restore, by its name.
 
 CREATE OR REPLACE FUNCTION graphprune._is_marked(p_table oid, p_trigger name, p_graph_id uuid)
 RETURNS boolean
@@ -80,7 +80,8 @@ LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     g graphprune._attached := graphprune._stored_graph(graphprune._as_uuid((
-        SELECT t.graph_id FROM graphprune._our_triggers() t WHERE t.host_table = p_table AND t.name = 'graphprune_entities'
+        SELECT t.graph_id FROM graphprune._our_triggers() t
+        WHERE t.host_table = p_table AND t.name = 'graphprune_entities'
     )));
 BEGIN
     -- A copy of the table has the marker too.

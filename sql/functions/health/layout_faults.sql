@@ -53,7 +53,8 @@ AS $$
         SELECT FROM pg_attribute
         WHERE attrelid = graphprune._table(p_schema, needed.table_name)
           AND attname = needed.name
-          AND graphprune._base_type(atttypid) IN (needed.type, CASE needed.type WHEN 'float8'::regtype THEN 'real'::regtype END)
+          AND graphprune._base_type(atttypid)
+            IN (needed.type, CASE needed.type WHEN 'float8'::regtype THEN 'real'::regtype END)
         OFFSET 0
     )
 $$;

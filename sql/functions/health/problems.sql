@@ -135,7 +135,7 @@ BEGIN
                   AND (b.graph_id, coalesce(b.bank, '')) NOT IN (SELECT l.graph_id, coalesce(l.bank, '') FROM lately l)
             ) p (problem, hint)
     )
-    SELECT (TABLE graphprune._graph_names) ->> found.graph_id::text, found.problem, found.hint FROM found;
+    SELECT (graphprune._locate(graphprune._stored_graph(found.graph_id))).name, found.problem, found.hint FROM found;
 END
 $$;
 CALL graphprune._set_planner('_backlog_problems', 'cached');
