@@ -101,6 +101,13 @@ def test_pairs_and_links_stay_writable_after_a_migration_which_is_reported(app, 
     assert app.faults() and app.is_stopped()
 
 
+@pytest.mark.parametrize("type", ["varchar(200)", "varchar", "app.bank"])
+def test_collection_goes_on_when_the_bank_becomes_another_kind_of_text(app, type):
+    app.write("A B"), app(f"CREATE DOMAIN app.bank AS text; ALTER TABLE app.entities ALTER bank_id TYPE {type}")
+    app.write("M N")
+    assert (app.faults(), app.settle()) == ([], "A M")
+
+
 def test_a_key_can_be_widened_and_collection_goes_on(blog):
     blog.write("A B")
     blog("""
@@ -247,7 +254,6 @@ def test_a_migration_can_update_rows_and_then_alter_a_table_with_a_deferred_key(
 
 @pytest.mark.parametrize("first", ["SELECT", "ALTER TABLE {schema}.pins DROP CONSTRAINT pin"])
 def test_a_migration_can_insert_rows_and_then_alter_the_table_once_all_constraints_are_immediate(g, first):
-    """Our deferred trigger is not reached by the key's name, and outlives the key until the next install."""
     g(DEFERRED), g.add("A")
     g(f"BEGIN; {first}; INSERT INTO {{schema}}.pins VALUES ({{A}}); SET CONSTRAINTS ALL IMMEDIATE")
     g("ALTER TABLE {schema}.pins ADD extra integer; COMMIT")
@@ -274,12 +280,17 @@ def test_a_writer_that_has_deleted_does_not_deadlock_with_a_migration_of_the_ent
     assert g.settle() == ""
 
 
-def test_other_columns_are_ignored_whatever_they_are_called(g):
-    """Each table gets a column for every identifier in our SQL, which leaves out comments, sentences and functions."""
+@pytest.mark.parametrize("half", [0, 1])
+def test_other_columns_are_ignored_whatever_they_are_called(g, half):
+    """Each table gets a column for every identifier in our SQL, which leaves out comments, sentences and functions.
+
+    They are tried a half at a time, because a table can have only 1,600 columns.
+    """
     code = " ".join(path.read_text() for path in (SQL / "functions").rglob("*.sql"))
     code = re.sub(r"--.*|'[^'A-Z\n]*(?: [a-z]+){3}[^'A-Z\n]*'|\w+\(|SET \w+ =", "", code)
     system = {"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid", "tag_id", "tag_ids"}
     words = sorted({*re.findall(r"\b[a-z][a-z0-9_]*\b", code), "new", "old", "found", "tg_op", "tg_argv"} - system)
+    words = words[half::2]
     g(PARTITIONED)
     tables = g.db.rows(
         "SELECT oid::regclass::text FROM pg_class "

@@ -123,7 +123,6 @@ def test_a_loss_through_a_new_key_that_has_no_triggers_yet_is_not_forgotten(app)
     [
         "DROP INDEX {schema}.pins_pinned_idx",
         "ALTER TABLE {drafts} RENAME {array} TO renamed",
-        "ALTER TABLE {schema}.pins ALTER CONSTRAINT pin DEFERRABLE INITIALLY DEFERRED",
         "DROP TABLE {drafts}",
     ],
 )
@@ -132,6 +131,12 @@ def test_the_hint_for_a_changed_use_works(g, damage):
     if g.family == "table" or "DROP TABLE" not in damage:
         g.follow_hints()
     assert g.settle() == "A"
+
+
+def test_a_key_that_becomes_deferred_needs_no_repair(g):
+    g.add("A G"), g("ALTER TABLE {schema}.pins ALTER CONSTRAINT pin DEFERRABLE INITIALLY DEFERRED"), g.release("A G")
+    g("BEGIN; INSERT INTO {schema}.pins VALUES ({A})", g.db.session())
+    assert (g.faults(), g.settle()) == ([], "A")
 
 
 @pytest.mark.parametrize(

@@ -293,3 +293,37 @@ def test_a_column_that_was_renamed_and_lost_its_key_before_a_restore_is_not_take
     g("ALTER TABLE {schema}.pins ADD FOREIGN KEY (renamed) REFERENCES {entities}")
     g.follow_hints()
     assert g.settle() == "P"
+
+
+def test_an_insert_into_a_copy_does_not_cancel_the_originals_collection(g):
+    copy(g.db, g.db, "-n", g.schema, edit=lambda script: re.sub(rf"\b{g.schema}\b", "copied", script))
+    g.doom("G")
+    stray = g.changed(schema="copied")
+    stray.create("G"), stray.db(stray.adding("G").replace(";", " ON CONFLICT DO NOTHING"))
+    stray.use("G"), stray.release("G")
+    assert (g.collect(), stray.entities()) == ("", "G")
+
+
+def test_the_hold_counts_from_a_truncate_of_the_entities_too(g):
+    g("TRUNCATE {entities} CASCADE"), g.doom("G", ago="70 minutes")
+    assert g.collect() == ""
+
+
+@pytest.mark.parametrize("ago, left", [("50 minutes", "G"), ("70 minutes", "")])
+def test_the_hold_counts_from_the_truncate_that_a_trigger_saw_and_not_from_the_next_batch(g, ago, left):
+    g.doom("G"), g("TRUNCATE {schema}.pins")
+    assert g.collect(ago) == left
+    assert g.collect("20 minutes") == ""
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "TRUNCATE {schema}.pins",
+        "VACUUM FULL {schema}.pins",
+        "ALTER TABLE {schema}.pins DISABLE TRIGGER USER; ALTER TABLE {schema}.pins ENABLE TRIGGER USER",
+    ],
+)
+def test_a_later_sign_of_a_reload_starts_the_hold_again(g, later):
+    g.doom("G"), g("TRUNCATE {schema}.pins"), g.wait(), g(later)
+    assert (g.collect(), g.collect("50 minutes"), g.collect("20 minutes")) == ("G", "G", "")

@@ -58,9 +58,9 @@ BEGIN
     END IF;
 
     IF g.outbox IS NOT NULL THEN
-        g.outbox := coalesce(
-            (graphprune._columns_now(g.table_oid, ARRAY[g.outbox], CASE WHEN v_is_same THEN ARRAY[g.outbox_attnum] END))[1],
-            g.outbox);
+        v_columns := graphprune._columns_now(
+            g.table_oid, ARRAY[g.outbox], CASE WHEN v_is_same THEN ARRAY[g.outbox_attnum] END);
+        g.outbox := coalesce(v_columns[1], g.outbox);
         g.outbox_attnum := (SELECT attnum FROM graphprune._column(g.table_oid, g.outbox));
     END IF;
     RETURN g;
@@ -93,6 +93,9 @@ BEGIN
         RETURN r;
     END IF;
 
+    IF v_columns[1] <> r.columns[1] OR v_table IS DISTINCT FROM graphprune._table(r.schema_name, r.table_name) THEN
+        r := graphprune._with_former_name(r, p_stored, g);
+    END IF;
     SELECT n.schema_name, n.table_name INTO r.schema_name, r.table_name FROM graphprune._names_of(v_table) n;
     r.host_table := v_table;
     r.columns := v_columns;
@@ -123,6 +126,30 @@ BEGIN
         r.target_attnums := graphprune._column_numbers(g.table_oid, v_targets);
         r.condition_column := v_condition;
         r.condition_attnum := (SELECT attnum FROM graphprune._column(v_condition_table, v_condition));
+    END IF;
+    RETURN r;
+END
+$$;
+
+-- A reference that has been renamed since it was last seen, with the name that it has given up as its declared one.
+-- Whatever takes that name stops the graph (see health/suspects.sql). An earlier name that something has taken stays,
+-- since the application may be writing there.
+CREATE OR REPLACE FUNCTION graphprune._with_former_name(
+    r graphprune._ref, p_stored graphprune._attached, g graphprune._attached
+)
+RETURNS graphprune._ref
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_table oid := graphprune._table(coalesce(r.declared_schema, g.schema_name), r.declared_table);
+BEGIN
+    IF NOT EXISTS (
+        SELECT FROM graphprune._column(v_table, r.declared_column) a
+        WHERE (a.attrelid, a.attnum) IS DISTINCT FROM (r.host_table, r.attnums[1])
+    ) THEN
+        r.declared_schema := nullif(r.schema_name, p_stored.schema_name);
+        r.declared_table := r.table_name;
+        r.declared_column := r.columns[1];
     END IF;
     RETURN r;
 END

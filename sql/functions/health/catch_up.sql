@@ -18,6 +18,7 @@ AS $$
 DECLARE
     v_gap text := graphprune._gap(g);
     v_since timestamptz;
+    v_stored graphprune._attached;
 BEGIN
     g := graphprune._with_reloads(g);
 
@@ -27,35 +28,45 @@ BEGIN
         RETURN g;
     END IF;
     PERFORM graphprune._store_layouts(g);
-    PERFORM graphprune._rescue_for_new_tables(g);
 
-    WITH seen AS (DELETE FROM graphprune._gaps WHERE graph_id = g.id RETURNING cause, queued_at)
-    SELECT coalesce(v_gap, min(cause)), coalesce(max(queued_at), clock_timestamp()) INTO v_gap, v_since FROM seen;
+    WITH seen AS (
+        DELETE FROM graphprune._gaps q WHERE graph_id = g.id
+        RETURNING cause, queued_at, graphprune._is_a_gap(g, q) AS is_a_gap
+    )
+    SELECT coalesce(v_gap, min(cause)), coalesce(max(queued_at), clock_timestamp()) INTO v_gap, v_since
+    FROM seen
+    WHERE is_a_gap;
     IF v_gap IS NOT NULL AND g.collect_never_used THEN
         PERFORM graphprune._start_rescan(g, 'recheck', v_since);
     ELSE
         g.missed := coalesce(g.missed, v_gap);
     END IF;
-    RETURN graphprune._store(g);
+
+    -- In the other order, a partition that was attached between these two would be stored as seen, and never read.
+    v_stored := graphprune._store(g);
+    PERFORM graphprune._rescue_for_unseen_rows(g);
+    RETURN v_stored;
 END
 $$;
 
--- A table that comes filled, as an attached partition does, may name entities that are saved. A foreign key would
--- have refused it. Under a declared use nothing does, so those entities are rescued here.
-CREATE OR REPLACE FUNCTION graphprune._rescue_for_new_tables(g graphprune._attached)
+-- Rows that no trigger saw being written may name entities that are saved. A foreign key would have refused them.
+-- Under a declared use nothing does, so those entities are rescued here. Such rows can be in a use that is new, and in
+-- a table whose triggers are not those that were last seen: a partition that came filled, or one that had them off.
+CREATE OR REPLACE FUNCTION graphprune._rescue_for_unseen_rows(g graphprune._attached)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
     IF g.lineage = graphprune._lineage() THEN
-        PERFORM graphprune._report_gap(g.id, format('%s names a row that was collected and cannot come back', t::regclass))
+        PERFORM graphprune._report_gap(g.id, t::regclass || ' names a row that was collected and cannot come back')
         FROM (
             SELECT r, t
             FROM graphprune._uses(g) r, graphprune._family(r.host_table) t
-            WHERE NOT r.enforced
-              AND (t <> ALL (g.tables) OR ROW('use', r.mark)::graphprune._safeguard <> ALL (g.safeguards))
+            WHERE NOT r.enforced AND (
+                ROW('use', r.mark)::graphprune._safeguard <> ALL (g.safeguards)
+                OR NOT ARRAY(SELECT s FROM graphprune._trigger_safeguards(g.id, t) s) <@ g.safeguards)
             OFFSET 0
-        ) new
+        ) unseen
         WHERE NOT graphprune._rescue_for_table(g, r, t);
     END IF;
 END

@@ -2,11 +2,12 @@
 -- rescan. A trigger that knows of a gap queues one. The others show in the graph's safeguards: the things that
 -- capture rests on, each identified as it was last seen.
 --
---   safeguard   it is gone if
---   use         the use or source was dropped, with all its rows
---   trigger     the trigger was dropped, or was disabled for a while, which rewrites its row in the catalog
---   partition   the partition was dropped, detached or truncated, none of which fires its parent's triggers
---   column      a joined column was altered. With a new data file, ALTER TYPE ... USING may have changed its values
+--   safeguard    it is gone if
+--   use          the use or source was dropped, with all its rows
+--   partition    the partition was dropped, detached or truncated, none of which fires its parent's triggers
+--   trigger      the trigger was dropped, or was disabled for a while, which rewrites its row in the catalog
+--   parentless   the table was given a parent, through which a DELETE fires none of its statement triggers
+--   column       a joined column was altered. With a new data file, ALTER TYPE ... USING may have changed its values
 
 CREATE OR REPLACE FUNCTION graphprune._safeguards(g graphprune._attached)
 RETURNS graphprune._safeguard[]
@@ -17,13 +18,22 @@ AS $$
         FROM (
             SELECT 'use', r.mark FROM graphprune._keeping(g) r
             UNION
-            SELECT 'trigger', format('%s/%s', t.id, t.xmin)
-            FROM graphprune._our_triggers() t
-            WHERE t.host_table = ANY (graphprune._tables_of(g)) AND t.graph_id = g.id::text
-            UNION
             SELECT 'partition', graphprune._file(t)
             FROM graphprune._keeping(g) r, graphprune._family(r.host_table) t
             WHERE t <> r.host_table
+            UNION
+            -- A partition has its own copies of its parent's row triggers. They can be disabled by themselves, and
+            -- are gone for as long as it is detached.
+            SELECT s.*
+            FROM (
+                SELECT unnest(graphprune._tables_of(g))
+                UNION
+                SELECT graphprune._family(r.host_table) FROM graphprune._keeping(g) r
+            ) watched (t), graphprune._trigger_safeguards(g.id, t) s
+            UNION
+            SELECT 'parentless', r.mark
+            FROM graphprune._keeping(g) r
+            WHERE NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = r.host_table)
             UNION
             SELECT 'column', format('%s/%s/%s', a.attrelid, a.attnum, a.xmin)
             FROM graphprune._keeping(g) r,
@@ -44,46 +54,70 @@ AS $$
     )
 $$;
 
+-- A graph's triggers on one table or partition. Each has the graph's id as its first argument.
+CREATE OR REPLACE FUNCTION graphprune._trigger_safeguards(p_graph_id uuid, p_table oid)
+RETURNS SETOF graphprune._safeguard
+LANGUAGE sql STABLE
+AS $$
+    SELECT 'trigger', format('%s/%s', oid, xmin)
+    FROM pg_trigger
+    WHERE tgrelid = p_table AND substr(tgargs, 1, 36) = convert_to(p_graph_id::text, 'UTF8')
+    OFFSET 0
+$$;
+
 -- Why a described graph may have missed a loss since it last caught up, or NULL if it cannot have.
 CREATE OR REPLACE FUNCTION graphprune._gap(g graphprune._attached)
 RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_queued text := (SELECT cause FROM graphprune._gaps WHERE graph_id = g.id LIMIT 1);
+    v_queued text;
 BEGIN
     -- A sweep finds whatever is unused, so it misses no loss.
     IF g.sweep IS NOT NULL THEN
         RETURN NULL;
     END IF;
+    v_queued := (SELECT cause FROM graphprune._gaps q WHERE graph_id = g.id AND graphprune._is_a_gap(g, q) LIMIT 1);
     -- In another catalog every safeguard looks gone. But a restore of the whole database, like pg_upgrade, brings
     -- the backlog that fits its tables.
     IF v_queued IS NOT NULL OR g.lineage IS DISTINCT FROM graphprune._lineage() THEN
         RETURN v_queued;
     END IF;
     RETURN (
-        SELECT CASE gone.kind
-            WHEN 'use' THEN 'a use was dropped'
-            WHEN 'trigger' THEN 'a trigger was disabled or missing, or its table was dropped or restored'
-            WHEN 'partition' THEN 'a partition was dropped, truncated or reloaded'
-            WHEN 'column' THEN 'a column that holds keys was rewritten'
-        END
+        SELECT causes.cause
         FROM (SELECT * FROM unnest(g.safeguards) EXCEPT SELECT * FROM unnest(graphprune._safeguards(g))) gone
-        WHERE gone.kind <> 'column'
-           OR NOT g.files <@ graphprune._files(g)
-        ORDER BY array_position('{use, trigger, partition, column}'::text[], gone.kind)
+        JOIN (VALUES
+            (1, 'use', 'a use was dropped'),
+            (2, 'partition', 'a partition was dropped, truncated or reloaded'),
+            (3, 'trigger', 'a trigger was disabled or missing, or its table was dropped or restored'),
+            (4, 'parentless', 'a table became a partition or a child, and could be written through its parent'),
+            (5, 'column', 'a column that holds keys was rewritten')
+        ) causes (rank, kind, cause) ON causes.kind = gone.kind
+        WHERE gone.kind <> 'column' OR NOT g.files <@ graphprune._files(g)
+        ORDER BY causes.rank
         LIMIT 1
     );
 END
 $$;
 
--- Whether a foreign key that has no triggers yet may have lost uses: whether its table has ever held a row.
--- A table that was truncated is empty again, but no longer in its first data file.
+-- Whether a queued row tells of a gap. The note of a new partition (see queue/new_partitions.sql) does so only if
+-- that partition's rows have gone since.
+CREATE OR REPLACE FUNCTION graphprune._is_a_gap(g graphprune._attached, q graphprune._gaps)
+RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT CASE WHEN q.reason = 'new_partition'
+        THEN g.lineage = graphprune._lineage() AND q.file <> ALL (graphprune._files(g)) ELSE true END
+$$;
+
+-- Whether a foreign key that has no triggers yet may have lost uses: whether its table has ever held a row. A table
+-- that VACUUM has shrunk to nothing keeps its free space map, and a truncated one is no longer in its first data file.
 CREATE OR REPLACE FUNCTION graphprune._may_have_lost_uses(r graphprune._ref)
 RETURNS boolean
 LANGUAGE sql STABLE
 AS $$
     SELECT EXISTS (
-        SELECT FROM graphprune._family(r.host_table) t WHERE pg_relation_size(t) > 0 OR pg_relation_filenode(t) <> t
+        SELECT FROM graphprune._family(r.host_table) t
+        WHERE pg_relation_size(t) > 0 OR pg_relation_size(t, 'fsm') > 0 OR pg_relation_filenode(t) <> t
     )
 $$;

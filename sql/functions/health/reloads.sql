@@ -25,13 +25,17 @@ DECLARE
     v_is_emptied boolean := (g.was_emptied OR v_has_new_entities) AND pg_relation_size(g.table_oid) = 0;
     v_reloaded_at timestamptz;
 BEGIN
-    -- Adding or dropping a partition also changes the list of files, but reloads nothing. A reload does both.
+    -- A file that only came or only went is a partition that did. A reload takes one file away and adds another.
     IF NOT g.files <@ v_files THEN
         -- Where our trigger saw the TRUNCATE, the hold counts from then. If it counted from now, a graph that is
         -- truncated between every two runs of cron would never be collected.
         SELECT max(coalesce(
-            (SELECT max(queued_at) FROM graphprune._gaps WHERE graph_id = g.id AND file = new.file
-                AND g.safeguards <@ graphprune._safeguards(g)),
+            (SELECT max(queued_at) FROM graphprune._gaps
+             WHERE graph_id = g.id AND reason <> 'new_partition'
+               -- Only the uses' triggers note a TRUNCATE. The entities are emptied along with their uses.
+               AND (file = new.file OR file IS NOT NULL AND new.file = graphprune._file(g.table_oid))
+               -- If anything else has happened to the tables, it may have been later.
+               AND g.safeguards <@ graphprune._safeguards(g)),
             clock_timestamp()))
         INTO v_reloaded_at
         FROM (SELECT unnest(v_files) EXCEPT SELECT unnest(g.files)) new (file);
