@@ -32,9 +32,11 @@ class SiteGraph(Graph):
 
     def build(self):
         super().build()
+        if self.kind == "two_columns":
+            self("ALTER TABLE {entities} ADD UNIQUE (id)")
         self("""
             CREATE TABLE {schema}.pins (
-                pinned {type} CONSTRAINT pin REFERENCES {entities} ON DELETE CASCADE, note text
+                pinned {type} CONSTRAINT pin REFERENCES {entities} (id) ON DELETE CASCADE, note text
             );
             CREATE INDEX ON {schema}.pins (pinned);
             CREATE TABLE {drafts} ({array} {type}[])
@@ -43,7 +45,7 @@ class SiteGraph(Graph):
             self("INSERT INTO {schema}.memory_units (id, bank_id, text) VALUES ({U}, 'b', ''), ({V}, 'b', '')")
             self("SELECT graphprune.attach({graph})")
         else:
-            attach(self.db, self.table, uses=[self.sql("{drafts}.{array}")])
+            attach(self.db, self.table, uses=[self.sql("{drafts}.{array}=id")])
 
     def write(self, names, session=None):
         """Every kind of write to every table. The first name is left in use, and the second has lost its use."""

@@ -5,9 +5,10 @@ MIGRATION_SEEDS="2 200" runs that range of seeds.
 
 import os
 import random
+import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import psycopg
@@ -15,15 +16,16 @@ import pytest
 
 from graphprune import Error
 from graphprune.admin.install import install
-from tests.graphs import KINDS
+from tests.graphs import EVERY_KIND, JOINS, SOURCES
 from tests.survival.dumps import copy
 from tests.survival.site import SiteGraph, build
 
 SEEDS = range(*map(int, os.environ.get("MIGRATION_SEEDS", "0 2").split()))
 KEYS = range(1, 13)
+KINDS = [*EVERY_KIND, *JOINS, *SOURCES]
 
 
-@dataclass
+@dataclass(eq=False)
 class Use:
     table: str
     column: str
@@ -32,9 +34,13 @@ class Use:
     array: bool = False
     value: Callable[[str], str] | None = None  # makes its column's value from a key, unless that is the key itself
     declared: str = ""  # what follows TABLE.COLUMN when it is declared
+    source: str | None = None  # the entities' column that names its rows, if it is a source
+    tenant: bool = False  # its foreign key has the column `tenant` too
     item: str | None = None
+    plain: bool = True  # it has been given neither a parent nor a partition
     partitions: list[str] | None = None
     extras: list[str] = field(default_factory=list)
+    kept: set[str] = field(default_factory=set)  # the entities that it has ever kept, of those that still exist
 
 
 class Host:
@@ -46,12 +52,16 @@ class Host:
         n = g.names
         self.schema, self.entities, self.id, self.label = g.schema, n["entities"], "id", n["label"]
         main = Use(n["uses"], n["column"], f"{n['uses']}_{n['column']}_fkey", item=n["item"])
-        if g.use_kind.declared is not None:
-            main.key, main.declared = None, g.use_kind.declared
+        if g.use_kind.declared is not None or g.use_kind.source:
+            main.key, main.declared, main.source = None, g.sql(g.use_kind.declared or ""), g.use_kind.source
+        if g.kind == "two_columns":
+            main.key, main.tenant = f"{n['uses']}_tenant_{n['column']}_fkey", True
         if g.use_kind.value != "{id}":
             main.value = lambda key: g.value_from(key, key)  # `ensure` gives each entity its key as its label
         self.uses = [main, Use("pins", "pinned", "pin"), Use(n["drafts"], n["array"], None, array=True)]
         self.type = n["type"]
+        self.once_kept = set()  # what `Use.kept` held for uses that were attached and have been replaced or dropped
+        self.owner = g.db.conn.info.user
         self.both(f"SET search_path = {self.schema}")
 
     def both(self, statement):
@@ -115,9 +125,12 @@ class Host:
         """Most changes that could stop the graph for good are undone, after a few other steps."""
         if self.rng.random() > {"schema": 0.95, "table": 0.5}[self.g.family]:
             return False
+        self._go_on()
+        return True
+
+    def _go_on(self):
         for _ in range(3):
             self.rng.choice([self.step_insert, self.step_update, self.step_delete, self.step_collect])()
-        return True
 
     def _rename(self, holder, attribute, statement):
         old, new = getattr(holder, attribute), self.name()
@@ -166,14 +179,15 @@ class Host:
 
     def _references(self):
         action = self.rng.choice(["", "ON DELETE CASCADE", "ON DELETE SET NULL"])
-        return f"REFERENCES {self.entities} {action} {self.rng.choice(['', '', 'DEFERRABLE INITIALLY DEFERRED'])}"
+        deferral = self.rng.choice(["", "", "DEFERRABLE INITIALLY DEFERRED"])
+        return f"REFERENCES {self.entities} ({self.id}) {action} {deferral}"
 
     def step_add_table(self):
         use = Use(self.name(), self.name(), self.name(), known=False, partitions=self.rng.choice([None, []]))
         if self.both(f"""
             CREATE TABLE {use.table} (day text, {use.column} {self.type} CONSTRAINT {use.key} {self._references()})
             {"PARTITION BY LIST (day)" * (use.partitions is not None)};
-            CREATE INDEX ON {use.table} ({use.column}); ALTER TABLE {use.table} OWNER TO {self.g.db.conn.info.user}
+            CREATE INDEX ON {use.table} ({use.column}); ALTER TABLE {use.table} OWNER TO {self.owner}
         """):
             self.uses.append(use)
             self.step_add_partition()
@@ -182,7 +196,77 @@ class Host:
         if (use := self.use(lambda use: not use.item and not (use.array and self.g.family == "table"))) and self.both(
             self.rng.choice([f"DROP TABLE {use.table}", f"ALTER TABLE {use.table} DROP {use.column}"])
         ):
+            self._retire(use)
             self.uses.remove(use)
+
+    def _retire(self, use):
+        """Nothing can tell of the uses in a table that went before it was ever attached."""
+        self.once_kept |= use.kept if use.known else set()
+        use.known, use.kept = False, set()
+
+    def _may_be_replaced(self, use):
+        """A schema graph knows its postings and its archive by their names, and needs them plain."""
+        return use.plain and use.partitions is None and (self.g.family == "table" or (use.key and not use.item))
+
+    def _foreign_key(self, use):
+        """The end of a column list that gives a new table a key like that of `use`, if it has one."""
+        return f", CONSTRAINT {use.key} {self._key_clause(use)}" if use.key else ""
+
+    def step_swap(self):
+        """A filled copy takes a use's name, and the old table is emptied."""
+        if not (old := self.use(self._may_be_replaced)):
+            return
+        new = replace(old, key=old.key and self.name(), known=False, extras=list(old.extras), kept=set())
+        filled, former = self.name(), self.name()
+        if not self.both(f"""
+            CREATE TABLE {filled} (LIKE {old.table} INCLUDING ALL {self._foreign_key(new)});
+            ALTER TABLE {filled} OWNER TO {self.owner}; INSERT INTO {filled} TABLE {old.table};
+            ALTER TABLE {old.table} RENAME TO {former}; ALTER TABLE {filled} RENAME TO {old.table};
+            DELETE FROM {former}
+        """):
+            return
+        old.table = former
+        self.uses.append(new)
+        self._go_on(), self.step_install()
+        # If it could not be declared, a later rename would leave nothing to know it by, so the host swaps back.
+        if not new.key and not new.known:
+            assert self.both(f"""
+                INSERT INTO {former} TABLE {new.table} ON CONFLICT DO NOTHING; DROP TABLE {new.table};
+                SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE {former} RENAME TO {new.table}
+            """)
+            old.table = new.table
+            self.uses.remove(new)
+
+    def step_partition(self):
+        """A partitioned table takes a use's name, with the old table as its one partition."""
+        if not (use := self.use(lambda use: use.known and self._may_be_replaced(use))):
+            return
+        former = self.name()
+        if self.both(f"""
+            ALTER TABLE {use.table} RENAME TO {former};
+            CREATE TABLE {use.table} (LIKE {former} INCLUDING DEFAULTS {self._foreign_key(use)})
+            PARTITION BY RANGE ({use.column});
+            CREATE INDEX ON {use.table} ({use.column}); ALTER TABLE {use.table} OWNER TO {self.owner};
+            ALTER TABLE {use.table} ATTACH PARTITION {former} DEFAULT
+        """):
+            self._retire(use)
+            use.plain = False
+
+    def step_inherit(self):
+        """A use gets a parent, and is emptied through it. Or its rows move to a child for a while."""
+        if not (use := self.use(self._may_be_replaced)):
+            return
+        other = self.name()
+        if self.rng.random() < 0.5:
+            use.plain = not self.both(
+                f"CREATE TABLE {other} (); ALTER TABLE {use.table} INHERIT {other}; DELETE FROM {other}"
+            )
+        elif self.both(f"""
+            CREATE TABLE {other} () INHERITS ({use.table}); INSERT INTO {other} SELECT * FROM ONLY {use.table};
+            DELETE FROM ONLY {use.table}
+        """):
+            self._go_on()
+            assert self.both(f"INSERT INTO {use.table} TABLE {other} ON CONFLICT DO NOTHING; DROP TABLE {other}")
 
     def step_add_partition(self):
         if use := self.use(lambda use: use.partitions is not None):
@@ -200,40 +284,54 @@ class Host:
                 self.both(f"DROP TABLE {name}")
 
     def step_drop_key(self):
-        if (use := self.use(lambda use: use.key and use.known)) and self.both(
+        if (use := self.use(lambda use: use.key and use.known and not use.tenant)) and self.both(
             f"ALTER TABLE {use.table} DROP CONSTRAINT {use.key}"
         ):
             use.key = None
 
+    def _key_clause(self, use):
+        references = f"REFERENCES {self.entities} ON DELETE CASCADE" if use.item else self._references()
+        return f"FOREIGN KEY ({'tenant, ' * use.tenant}{use.column}) {references}"
+
     def _add_key(self, use):
         key = self.name()
-        references = f"REFERENCES {self.entities} ON DELETE CASCADE" if use.item else self._references()
-        if self.both(f"ALTER TABLE {use.table} ADD CONSTRAINT {key} FOREIGN KEY ({use.column}) {references}"):
+        if self.both(f"ALTER TABLE {use.table} ADD CONSTRAINT {key} {self._key_clause(use)}"):
             use.key = key
 
     def step_change_owner(self):
-        owner = self.rng.choice(["other", self.g.db.conn.info.user])
+        owner = self.rng.choice(["other", self.owner])
         self.both(f"ALTER TABLE {self.rng.choice([self.entities, self.use().table])} OWNER TO {owner}")
 
     def step_restore(self):
         options = ["--clean", *self.rng.choice([[], *[["-n", self.schema]] * 3])]
         self.log.append(f"-- pg_dump {options}")
+        # A loss that shows only in the catalog is reported up to the dump, which leaves the catalog behind.
+        if "-n" not in options and (self.g.family == "schema" or self.problems()):
+            self.step_rescan()
         copy(self.g.db, self.g.db, *options)
 
     def step_collect(self):
         """Queues every key, half of the time, so that a use which goes unseen is lost at once."""
         self.log.append("-- time passes")
         if self.rng.random() < 0.5:
-            keys = ", ".join(map(self.key, KEYS))
+            keys = [self.g.use_kind.key.format(id=self.key(number)[1:-1]) for number in KEYS]
             with suppress(psycopg.errors.ObjectNotInPrerequisiteState):
-                self.ours(f"SELECT graphprune.enqueue(name, keys => ARRAY[{keys}]) FROM graphprune.graphs")
-        for _ in range(2):
-            self.ours("SELECT t.pass('2 hours')")
-            with suppress(psycopg.errors.ObjectNotInPrerequisiteState):
-                deleted = self.ours(
-                    "SELECT orphan_entities_pruned FROM graphprune.graphs, graphprune.prune_batch(name)"
-                )
-                self.log.append(f"-- deleted {deleted}")
+                self.ours("SELECT graphprune.enqueue(name, keys => %s) FROM graphprune.graphs", keys)
+        with suppress(psycopg.errors.ObjectNotInPrerequisiteState):
+            for _ in range(2):
+                self.ours("SELECT t.pass('2 hours')")
+                self.ours("SELECT t.collect(graph => name) FROM graphprune.graphs")
+
+        left = {key for (key,) in self.ours.rows(f"SELECT {self.id}::text FROM {self.entities}")}
+        for kept in [self.once_kept, *(use.kept for use in self.uses)]:
+            kept &= left
+        must_go = left if self.g.family == "schema" else self.once_kept.union(*(use.kept for use in self.uses))
+        garbage, problems = must_go.difference(*self.used(self.ours)[1]), self.problems()
+        self.log.append(f"-- garbage {garbage}, problems {problems}")
+        assert problems or not garbage
+
+    def problems(self):
+        return self.ours.rows("SELECT problem, hint FROM graphprune.problems WHERE problem !~ '^nobody is draining'")
 
     def step_rescan(self):
         self.log.append("-- rescan")
@@ -241,24 +339,41 @@ class Host:
 
     def step_install(self):
         """On a schema graph, an install would accept that a key is gone for good, so the keys come back first."""
+        is_schema = self.g.family == "schema"
         for use in self.uses:
-            if not use.key and not use.array and (self.g.family == "schema" or self.rng.random() < 0.5):
+            if not (use.key or use.array or use.source) and (is_schema or self.rng.random() < 0.5):
                 self._add_key(use)
-        keyless = [f"{use.table}.{use.column}{use.declared}" for use in self.uses if not use.key and not use.array]
-        if keyless and self.g.family == "schema":
+        keyless = [use for use in self.uses if not use.key]
+        if is_schema and not all(use.array for use in keyless):
             return
-        self.log.append(f"-- install, with the uses {keyless}")
-        self.ours(f"GRANT ALL ON ALL TABLES IN SCHEMA {self.schema} TO {self.g.db.conn.info.user}")
+        self.ours(f"GRANT ALL ON ALL TABLES IN SCHEMA {self.schema} TO {self.owner}")
         with suppress(psycopg.errors.ObjectNotInPrerequisiteState):
-            if self.g.family == "schema":
+            if is_schema:
+                self.log.append("-- install")
                 self.ours("SELECT graphprune.attach(%s)", self.schema)
             else:
-                self.ours("SELECT graphprune.attach_table(%s, uses => %s)", self.entities, keyless)
+                self._attach_again(keyless)
+            self.log.append("-- it succeeded")
             for use in self.uses:
                 use.known = True
         if self.rng.random() < 0.1:
             with suppress(Error):
                 install(self.ours.conn, every=True)
+
+    def _attach_again(self, keyless):
+        """Attaching accepts the losses that were reported, so an operator who wants no garbage then rescans."""
+        problems = self.problems()
+        by_id = f"={self.id}" * (self.g.kind == "two_columns")
+        uses = [f"{use.table}.{use.column}{use.declared or by_id}" for use in keyless if not use.source]
+        sources = [f"{use.source}={use.table}.{use.column}" for use in keyless if use.source]
+        dropped = [re.search(r"--ignore (\S+)", hint)[1] for problem, hint in problems if "the declared" in problem]
+        self.log.append(f"-- attach, with the uses {uses} and the sources {sources}, and without {dropped}")
+        self.ours(
+            "SELECT graphprune.attach_table(%s, uses => %s, sources => %s, ignore => %s)",
+            *(self.entities, uses, sources, dropped),
+        )
+        if problems:
+            self.step_rescan()
 
     def _keys_in(self, use):
         if not use.value:
@@ -267,12 +382,17 @@ class Host:
         return f"SELECT k.key FROM (VALUES {pairs}) k (key, value) JOIN {use.table} u ON u.{use.column} = k.value"
 
     def used(self, session):
-        """Every row of every use, and the entities that they name."""
+        """For each use, its rows and the entities that they name."""
+        entities = f"SELECT {self.id}::text FROM {self.entities} WHERE {self.id}::text"
         rows = [sorted(session.rows(f"SELECT u::text FROM {use.table} u")) for use in self.uses]
-        values = " UNION ".join(map(self._keys_in, self.uses))
-        return rows, sorted(
-            session.rows(f"SELECT {self.id}::text FROM {self.entities} WHERE {self.id}::text IN ({values})")
-        )
+        return rows, [{key for (key,) in session.rows(f"{entities} IN ({self._keys_in(use)})")} for use in self.uses]
+
+    def take(self, step):
+        getattr(self, f"step_{step}")()
+        rows, named = self.used(self.ours)
+        assert (rows, named) == self.used(self.twin)
+        for use, keys in zip(self.uses, named, strict=True):
+            use.kept |= keys
 
 
 WEIGHTS = {
@@ -302,15 +422,15 @@ def templates(request, cluster):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_no_statement_fails_that_works_without_graphprune_and_no_used_row_is_lost(cluster, templates, seed):
+def test_no_statement_fails_no_used_row_goes_and_garbage_is_collected_or_reported(cluster, templates, seed):
     kind, template, twin_template = templates
     steps = [name.removeprefix("step_") for name in vars(Host) if name.startswith("step_")]
     with cluster.database(template) as db, cluster.database(twin_template) as twin:
-        host = Host(SiteGraph(db, kind), twin, f"{seed} {list(KINDS).index(kind)}")
+        host = Host(SiteGraph(db, kind), twin, f"{seed} {KINDS.index(kind)}")
         try:
             for step in host.rng.choices(steps, [WEIGHTS.get(step, 1) for step in steps], k=100):
-                getattr(host, f"step_{step}")()
-                assert host.used(host.ours) == host.used(host.twin)
+                host.take(step)
+            host.take("install"), host.take("collect")
             host.ours("SELECT FROM graphprune.problems, graphprune.status")
         finally:
             print(*host.log, sep="\n")
