@@ -1,5 +1,5 @@
 -- New tables for graphs and for saved rows. They stand beside those of 0002, which the old triggers go on reading
--- until each graph has its new ones. So the only writers that wait for this are those who rescue a row meanwhile.
+-- until each graph has its new ones. So no writer waits for this.
 
 -- These change their results or gain parameters. No trigger calls them.
 DROP FUNCTION IF EXISTS
@@ -79,7 +79,8 @@ COMMENT ON COLUMN graphprune._ref.condition_column IS
     'Only rows with condition_value here take part. For a source, the column is the attached table''s.';
 COMMENT ON COLUMN graphprune._ref.key_name IS 'The name of its foreign key.';
 COMMENT ON COLUMN graphprune._ref.declared_schema IS 'The schema that it was first seen in. NULL: the graph''s own.';
-COMMENT ON COLUMN graphprune._ref.declared_table IS 'The name that its table had then. Another table may take it.';
+COMMENT ON COLUMN graphprune._ref.declared_table IS
+    'The name that it was declared under or, after a rename, last gave up. Another table may take it.';
 COMMENT ON COLUMN graphprune._ref.entity_name IS 'The attached table''s name, as this reference''s triggers spell it.';
 COMMENT ON COLUMN graphprune._ref.depth IS '1 for an owned reference, and one more than its parent for a nested one.';
 COMMENT ON COLUMN graphprune._ref.untraced IS 'It is gone from a table made anew, so it may only have another name.';
@@ -289,6 +290,9 @@ CREATE INDEX _outbox_noted ON graphprune_private._outbox (graph_id) WHERE NOT is
 COMMENT ON TABLE graphprune_private._outbox IS 'The files of rows that cannot come back.';
 COMMENT ON COLUMN graphprune_private._outbox.is_listed IS 'False until it is sure that no other row has the same file.';
 
+-- Workers of the old version may still be running. The locks wait for their batches, and keep new ones out.
+SELECT pg_advisory_xact_lock(uuid_hash_extended(id, 0)) FROM graphprune._graph ORDER BY id;
+
 -- Graphs. A description is read again from the catalog, so only what identifies each part is carried over.
 INSERT INTO graphprune._attached (
     id, number, given_name, kind, has_pairs, deletes_forget, asks_for_roles,
@@ -323,34 +327,10 @@ FROM graphprune._graph g;
 
 SELECT setval(pg_get_serial_sequence('graphprune._attached', 'number'), max(number)) FROM graphprune._attached;
 
--- Workers of the old version may still be running. The locks wait for their batches, and keep new ones out.
-SELECT pg_advisory_xact_lock(uuid_hash_extended(id, 0)) FROM graphprune._graph ORDER BY id;
+-- No worker of the old version may delete anything from here on.
 UPDATE graphprune._graph SET paused = true;
 
--- Saved rows. The old triggers go on rescuing from the old table, so until the cleanup its changes are mirrored.
-CREATE FUNCTION graphprune_private._mirror_saved()
-RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF TG_OP = 'DELETE' THEN
-        DELETE FROM graphprune_private._saved_rows WHERE key = OLD.key AND graph_id = OLD.graph_id AND part = 'entity';
-    ELSE
-        -- The only update is that of an old rescue, which appends an owned row that must wait for this entity.
-        INSERT INTO graphprune_private._saved_rows (graph_id, layout_id, deleted_at, key, part, reason, "row")
-        SELECT NEW.graph_id, l.id, NEW.deleted_at, NEW.key, 'owned', NEW.reason, owned -> 'row'
-        FROM (SELECT NEW.owned -> -1) appended (owned)
-        JOIN graphprune_private._layouts l ON (l.graph_id::text, l.mark) = (owned ->> 'graph', owned ->> 'mark');
-    END IF;
-    RETURN NULL;
-END
-$$;
-
-CREATE TRIGGER mirror AFTER UPDATE OR DELETE ON graphprune_private._saved
-FOR EACH ROW EXECUTE FUNCTION graphprune_private._mirror_saved();
-
--- 0.2.0 matched saved values to columns by name, so each table's layout is that of today.
+-- Saved rows. 0.2.0 matched saved values to columns by name, so each table's layout is that of today.
 INSERT INTO graphprune_private._layouts
     (graph_id, depth, mark, schema_name, table_name, table_oid, lineage, saved_as, columns, attnums, all_columns)
 SELECT
@@ -385,6 +365,14 @@ LEFT JOIN graphprune._attached g ON g.id = t.graph_id,
              WHERE (n.nspname, c.relname) = (t.schema_name, t.table_name)))
     ) found (oid);
 
+CREATE TABLE graphprune_private._copied (graph_id uuid, key text COLLATE "C", owned_rows integer);
+
+COMMENT ON TABLE graphprune_private._copied IS 'What was copied of the old saved rows. It goes with them.';
+
+WITH noted AS (
+    INSERT INTO graphprune_private._copied
+    SELECT graph_id, key, coalesce(jsonb_array_length(owned), 0) FROM graphprune_private._saved
+)
 INSERT INTO graphprune_private._saved_rows (graph_id, layout_id, deleted_at, key, part, reason, "row")
 SELECT
     s.graph_id, l.id, s.deleted_at, s.key, 'entity', s.reason,
@@ -406,3 +394,39 @@ CREATE INDEX _saved_entities_newest ON graphprune_private._saved_rows (deleted_a
 -- Without fastupdate, a writer's look-up need not read a list of pending entries.
 CREATE INDEX _saved_rows_by_digest ON graphprune_private._saved_rows USING gin (digests) WITH (fastupdate = off)
 WHERE digests IS NOT NULL;
+
+-- The old triggers go on rescuing from the old table. This does to a graph's copies what they have done to it since:
+-- a rescue takes an entity out, and may append one of its owned rows to a second owner that is still saved.
+CREATE FUNCTION graphprune_private._follow_old_rescues(p_graph_id uuid)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+SET work_mem = '64 MB'
+AS $$
+DECLARE
+    v_changed record;
+BEGIN
+    FOR v_changed IN
+        SELECT c.ctid AS tid, c.key, c.owned_rows, s.key IS NULL AS is_gone, s.owned
+        FROM graphprune_private._copied c
+        LEFT JOIN graphprune_private._saved s ON (s.graph_id, s.key) = (c.graph_id, c.key)
+        WHERE c.graph_id = p_graph_id AND (s.key IS NULL OR jsonb_array_length(s.owned) > c.owned_rows)
+    LOOP
+        IF v_changed.is_gone THEN
+            DELETE FROM graphprune_private._saved_rows
+            WHERE key = v_changed.key AND graph_id = p_graph_id AND part = 'entity';
+            DELETE FROM graphprune_private._copied WHERE ctid = v_changed.tid;
+        ELSE
+            INSERT INTO graphprune_private._saved_rows (graph_id, layout_id, deleted_at, key, part, reason, "row")
+            SELECT e.graph_id, l.id, e.deleted_at, e.key, 'owned', e.reason, o.owned -> 'row'
+            FROM graphprune_private._saved_rows e,
+                jsonb_array_elements(v_changed.owned) WITH ORDINALITY o (owned, place)
+                JOIN graphprune_private._layouts l ON (l.graph_id::text, l.mark) = (o.owned ->> 'graph', o.owned ->> 'mark')
+            WHERE e.key = v_changed.key AND e.graph_id = p_graph_id AND e.part = 'entity'
+              AND o.place > v_changed.owned_rows;
+            UPDATE graphprune_private._copied SET owned_rows = jsonb_array_length(v_changed.owned)
+            WHERE ctid = v_changed.tid;
+        END IF;
+    END LOOP;
+END
+$$;

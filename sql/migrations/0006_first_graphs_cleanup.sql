@@ -1,6 +1,8 @@
 -- Drops the graphs and saved rows of 0002. A cleanup is applied once every graph has its new triggers, so no
 -- writer is using them any more.
 
+SELECT graphprune_private._follow_old_rescues(id) FROM graphprune._graph;
+
 -- The values of several columns were queued as an array, and are now queued as a row.
 UPDATE graphprune._changed_entities
 SET keys = ARRAY(
@@ -31,6 +33,6 @@ END
 $$;
 
 -- CASCADE takes the old routines that have these types in their signatures.
-DROP TABLE graphprune_private._saved, graphprune._graph CASCADE;
+DROP TABLE graphprune_private._saved, graphprune_private._copied, graphprune._graph CASCADE;
 DROP TYPE graphprune._reference CASCADE;
-DROP FUNCTION graphprune_private._mirror_saved();
+DROP FUNCTION graphprune_private._follow_old_rescues;

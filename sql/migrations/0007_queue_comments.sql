@@ -33,7 +33,8 @@ COMMENT ON TABLE graphprune._rescans IS 'A whole table is to be read again.';
 COMMENT ON COLUMN graphprune._rescans.next_key IS 'Where to go on from. Empty: from the start.';
 
 COMMENT ON TABLE graphprune._gaps IS 'Uses went that a trigger could not name.';
-COMMENT ON COLUMN graphprune._gaps.file IS 'After a TRUNCATE, the table''s new data file.';
+COMMENT ON COLUMN graphprune._gaps.file IS
+    'After a TRUNCATE, the table''s new data file. With the reason new_partition, that partition''s.';
 
 COMMENT ON TABLE graphprune._run IS
     'A run, in flight or ended. A running row is a lease, on which only scheduling rests, and never safety.';

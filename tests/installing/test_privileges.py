@@ -28,6 +28,7 @@ KEY_COLUMNS = """
     FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
     WHERE relnamespace::regnamespace::text ~ '^graphprune' AND relkind IN ('r', 'v')
       AND attname ~ '^(keys?|next_key|unit_ids?|entity_ids|firsts|seconds|row)$'
+      AND format_type(atttypid, NULL) <> 'graphprune._handle'
       AND ('security_invoker=true' = ANY (reloptions)) IS NOT TRUE
       AND has_column_privilege(%s, attrelid, attnum, 'SELECT')
 """

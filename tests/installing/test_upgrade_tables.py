@@ -226,6 +226,15 @@ def test_the_script_leaves_old_triggers_working_on_a_table_that_it_cannot_lock(o
     assert_nothing_was_missed(old, writer.kept)
 
 
+def test_a_row_that_an_old_rescue_left_with_its_second_owner_comes_back_with_that_owner(old):
+    old(script(["load"]))
+    old("INSERT INTO shop.post (by_key) VALUES (12)")
+    assert old.json("install")["upgraded"]
+    assert old("SELECT count(*) FROM graphprune.saved_rows WHERE graph = 'shop.tag' AND key = '12'") == 0
+    old("INSERT INTO shop.post (by_key) VALUES (13)")
+    assert old.rows("SELECT one, other FROM shop.synonym") == [(12, 13)]
+
+
 def test_a_users_view_over_an_old_routine_stops_only_the_last_step(old):
     old("CREATE FUNCTION graphprune._gone() RETURNS int RETURN 1; CREATE VIEW mine AS SELECT graphprune._gone()")
     with pytest.raises(psycopg.errors.DependentObjectsStillExist):

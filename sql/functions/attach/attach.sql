@@ -33,6 +33,10 @@ BEGIN
     g := graphprune._catch_up(g);
 
     v_changed := graphprune._write_triggers(g, v_tables, p_patience);
+    -- The triggers of 0.2.0 have rescued from a table of their own until now. A migration defines this function.
+    IF graphprune._is_half_upgraded() THEN
+        EXECUTE format('SELECT graphprune_private.%I($1)', '_follow_old_rescues') USING g.id;
+    END IF;
     PERFORM graphprune._store(g);
     DELETE FROM graphprune_private._outbox WHERE graph_id = g.id AND g.outbox IS NULL;
     RETURN v_changed;
@@ -163,9 +167,11 @@ BEGIN
     g := graphprune._declare(p_given, p_path);
     PERFORM graphprune._attach(g, p_patience);
 
-    -- Attaching again accepts what may have been missed.
+    -- An operator who attaches again accepts what may have been missed. A declaration that replaces the last one is
+    -- repeated by a program, with nobody watching, so it accepts that only if the table is empty.
     UPDATE graphprune._attached
-    SET given_name = g.given_name, keep = g.keep, sweep = g.sweep, daily_limit = g.daily_limit, missed = NULL
+    SET given_name = g.given_name, keep = g.keep, sweep = g.sweep, daily_limit = g.daily_limit,
+        missed = CASE WHEN p_given -> 'replace' = 'true' AND pg_relation_size(g.table_oid) > 0 THEN missed END
     WHERE id = g.id;
     PERFORM graphprune._reschedule_sweep(g);
     PERFORM graphprune._wake_ruled(g.id) WHERE p_given ->> 'keep' IS NOT NULL OR p_given -> 'replace' = 'true';
