@@ -5,6 +5,7 @@ SET search_path = pg_catalog, pg_temp
 SET jit = off
 AS $$
 DECLARE
+    c_not_saved CONSTANT text := 'nothing is saved under this key';
     g graphprune._attached := graphprune._graph_to_read((graphprune._locate(graphprune._graph_named(graph))).name);
     v_deferred boolean := graphprune._has_deferred_triggers(g.table_oid)
         OR EXISTS (SELECT FROM graphprune._owned(g) r WHERE graphprune._has_deferred_triggers(r.host_table));
@@ -29,14 +30,17 @@ BEGIN
     ) wanted (given, saved);
 
     FOR key, v_is_saved IN SELECT w.key, w.saved IS NOT NULL FROM unnest(v_wanted, v_saved) w (key, saved) LOOP
-        error := CASE WHEN NOT v_is_saved THEN 'nothing is saved under this key' END;
+        error := CASE WHEN NOT v_is_saved THEN c_not_saved END;
         BEGIN
             IF v_is_saved THEN
-                -- It may be back already, as the parent of another.
-                PERFORM graphprune._put_back(g, key, p_is_rescue => false);
-                PERFORM graphprune._try_deferred_checks() WHERE v_deferred;
+                IF graphprune._put_back(g, key, p_is_rescue => false) THEN
+                    PERFORM graphprune._try_deferred_checks() WHERE v_deferred;
+                -- It may be back already, as the parent of another. Otherwise it was erased meanwhile.
+                ELSIF NOT graphprune._hold_parent(g.table_oid, (g.key).columns, key) THEN
+                    error := c_not_saved;
+                END IF;
             END IF;
-        EXCEPTION WHEN OTHERS THEN
+        EXCEPTION WHEN OTHERS OR assert_failure THEN
             error := graphprune._error_text(SQLSTATE, SQLERRM);
         END;
         RETURN NEXT;

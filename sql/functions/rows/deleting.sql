@@ -1,4 +1,4 @@
--- The statements that delete locked entities and their owned rows. $1 is the text array of the entities' keys.
+-- The statements that read and delete locked entities and their owned rows. $1 is the text array of their keys.
 
 -- A query for the rows of an owned or nested reference that belong to the entities. Each has the entity's key in the
 -- column "graphprune key", beside its own tableoid, ctid and p_columns.
@@ -26,13 +26,20 @@ BEGIN
 END
 $$;
 
--- A DELETE of those rows, which calls them u and their entity's key locked."graphprune key".
-CREATE OR REPLACE FUNCTION graphprune._delete_owned_sql(g graphprune._attached, r graphprune._ref)
+-- A query for the entity's key and the whole row, for each owned row in the table of r. A row that several references
+-- or several of the entities own comes once.
+CREATE OR REPLACE FUNCTION graphprune._read_owned_sql(g graphprune._attached, r graphprune._ref)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT format('DELETE FROM %s USING (%s OFFSET 0) locked WHERE u.ctid = locked.ctid AND u.tableoid = locked.tableoid',
-        graphprune._users_sql(g, r), graphprune._owned_rows_sql(g, r))
+    SELECT format(
+        'SELECT once.key, (SELECT %s FROM %s WHERE u.ctid = once.place AND u.tableoid = once.member) '
+        'FROM (SELECT min("graphprune key" COLLATE "C"), tableoid, ctid FROM (%s) owned GROUP BY 2, 3) '
+        'once (key, member, place)',
+        graphprune._row_sql(r.host_table, 'u'), graphprune._table_sql(r) || ' u',
+        string_agg(format('(%s)', graphprune._owned_rows_sql(g, same_table)), ' UNION ALL '))
+    FROM graphprune._owned(g) same_table
+    WHERE same_table.host_table = r.host_table
 $$;
 
 CREATE OR REPLACE FUNCTION graphprune._delete_entities_sql(g graphprune._attached)
@@ -42,21 +49,57 @@ AS $$
     SELECT format('DELETE FROM %s WHERE %s', graphprune._entities_sql(g), g.among_sql)
 $$;
 
--- Locks the owned rows that have rows of their own, from the top down and each level in a statement of its own.
--- A statement that began before its parents were locked could miss a row, which a cascade would then delete unsaved.
-CREATE OR REPLACE FUNCTION graphprune._lock_owned_parents(g graphprune._attached, p_keys text[])
-RETURNS void
+-- Locks the entities' owned rows from the top down, and returns how many it found.
+--
+-- This must come before the statements that read and delete them. A statement that began before its rows were locked
+-- would miss one that a writer has updated or added since, and a cascade would then delete that row unsaved.
+CREATE OR REPLACE FUNCTION graphprune._lock_owned_rows(g graphprune._attached, p_keys text[])
+RETURNS bigint
 LANGUAGE plpgsql
 AS $$
 DECLARE
     r graphprune._ref;
+    v_found bigint;
+    v_all bigint := 0;
 BEGIN
-    FOR r IN
-        SELECT * FROM graphprune._owned(g) parent
-        WHERE parent.host_table IN (SELECT parent_table FROM graphprune._owned(g) WHERE role = 'nested')
-        ORDER BY parent.depth
-    LOOP
-        EXECUTE format('SELECT count(*) FROM (%s) locked', graphprune._owned_rows_sql(g, r)) USING p_keys;
+    FOR r IN SELECT * FROM graphprune._owned(g) ORDER BY depth LOOP
+        EXECUTE format('SELECT count(*) FROM (%s) locked', graphprune._owned_rows_sql(g, r)) INTO v_found USING p_keys;
+        v_all := v_all + v_found;
     END LOOP;
+    RETURN v_all;
+END
+$$;
+
+-- Deletes the entities' owned rows under the host's search path, and returns how many went. p_only is a further
+-- condition on each row u. p_spared are rows to leave, each as its tableoid followed by its ctid.
+CREATE OR REPLACE FUNCTION graphprune._delete_owned_rows(
+    g graphprune._attached, p_keys text[], p_only text DEFAULT 'true', p_spared text[] DEFAULT '{}'
+)
+RETURNS bigint
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- The deepest rows go first, while those that lead to them are still there.
+    v_statements text[] := ARRAY(
+        SELECT format(
+            'DELETE FROM %s USING (%s OFFSET 0) locked '
+            'WHERE u.ctid = locked.ctid AND u.tableoid = locked.tableoid '
+            'AND %s AND concat(u.tableoid, u.ctid) NOT IN (SELECT unnest($2))',
+            graphprune._users_sql(g, r), graphprune._owned_rows_sql(g, r), p_only)
+        FROM graphprune._owned(g) r
+        ORDER BY r.depth DESC
+    );
+    v_statement text;
+    v_gone bigint;
+    v_all bigint := 0;
+BEGIN
+    PERFORM set_config('search_path', graphprune._host_path(g), true);
+    FOREACH v_statement IN ARRAY v_statements LOOP
+        EXECUTE v_statement USING p_keys, p_spared;
+        GET DIAGNOSTICS v_gone = ROW_COUNT;
+        v_all := v_all + v_gone;
+    END LOOP;
+    RETURN v_all;
 END
 $$;

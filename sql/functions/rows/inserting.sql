@@ -21,10 +21,11 @@ AS $$
     WHERE a.attgenerated = '' AND p_row ? a.attname
 $$;
 
--- Inserts a row under the host's search path, and returns where it is. The host's triggers fire. A trigger of ours
--- that fires last among the BEFORE ones then calls _with_saved_values, and so undoes what they changed.
+-- Inserts a row of the entity p_key under the host's search path, and returns where it is. The host's triggers fire.
+-- A trigger of ours that fires last among the BEFORE ones then calls _with_saved_values, and so undoes what they
+-- changed. A swept graph has no such trigger, and relies on _make_exact alone.
 CREATE OR REPLACE FUNCTION graphprune._insert_saved_row(
-    g graphprune._attached, p_table oid, p_row jsonb, OUT host_table oid, OUT tid tid
+    g graphprune._attached, p_key text, p_table oid, p_row jsonb, OUT host_table oid, OUT tid tid
 )
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -37,69 +38,111 @@ DECLARE
     );
     -- The insert may rescue another row, so whatever these held is given back afterwards.
     v_outer_depth text := current_setting('graphprune.inserting_at_depth', true);
-    v_outer_row text := current_setting('graphprune.inserting_row', true);
+    v_outer_insert text := current_setting('graphprune.inserting', true);
 BEGIN
     -- The depth tells our own insert from any that the host's triggers make beneath it.
     PERFORM set_config('graphprune.inserting_at_depth', pg_trigger_depth()::text, true),
-        set_config('graphprune.inserting_row', p_row::text, true),
+        set_config('graphprune.inserting', jsonb_build_object('key', p_key, 'row', p_row)::text, true),
         set_config('search_path', graphprune._host_path(g), true);
     EXECUTE v_insert INTO host_table, tid USING p_row;
     PERFORM set_config('graphprune.inserting_at_depth', coalesce(v_outer_depth, ''), true),
-        set_config('graphprune.inserting_row', coalesce(v_outer_row, ''), true);
+        set_config('graphprune.inserting', coalesce(v_outer_insert, ''), true);
 
     IF tid IS NULL THEN
         RAISE triggered_action_exception USING MESSAGE = format('a trigger on %s refused the row', p_table::regclass);
     END IF;
+    tid := graphprune._make_exact(g, host_table, tid, p_row, p_may_update => true);
 END
 $$;
 
--- The row that _insert_saved_row is inserting, with every saved value in it again.
+-- The row that _insert_saved_row is inserting, with every saved value in it again. There is always exactly one.
 CREATE OR REPLACE FUNCTION graphprune._with_saved_values(p_table oid, p_new anyelement)
-RETURNS anyelement
+RETURNS SETOF anyelement
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    v_row jsonb := current_setting('graphprune.inserting_row')::jsonb;
-BEGIN
+    v_inserting jsonb := nullif(current_setting('graphprune.inserting', true), '')::jsonb;
+    v_key text := v_inserting ->> 'key';
     -- Anyone can set those settings, and could otherwise overrule a trigger that stamps rows with their tenant.
-    IF NOT has_table_privilege('graphprune_private._saved_rows', 'DELETE') THEN
-        RAISE insufficient_privilege USING MESSAGE = 'only a role that may restore rows can put saved values back';
-    END IF;
-    EXECUTE (
-        SELECT 'SELECT ' || string_agg(coalesce(c.value_sql, format('($1).%I', a.attname)), ', ' ORDER BY a.attnum)
+    -- A saved row is marked as returning only while it is being put back, and that mark is never committed.
+    v_row jsonb := (
+        SELECT v_inserting -> 'row' FROM graphprune_private._saved_rows WHERE key = v_key AND part = 'returning' LIMIT 1
+    );
+BEGIN
+    RETURN QUERY EXECUTE (
+        SELECT format('SELECT * FROM CAST(ROW(%s) AS %s)',
+            string_agg(coalesce(c.value_sql, format('($1).%I', a.attname)), ', ' ORDER BY a.attnum), pg_typeof(p_new))
         FROM graphprune._columns_of(p_table) a
         LEFT JOIN graphprune._saved_columns(p_table, v_row, '$2') c ON c.name = a.attname
     )
-    INTO p_new
     USING p_new, v_row;
-    RETURN p_new;
 END
 $$;
 
--- Raises an error unless the row that was inserted at p_tid now has every saved value. An AFTER trigger may have
--- updated or deleted it, and a BEFORE trigger may have fired even later than ours.
-CREATE OR REPLACE FUNCTION graphprune._refuse_changed_row(p_table oid, p_tid tid, p_row jsonb)
-RETURNS void
+-- The columns in which the row at p_tid lacks its saved value. NULL if no row is there any longer.
+CREATE OR REPLACE FUNCTION graphprune._changed_columns(p_table oid, p_tid tid, p_row jsonb)
+RETURNS name[]
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_is_exact boolean;
+    v_changed name[];
 BEGIN
-    -- currtid2 follows a row's updates to its latest version.
+    -- Values are compared as text, since a type may have no =, or one that ignores case.
     EXECUTE (
-        SELECT format('SELECT ROW(%s)::text = ROW(%s)::text COLLATE "C" FROM %s t WHERE t.ctid = $2',
-            string_agg(format('t.%I', c.name), ', '), string_agg(c.value_sql || '::' || c.full_type, ', '),
+        SELECT format('SELECT array_remove(ARRAY[%s]::name[], NULL) FROM %s t WHERE t.ctid = $2',
+            string_agg(format('CASE WHEN ROW(t.%1$I)::text <> ROW(%2$s::%3$s)::text COLLATE "C" THEN %1$L END',
+                c.name, c.value_sql, c.full_type), ', '),
             p_table::regclass)
         FROM graphprune._saved_columns(p_table, p_row, '$1') c
     )
-    INTO v_is_exact
-    USING p_row, currtid2(p_table::regclass::text, p_tid);
+    INTO v_changed
+    USING p_row, p_tid;
+    RETURN v_changed;
+END
+$$;
 
-    IF v_is_exact IS NOT TRUE THEN
+-- Where the row that was at p_tid is now. Each update moves a row, and currtid2 follows those moves.
+CREATE OR REPLACE FUNCTION graphprune._latest_place(p_table oid, p_tid tid)
+RETURNS tid
+LANGUAGE sql
+AS $$
+    SELECT currtid2(p_table::regclass::text, p_tid)
+$$;
+
+-- Sees to it that the row which was inserted at p_tid has every saved value, and returns where it is now. The host's
+-- triggers may have changed it. One UPDATE is tried against that, and if the row still differs, this raises an error.
+CREATE OR REPLACE FUNCTION graphprune._make_exact(
+    g graphprune._attached, p_table oid, p_tid tid, p_row jsonb, p_may_update boolean
+)
+RETURNS tid
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_tid tid := graphprune._latest_place(p_table, p_tid);
+    v_changed name[] := graphprune._changed_columns(p_table, v_tid, p_row);
+    v_update text;
+BEGIN
+    IF v_changed = '{}' THEN
+        RETURN v_tid;
+    ELSIF v_changed IS NULL THEN
         RAISE triggered_action_exception USING
-            MESSAGE = format('a trigger on %s changed the row, in a way that could not be undone', p_table::regclass);
+            MESSAGE = format('a trigger deleted a row of %s that had just been put back', p_table::regclass);
+    ELSIF NOT p_may_update THEN
+        RAISE triggered_action_exception USING
+            MESSAGE = format('a trigger keeps changing %s in a row of %s; disable it for the restore',
+                graphprune._column_list(v_changed), p_table::regclass);
     END IF;
+
+    SELECT format('UPDATE %s t SET %s WHERE t.ctid = $2',
+        p_table::regclass, string_agg(format('%I = %s', c.name, c.value_sql), ', '))
+    INTO v_update
+    FROM graphprune._saved_columns(p_table, p_row, '$1') c
+    WHERE c.name = ANY (v_changed);
+    PERFORM set_config('search_path', graphprune._host_path(g), true);
+    EXECUTE v_update USING p_row, v_tid;
+    RETURN graphprune._make_exact(g, p_table, v_tid, p_row, p_may_update => false);
 END
 $$;
 
@@ -113,21 +156,37 @@ DECLARE
     -- setval could move a sequence back past values that others have just drawn, so it is kept for long distances.
     c_longest_walk CONSTANT integer := 10000;
     v_sequence regclass;
+    v_column name;
     v_value bigint;
     v_behind numeric;
+    v_has_larger boolean;
 BEGIN
-    FOR v_sequence, v_value IN
-        SELECT s.sequence_oid, saved
+    FOR v_sequence, v_column, v_value IN
+        SELECT s.sequence_oid, s.column_name, saved
         FROM graphprune._sequences_of(p_table) s, graphprune._as_integer(p_row ->> s.column_name) saved
         WHERE (SELECT seqincrement > 0 AND saved <= seqmax FROM pg_sequence WHERE seqrelid = s.sequence_oid)
           AND has_table_privilege(s.sequence_oid, 'SELECT') AND has_table_privilege(s.sequence_oid, 'UPDATE')
+          AND graphprune._class_of(p_table, s.column_name) = 'integer'
+          -- A default that computes with the number, as time-ordered ids do, gives values that are not the sequence's.
+          AND NOT EXISTS (
+            SELECT FROM graphprune._column(p_table, s.column_name) a
+            JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
+            WHERE NOT starts_with(pg_get_expr(d.adbin, d.adrelid), 'nextval('))
     LOOP
         EXECUTE format('SELECT $1::numeric - last_value + (NOT is_called)::integer FROM %s', v_sequence)
         INTO v_behind
         USING v_value;
+        CONTINUE WHEN v_behind <= 0;
+
+        -- The host numbers some rows by itself, beyond the sequence. Moving that would lead its inserts into them.
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE %I > $1)', p_table::regclass, v_column)
+        INTO v_has_larger
+        USING v_value;
+        CONTINUE WHEN v_has_larger;
+
         IF v_behind > c_longest_walk THEN
             PERFORM setval(v_sequence, v_value);
-        ELSIF v_behind > 0 THEN
+        ELSE
             WHILE nextval(v_sequence) < v_value LOOP
             END LOOP;
         END IF;

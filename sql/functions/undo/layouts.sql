@@ -2,7 +2,8 @@
 --
 -- A saved row has its values under the names that its columns had then, and points at a layout, which says what that
 -- table and those columns were. Layouts are followed through renames, so a value comes back to the column that it
--- would be in had the row never gone. The value of a column that was dropped goes with that column.
+-- would be in had the row never gone. The value of a column that was dropped goes with that column, unless another
+-- column had taken its name before the layout was next stored. That is how many migrations change a column's type.
 
 -- The layout under which rows of a table are saved now. r is the reference that owns them, or NULL for the entities.
 CREATE OR REPLACE FUNCTION graphprune._layout_to_save_in(g graphprune._attached, r graphprune._ref)
@@ -23,8 +24,9 @@ BEGIN
       AND (l.saved_as, l.columns, l.attnums) = (v_columns, v_columns, v_attnums)
       AND l.mark IS NOT DISTINCT FROM r.mark;
     IF NOT FOUND THEN
-        INSERT INTO graphprune_private._layouts
-            (graph_id, depth, mark, schema_name, table_name, table_oid, lineage, saved_as, columns, attnums, all_columns)
+        INSERT INTO graphprune_private._layouts (
+            graph_id, depth, mark, schema_name, table_name, table_oid, lineage, saved_as, columns, attnums, all_columns
+        )
         SELECT g.id, coalesce(r.depth, 0), r.mark, n.*, v_table, g.lineage, v_columns, v_columns, v_attnums, v_columns
         FROM graphprune._names_of(v_table) n
         RETURNING id INTO v_id;

@@ -12,34 +12,32 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
+    v_tid tid;
     v_saved record;
     v_row jsonb;
     v_inserted record;
 BEGIN
-    -- Whoever else is putting it back holds this row until it commits, and the row is then gone. Marking it also
-    -- keeps the triggers that our own insert fires from rescuing it again, or from erasing it.
+    -- Whoever else is putting it back holds this row until it commits, and the row is then gone.
+    SELECT s.ctid INTO v_tid
+    FROM graphprune_private._saved_rows s
+    WHERE s.key BETWEEN p_key AND p_key AND s.graph_id = g.id AND s.part <> 'owned'
+    ORDER BY s.key
+    FOR UPDATE;
+
+    -- The mark keeps the triggers that our own insert fires from rescuing the row again, or from erasing it.
     UPDATE graphprune_private._saved_rows s
     SET part = 'returning'
-    WHERE s.ctid = (
-        SELECT found.ctid
-        FROM graphprune_private._saved_rows found
-        WHERE found.key BETWEEN p_key AND p_key AND found.graph_id = g.id AND found.part <> 'owned'
-        ORDER BY found.key
-        FOR UPDATE
-    )
-      AND s.part = 'entity' AND graphprune._is_in_window(g, s.deleted_at)
-    RETURNING s.ctid, s.layout_id, s.row INTO v_saved;
+    WHERE s.ctid = v_tid AND s.part = 'entity' AND graphprune._is_in_window(g, s.deleted_at)
+    RETURNING s.ctid, s.xmin, s.layout_id, s.row INTO v_saved;
     IF NOT FOUND THEN
         RETURN false;
     END IF;
 
     v_row := graphprune._row_to_insert(graphprune._layout_now(g, v_saved.layout_id), v_saved.row);
     PERFORM graphprune._put_parents_back(g, v_row, p_is_rescue);
-    v_inserted := graphprune._insert_saved_row(g, g.table_oid, v_row);
-    PERFORM graphprune._discard_rows_of_triggers(g, p_key, p_below_depth => 0);
-    PERFORM graphprune._refuse_changed_row(v_inserted.host_table, v_inserted.tid, v_row);
+    v_inserted := graphprune._insert_saved_row(g, p_key, g.table_oid, v_row);
     PERFORM graphprune._advance_sequences(g.table_oid, v_row);
-    PERFORM graphprune._put_owned_rows_back(g, p_key, p_is_rescue);
+    PERFORM graphprune._put_owned_rows_back(g, p_key, v_inserted.tid, v_row, v_saved.xmin, p_is_rescue);
 
     DELETE FROM graphprune_private._saved_rows WHERE ctid = v_saved.ctid;
     -- A sweep may have seen the entity just before it went, and no trigger has told the queue that it is new.
@@ -60,9 +58,12 @@ AS $$
 BEGIN
     IF l.untraced THEN
         RAISE undefined_column USING MESSAGE = format(
-            '%s was made anew without the saved column %s, which may have been renamed; give it that name for the restore',
+            '%s was made anew without the saved column %s, which may have been renamed; '
+            'give it that name for the restore',
             l.table_oid::regclass,
-            (SELECT min(quote_ident(c)) FROM unnest(l.columns) c WHERE NOT EXISTS (SELECT FROM graphprune._column(l.table_oid, c))));
+            (SELECT min(quote_ident(c))
+             FROM unnest(l.columns) c
+             WHERE NOT EXISTS (SELECT FROM graphprune._column(l.table_oid, c))));
     END IF;
     RETURN graphprune._under_new_names(l, p_row);
 END
@@ -124,8 +125,8 @@ CREATE OR REPLACE FUNCTION graphprune._hold_parent(p_table oid, p_targets name[]
 RETURNS boolean
 LANGUAGE sql
 AS $$
-    SELECT graphprune._hold(p_table, graphprune._same_value_sql(p_table, p_targets, 'e.%1$I', 'v.value'), ARRAY[p_value])
-        = '{}'
+    SELECT '{}' = graphprune._hold(
+        p_table, graphprune._same_value_sql(p_table, p_targets, 'e.%1$I', 'v.value'), ARRAY[p_value])
 $$;
 
 -- The same, but a row that is a saved entity is put back first.
@@ -143,7 +144,8 @@ BEGIN
     IF g.id IS NULL THEN
         RETURN false;
     END IF;
-    PERFORM graphprune._put_back(g, graphprune._saved_key(g, graphprune._handle_of(g, p_targets), p_value), p_is_rescue);
+    PERFORM graphprune._put_back(
+        g, graphprune._saved_key(g, graphprune._handle_of(g, p_targets), p_value), p_is_rescue);
     RETURN graphprune._hold_parent(p_table, p_targets, p_value);
 END
 $$;

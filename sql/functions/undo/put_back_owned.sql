@@ -5,40 +5,85 @@
 --   the other row                                     the owned row
 --   exists                                            comes back
 --   is a saved entity that the row uses               comes back, after that entity
---   is saved, and is a second owner of the row        waits, and comes back with that owner
---   was a second owner, and is gone for good          is dropped, since it died with that owner
---   was deleted by the host                           follows its foreign key's ON DELETE
+--   is a saved second owner, or a saved owned row     waits, and comes back with that entity
+--   is gone for good                                  follows its foreign key's ON DELETE
+--
+-- Where that key would refuse the delete, the entity stays saved. But if the other row was a second owner, the owned
+-- row is dropped, since it died with that owner.
 
-CREATE OR REPLACE FUNCTION graphprune._put_owned_rows_back(g graphprune._attached, p_key text, p_is_rescue boolean)
+-- The entity was inserted at p_tid, with the values p_row. p_our_xid is the transaction id that marked it as returning.
+CREATE OR REPLACE FUNCTION graphprune._put_owned_rows_back(
+    g graphprune._attached, p_key text, p_tid tid, p_row jsonb, p_our_xid xid, p_is_rescue boolean
+)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_layout_id uuid;
+    -- The rows that are back: the table, the place and the saved values of each.
+    v_tables oid[] := ARRAY[g.table_oid];
+    v_tids tid[] := ARRAY[p_tid];
+    v_rows jsonb[] := ARRAY[p_row];
     l graphprune_private._layouts;
-    v_tid tid;
+    v_saved_tid tid;
+    v_back record;
+    v_may_update boolean;
+    v_checked_tids tid[];
 BEGIN
-    -- Layouts are taken from the top down, one at a time, since an entity that comes back meanwhile may leave us more.
-    LOOP
-        SELECT owned.layout_id INTO v_layout_id
-        FROM (SELECT DISTINCT layout_id FROM graphprune._saved_with(g.id, p_key)) owned
-        ORDER BY (SELECT depth FROM graphprune_private._layouts WHERE id = owned.layout_id);
-        EXIT WHEN NOT FOUND;
+    IF NOT EXISTS (SELECT FROM graphprune._owned(g)) AND NOT EXISTS (SELECT FROM graphprune._saved_with(g.id, p_key))
+    THEN
+        RETURN;
+    END IF;
 
-        l := graphprune._layout_now(g, v_layout_id);
-        FOR v_tid IN SELECT s.tid FROM graphprune._saved_with(g.id, p_key) s WHERE s.layout_id = v_layout_id LOOP
-            PERFORM graphprune._put_owned_row_back(g, p_key, l, v_tid, p_is_rescue);
+    -- Tables are taken from the top down, one at a time, since an entity that comes back meanwhile may leave us more.
+    LOOP
+        PERFORM graphprune._discard_rows_of_triggers(g, p_key, p_our_xid, v_tables, v_tids);
+        l := graphprune._next_layout(g, p_key);
+        EXIT WHEN l.id IS NULL;
+
+        FOR v_saved_tid IN SELECT s.tid FROM graphprune._saved_with(g.id, p_key) s WHERE s.layout_id = l.id LOOP
+            v_back := graphprune._put_owned_row_back(g, p_key, l, v_saved_tid, p_is_rescue);
+            CONTINUE WHEN v_back.tid IS NULL;
+            v_tables := array_append(v_tables, v_back.host_table);
+            v_tids := array_append(v_tids, v_back.tid);
+            v_rows := array_append(v_rows, v_back.saved_row);
         END LOOP;
-        PERFORM graphprune._discard_rows_of_triggers(g, p_key, p_below_depth => l.depth, p_parent_table => l.table_oid);
+    END LOOP;
+
+    -- Each row was exact when it came, but the triggers of a later one may have changed it, as when a label adds to its
+    -- tag's counter. Updating it fires triggers in turn, so a second round has to find nothing left to do.
+    FOREACH v_may_update IN ARRAY ARRAY[true, false] LOOP
+        EXIT WHEN v_tids = v_checked_tids;
+        v_checked_tids := v_tids;
+        FOR i IN REVERSE cardinality(v_tids) .. 1 LOOP
+            v_tids[i] := graphprune._make_exact(g, v_tables[i], v_tids[i], v_rows[i], v_may_update);
+        END LOOP;
     END LOOP;
 END
 $$;
 
+-- The layout of the entity's saved rows that must come back next, as its table is now. NULL if none is left.
+CREATE OR REPLACE FUNCTION graphprune._next_layout(g graphprune._attached, p_key text)
+RETURNS graphprune_private._layouts
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN (
+        SELECT l
+        FROM (SELECT DISTINCT layout_id FROM graphprune._saved_with(g.id, p_key)) owned,
+            graphprune._layout_now(g, owned.layout_id) l
+        -- A row that waited for this entity may have been saved by another graph, in which it had another depth.
+        ORDER BY coalesce((SELECT max(r.depth) FROM graphprune._owned(g) r WHERE r.host_table = l.table_oid), l.depth)
+        LIMIT 1
+    );
+END
+$$;
+
 -- Afterwards the saved row at p_tid is no longer this entity's: it is back, it waits for another, or it is dropped.
+-- If it is back, this returns where, and with which values.
 CREATE OR REPLACE FUNCTION graphprune._put_owned_row_back(
-    g graphprune._attached, p_key text, l graphprune_private._layouts, p_tid tid, p_is_rescue boolean
+    g graphprune._attached, p_key text, l graphprune_private._layouts, p_tid tid, p_is_rescue boolean,
+    OUT host_table oid, OUT tid tid, OUT saved_row jsonb
 )
-RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -48,62 +93,63 @@ DECLARE
     v_is_dropped boolean := v_row IS NULL OR l.table_oid IS NULL;
     v_parent record;
     v_owner record;
-    v_inserted record;
 BEGIN
     IF NOT v_is_dropped THEN
         v_row := graphprune._row_to_insert(l, v_row);
     END IF;
 
-    -- Owners come first, so that nothing is put back for a row that must wait or is dropped.
+    -- Owners come first, so that nothing is put back for a row that must wait or is dropped. A key that cascades
+    -- comes before one that would refuse, since a row that is dropped stands in nobody's way.
     FOR v_parent IN
         SELECT p.*, graphprune._is_owner(g, l.table_oid, p.parent_table, p.key_name) AS is_owner
         FROM graphprune._parents_of(g, l.table_oid, v_row) p
         WHERE NOT v_is_dropped
-        ORDER BY is_owner DESC
+        ORDER BY is_owner DESC, p.on_delete = 'cascade' DESC
     LOOP
-        IF v_parent.is_owner THEN
-            v_owner := graphprune._lock_saved_owner(g, p_key, v_parent.parent_table, v_parent.targets, v_parent.value);
-            IF v_owner.key IS NOT NULL THEN
-                UPDATE graphprune_private._saved_rows
-                SET (graph_id, key, deleted_at) = (v_owner.graph_id, v_owner.key, v_owner.deleted_at)
-                WHERE ctid = p_tid;
-                RETURN;
-            END IF;
-            v_is_dropped := NOT graphprune._hold_parent(v_parent.parent_table, v_parent.targets, v_parent.value)
-                AND v_parent.on_delete <> 'nothing';
-        ELSIF NOT graphprune._hold_or_put_back(g, v_parent.parent_table, v_parent.targets, v_parent.value, p_is_rescue) THEN
-            CASE v_parent.on_delete
-                WHEN 'cascade' THEN
-                    v_is_dropped := true;
-                WHEN 'set null' THEN
-                    v_row := v_row || (SELECT jsonb_object_agg(c, NULL::text) FROM unnest(v_parent.columns) c);
-                WHEN 'set default' THEN
-                    v_row := v_row - v_parent.columns::text[];
-                WHEN 'refuse' THEN
-                    PERFORM graphprune._refuse_missing_parent(v_parent.parent_table, v_parent.targets, v_parent.value);
-                WHEN 'nothing' THEN
-                    NULL;
-            END CASE;
+        IF NOT v_parent.is_owner THEN
+            CONTINUE WHEN graphprune._hold_or_put_back(
+                g, v_parent.parent_table, v_parent.targets, v_parent.value, p_is_rescue);
         END IF;
-        EXIT WHEN v_is_dropped;
+
+        v_owner := graphprune._lock_saved_owner(g, p_key, v_parent.parent_table, v_parent.targets, v_parent.value);
+        IF v_owner.key IS NOT NULL THEN
+            UPDATE graphprune_private._saved_rows
+            SET (graph_id, key, deleted_at) = (v_owner.graph_id, v_owner.key, v_owner.deleted_at)
+            WHERE ctid = p_tid;
+            RETURN;
+        END IF;
+        CONTINUE WHEN graphprune._hold_parent(v_parent.parent_table, v_parent.targets, v_parent.value);
+
+        IF v_parent.on_delete = 'cascade' OR v_parent.on_delete = 'refuse' AND v_parent.is_owner THEN
+            v_is_dropped := true;
+            EXIT;
+        ELSIF v_parent.on_delete = 'refuse' THEN
+            PERFORM graphprune._refuse_missing_parent(v_parent.parent_table, v_parent.targets, v_parent.value);
+        ELSIF v_parent.on_delete = 'set null' THEN
+            v_row := v_row || (SELECT jsonb_object_agg(c, NULL::text) FROM unnest(v_parent.columns) c);
+        ELSIF v_parent.on_delete = 'set default' THEN
+            v_row := v_row - v_parent.columns::text[];
+        END IF;
     END LOOP;
 
     DELETE FROM graphprune_private._saved_rows WHERE ctid = p_tid;
     IF NOT v_is_dropped THEN
-        v_inserted := graphprune._insert_saved_row(g, l.table_oid, v_row);
-        PERFORM graphprune._refuse_changed_row(v_inserted.host_table, v_inserted.tid, v_row);
+        SELECT inserted.host_table, inserted.tid, v_row INTO host_table, tid, saved_row
+        FROM graphprune._insert_saved_row(g, p_key, l.table_oid, v_row) inserted;
         PERFORM graphprune._advance_sequences(l.table_oid, v_row);
     END IF;
 END
 $$;
 
 -- Whether some graph owns a table's rows through this foreign key. With no key, it is a declared reference of g's.
-CREATE OR REPLACE FUNCTION graphprune._is_owner(g graphprune._attached, p_table oid, p_parent_table oid, p_key_name name)
+CREATE OR REPLACE FUNCTION graphprune._is_owner(
+    g graphprune._attached, p_table oid, p_parent_table oid, p_key_name name
+)
 RETURNS boolean
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
-    IF p_key_name IS NULL OR (p_table, p_key_name) IN (SELECT r.host_table, r.key_name FROM graphprune._owned(g) r) THEN
+    IF p_key_name IS NULL OR (p_table, p_key_name) IN (SELECT host_table, key_name FROM graphprune._owned(g)) THEN
         RETURN true;
     END IF;
     g := graphprune._graph_of_table(p_parent_table);
@@ -120,14 +166,16 @@ CREATE OR REPLACE FUNCTION graphprune._lock_saved_owner(
 LANGUAGE plpgsql
 AS $$
 DECLARE
+    -- An owner that was put back while we waited for its lock may have been collected again. This only bounds a fault.
+    c_most_rounds CONSTANT integer := 10;
     v_graph graphprune._attached := graphprune._described_graph_of(p_table, g);
     v_is_live boolean;
     v_graph_id uuid := v_graph.id;
     v_key text;
 BEGIN
-    -- If it was put back while we waited for its lock, and then collected again, we must wait for the new one.
-    LOOP
+    FOR v_round IN 1 .. c_most_rounds LOOP
         v_is_live := graphprune._hold_parent(p_table, p_targets, p_value);
+        v_key := NULL;
         IF v_graph.id IS NOT NULL THEN
             -- An entity that this transaction is still putting back is waited for too, although it is in its table.
             -- Otherwise it could take the row for one that its triggers made.
@@ -136,53 +184,64 @@ BEGIN
             WHERE s.part = 'returning' OR NOT v_is_live;
         ELSIF NOT v_is_live THEN
             SELECT s.graph_id, s.key INTO v_graph_id, v_key
-            FROM graphprune._saved_with_value(
-                g, p_table, p_targets, p_value,
-                graphprune._saved_by_digest(g.id, graphprune._handle_on(p_table, p_targets), p_value)) s;
+            FROM graphprune._saved_owned_row(g, p_key, p_table, p_targets, p_value) s;
+            -- Only a foreign key that came after the rows were saved can make them come back in the wrong order.
+            IF (v_graph_id, v_key) = (g.id, p_key) THEN
+                RAISE foreign_key_violation USING MESSAGE = format(
+                    'an owned row points at a saved row of %s by a foreign key that is newer than both; '
+                    'drop that key for the restore', p_table::regclass);
+            END IF;
         END IF;
-        EXIT WHEN v_is_live AND v_key IS NULL OR (v_graph_id, v_key) = (g.id, p_key);
+        EXIT WHEN v_key IS NULL OR (v_graph_id, v_key) = (g.id, p_key);
 
         SELECT s.graph_id, s.key, s.deleted_at INTO graph_id, key, deleted_at
         FROM graphprune_private._saved_rows s
         WHERE s.key BETWEEN v_key AND v_key AND s.graph_id = v_graph_id AND s.part <> 'owned'
         ORDER BY s.key
         FOR SHARE;
-        EXIT WHEN FOUND OR v_key IS NULL;
-        v_key := NULL;
+        EXIT WHEN FOUND;
     END LOOP;
 END
 $$;
 
--- Deletes the owned rows that the host's triggers made while rows above them were inserted, such as a default
--- translation for each new tag. The entity did not have them, and they may stand where its own belong.
+-- The entities, of any graph, with which a row of p_table that has this value is saved, newest first. The rows of
+-- p_key of g are read whether or not they have a digest of that value.
+CREATE OR REPLACE FUNCTION graphprune._saved_owned_row(
+    g graphprune._attached, p_key text, p_table oid, p_targets name[], p_value text
+)
+RETURNS TABLE (graph_id uuid, key text)
+LANGUAGE sql STABLE
+AS $$
+    SELECT s.graph_id, s.key
+    FROM graphprune._saved_with_value(g, p_table, p_targets, p_value, ARRAY(
+        SELECT unnest(
+            graphprune._saved_by_digest(saver.graph_id, graphprune._handle_on(p_table, p_targets), p_value)
+            || ARRAY(SELECT own.tid FROM graphprune._saved_with(g.id, p_key) own))
+        FROM (
+            SELECT DISTINCT l.graph_id
+            FROM graphprune_private._layouts l
+            WHERE l.table_oid = p_table OR (l.schema_name, l.table_name) = (SELECT * FROM graphprune._names_of(p_table))
+        ) saver
+    )) s
+$$;
+
+-- Deletes the owned rows that the host's triggers made while the entity's rows were inserted, such as a default
+-- translation for each new tag. The entity did not have them, and they may stand where its own belong. p_tables and
+-- p_tids say where we inserted rows ourselves.
 --
--- Those rows are known by the transaction id that wrote them. Putting back runs in a subtransaction, whose id is
--- later than that of anything written before it.
+-- The others are known by the transaction id that wrote them. Putting back runs in a subtransaction, whose id is
+-- later than that of anything written before it. The upper bound leaves out rows so old that ids have wrapped around.
 CREATE OR REPLACE FUNCTION graphprune._discard_rows_of_triggers(
-    g graphprune._attached, p_key text, p_below_depth integer, p_parent_table oid DEFAULT NULL
+    g graphprune._attached, p_key text, p_our_xid xid, p_tables oid[], p_tids tid[]
 )
 RETURNS void
 LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    v_statements text[] := ARRAY(
-        SELECT graphprune._delete_owned_sql(g, r) || ' AND age($2) - age(u.xmin) BETWEEN 0 AND 1000000'
-        FROM graphprune._owned(g) r
-        WHERE r.depth > p_below_depth AND (p_parent_table IS NULL OR r.parent_table = p_parent_table)
-        ORDER BY r.depth DESC
-    );
-    v_statement text;
-    v_our_xid xid;
 BEGIN
-    IF v_statements <> '{}' THEN
-        SELECT s.xmin INTO v_our_xid
-        FROM graphprune_private._saved_rows s
-        WHERE s.ctid = (SELECT tid FROM graphprune._saved_entity(g.id, p_key));
-        PERFORM set_config('search_path', graphprune._host_path(g), true);
-        FOREACH v_statement IN ARRAY v_statements LOOP
-            EXECUTE v_statement USING ARRAY[p_key], v_our_xid;
-        END LOOP;
-    END IF;
+    PERFORM graphprune._delete_owned_rows(g, ARRAY[p_key],
+        format('age(%L::xid) - age(u.xmin) BETWEEN 0 AND 1000000', p_our_xid),
+        ARRAY(
+            SELECT concat(ours.host_table, graphprune._latest_place(ours.host_table, ours.tid))
+            FROM unnest(p_tables, p_tids) ours (host_table, tid)));
 END
 $$;

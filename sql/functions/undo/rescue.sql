@@ -1,7 +1,8 @@
 -- Rescue: putting an entity back because a write names it. It runs in the writer's transaction, as graphprune's owner.
 --
 -- The writer may have no right to read the row. So no error and no notice from beneath here reaches it, since a
--- constraint or a host's trigger may quote the saved values.
+-- constraint or a host's trigger may quote the saved values. A plan holds them too, so the writer cannot have
+-- one printed to the server's log.
 
 -- Holds the entities that p_values name, as a foreign key would, and puts back those that are saved. g has been
 -- followed through migrations, and the values are those of the columns p_targets. Returns the values whose entity is
@@ -10,6 +11,7 @@ CREATE OR REPLACE FUNCTION graphprune._hold_or_rescue(g graphprune._attached, p_
 RETURNS text[]
 LANGUAGE plpgsql
 SET client_min_messages = error
+SET debug_print_plan = off
 AS $$
 DECLARE
     -- An entity that someone else puts back is not held yet, and may be collected again. This only bounds a fault.
@@ -31,7 +33,9 @@ BEGIN
             v_key := NULL;
             BEGIN
                 -- Under one snapshot, an entity is in its table or saved, and never between the two.
-                SELECT graphprune._saved_key(g, h, v_value), EXISTS (SELECT FROM graphprune._existing(g, ARRAY[v_value], h.columns))
+                SELECT
+                    graphprune._saved_key(g, h, v_value),
+                    EXISTS (SELECT FROM graphprune._existing(g, ARRAY[v_value], h.columns))
                 INTO v_key, v_is_back;
                 CONTINUE WHEN v_key IS NULL AND NOT v_is_back;
 
@@ -46,9 +50,14 @@ BEGIN
                 p_values := p_values || v_value;
             EXCEPTION
                 WHEN transaction_rollback OR lock_not_available OR query_canceled THEN
-                    RAISE EXCEPTION USING ERRCODE = SQLSTATE, MESSAGE = format('%s while a collected row of %s was put back',
-                        CASE SQLSTATE WHEN '40001' THEN 'could not serialize access' WHEN '40P01' THEN 'deadlock detected'
-                            WHEN '55P03' THEN 'a lock was not available' ELSE 'the statement was cancelled or timed out' END,
+                    RAISE EXCEPTION USING ERRCODE = SQLSTATE, MESSAGE = format(
+                        '%s while a collected row of %s was put back',
+                        CASE SQLSTATE
+                            WHEN '40001' THEN 'could not serialize access'
+                            WHEN '40P01' THEN 'deadlock detected'
+                            WHEN '55P03' THEN 'a lock was not available'
+                            ELSE 'the statement was cancelled or timed out'
+                        END,
                         g.table_oid::regclass);
                 WHEN OTHERS OR assert_failure THEN
                     v_refused := v_refused || ARRAY(SELECT v_value WHERE v_key IS NOT NULL);
@@ -73,7 +82,8 @@ BEGIN
         RETURN true;
     END IF;
     EXECUTE format(
-        'SELECT ARRAY(SELECT DISTINCT v.value FROM (%s) v WHERE v.value IS NOT NULL AND NOT EXISTS (SELECT FROM %s WHERE %s))',
+        'SELECT ARRAY(SELECT DISTINCT v.value FROM (%s) v '
+        'WHERE v.value IS NOT NULL AND NOT EXISTS (SELECT FROM %s WHERE %s))',
         graphprune._texts_sql(g, r, 'u', 'ONLY ' || p_table::regclass), graphprune._entities_sql(g),
         (graphprune._handle_of(g, r.targets)).named_sql)
     INTO v_dangling;

@@ -1,55 +1,76 @@
--- Deleting locked entities, and saving them in the same statements.
+-- Deleting locked entities, and saving them in the same transaction.
 
--- Deletes the entities with their owned rows, and returns how many went. A host's trigger may skip some.
--- Each row goes from its DELETE straight into the table of saved rows, so memory does not follow a batch's bytes.
+-- Deletes the entities with their owned rows, and returns how many went. A host's trigger may skip some, and the
+-- caller must then undo all of this.
 CREATE OR REPLACE FUNCTION graphprune._delete_and_save(g graphprune._attached, p_keys text[], p_reason text)
 RETURNS bigint
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    c_save CONSTANT text := $sql$
-        WITH gone AS (%s RETURNING %s AS key, %s AS row)
-        INSERT INTO graphprune_private._saved_rows (graph_id, layout_id, deleted_at, key, part, reason, digests, "row")
-        SELECT $2, %L, $3, gone.key, %L, $4, %s, gone.row FROM gone
-        $sql$;
-    v_is_saved boolean := graphprune._is_saved(g, p_reason);
+    v_owned_rows bigint := graphprune._lock_owned_rows(g, p_keys);
     v_now timestamptz := clock_timestamp();
-    v_statements text[];
-    v_statement text;
+    v_delete text := graphprune._delete_entities_sql(g);
+    v_key_and_row text;
+    v_saves text[] := '{}'::text[];
+    v_save text;
     v_gone bigint;
-    r graphprune._ref;
 BEGIN
-    -- The deepest rows go first, while those that lead to them are still there.
-    FOR r IN SELECT * FROM graphprune._owned(g) ORDER BY depth DESC LOOP
-        v_statements := v_statements || CASE
-            WHEN v_is_saved THEN format(c_save,
-                graphprune._delete_owned_sql(g, r), 'locked."graphprune key"', graphprune._row_sql(r.host_table, 'u'),
-                graphprune._layout_to_save_in(g, r), 'owned', graphprune._digests_sql(g, r.host_table, 'gone.row'))
-            ELSE graphprune._delete_owned_sql(g, r)
-        END;
-    END LOOP;
-    IF cardinality(v_statements) > 1 THEN
-        PERFORM graphprune._lock_owned_parents(g, p_keys);
-    END IF;
-
-    IF v_is_saved THEN
+    IF graphprune._is_saved(g, p_reason) THEN
         -- A row that was written while our triggers were off has not erased the one saved under its key.
         PERFORM graphprune._erase(graphprune._saved_under_keys(g.id, p_keys));
-        v_statements := v_statements || format(c_save,
-            graphprune._delete_entities_sql(g), (g.key).text_sql, graphprune._row_sql(g.table_oid, 'e'),
-            graphprune._layout_to_save_in(g, NULL), 'entity', graphprune._digests_sql(g, g.table_oid, 'gone.row'));
-    ELSE
-        PERFORM graphprune._note_files(g, p_keys) WHERE g.outbox IS NOT NULL;
-        v_statements := v_statements || graphprune._delete_entities_sql(g);
+        v_key_and_row := (g.key).text_sql || ', ' || graphprune._row_sql(g.table_oid, 'e');
+        IF v_owned_rows = 0 THEN
+            v_delete := graphprune._save_sql(g, NULL, v_delete || ' RETURNING ' || v_key_and_row);
+        ELSE
+            -- Everything is saved before anything is deleted, because a host's trigger on one of these deletes may
+            -- change or delete the other rows.
+            v_saves := graphprune._save_sql(
+                g, NULL, format('SELECT %s FROM %s WHERE %s', v_key_and_row, graphprune._entities_sql(g), g.among_sql)
+            ) || ARRAY(
+                SELECT graphprune._save_sql(g, deepest.r, graphprune._read_owned_sql(g, deepest.r))
+                FROM (
+                    SELECT DISTINCT ON (r.host_table) r FROM graphprune._owned(g) r ORDER BY r.host_table, r.depth DESC
+                ) deepest
+            );
+        END IF;
+    ELSIF g.outbox IS NOT NULL THEN
+        PERFORM graphprune._note_files(g, p_keys);
+    END IF;
+
+    FOREACH v_save IN ARRAY v_saves LOOP
+        EXECUTE v_save USING p_keys, g.id, v_now, p_reason;
+    END LOOP;
+    -- Fewer rows go than were found if some have two owners, or if a trigger deleted them. But a trigger may also
+    -- have skipped one, which would then be both live and saved.
+    IF v_owned_rows > 0 AND graphprune._delete_owned_rows(g, p_keys) < v_owned_rows THEN
+        IF graphprune._lock_owned_rows(g, p_keys) > 0 THEN
+            RETURN 0;
+        END IF;
     END IF;
 
     PERFORM set_config('search_path', graphprune._host_path(g), true);
-    FOREACH v_statement IN ARRAY v_statements LOOP
-        EXECUTE v_statement USING p_keys, g.id, v_now, p_reason;
-    END LOOP;
+    EXECUTE v_delete USING p_keys, g.id, v_now, p_reason;
     GET DIAGNOSTICS v_gone = ROW_COUNT;
     RETURN v_gone;
 END
 $$;
 CALL graphprune._set_exact_text('_delete_and_save');
+
+-- A statement that saves what p_rows_sql gives: an entity's key and a row. r is the reference that owns those rows, or
+-- NULL for the entities. Its parameters are the keys, the graph's id, the time and the reason. The rows pass through
+-- no variable, so memory does not follow a batch's bytes.
+CREATE OR REPLACE FUNCTION graphprune._save_sql(g graphprune._attached, r graphprune._ref, p_rows_sql text)
+RETURNS text
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    RETURN format($sql$
+        WITH gone (key, "row") AS MATERIALIZED (%s)
+        INSERT INTO graphprune_private._saved_rows (graph_id, layout_id, deleted_at, key, part, reason, digests, "row")
+        SELECT $2, %L, $3, gone.key, %L, $4, %s, gone.row FROM gone
+        $sql$,
+        p_rows_sql, graphprune._layout_to_save_in(g, r), CASE WHEN r.mark IS NULL THEN 'entity' ELSE 'owned' END,
+        graphprune._digests_sql(g, coalesce(r.host_table, g.table_oid), 'gone.row'));
+END
+$$;

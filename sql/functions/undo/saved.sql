@@ -100,7 +100,9 @@ BEGIN
     END IF;
     DELETE FROM graphprune_private._saved_rows
     WHERE ctid = ANY (ARRAY(
-        SELECT owned.tid FROM erased, graphprune._saved_with(erased.graph_id, erased.key) owned WHERE erased.part = 'entity'
+        SELECT owned.tid
+        FROM erased, graphprune._saved_with(erased.graph_id, erased.key) owned
+        WHERE erased.part = 'entity'
     ));
 
     FOR g IN
