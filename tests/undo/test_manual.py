@@ -8,7 +8,7 @@ from tests.support import ROOT
 def test_the_examples_of_the_undo_page_give_what_it_shows(db):
     script = "".join(re.findall(r"```sql\n(.*?)```", (ROOT / "docs/undo.md").read_text(), re.S))
     examples = re.findall(r"(.*;).*\n((?:-- .*\n)*)", script)
-    assert sum(bool(shown) for _, shown in examples) == 4
+    assert sum(bool(shown) for _, shown in examples) == 6
     for statement, shown in examples:
         rows = db.rows(statement)
         if shown:

@@ -13,10 +13,12 @@ STORED = "SELECT count(*) FROM graphprune_private._saved_rows"
 
 def save(db, graph, keys, age):
     db(
-        """INSERT INTO graphprune_private._saved_rows (graph_id, key, reason, deleted_at, "row")
-        SELECT g.id, i, 'lost_use', now() - %s::interval + i * interval '1 us',
+        """INSERT INTO graphprune_private._saved_rows (graph_id, layout_id, key, part, reason, deleted_at, "row")
+        SELECT g.id, layout, i, 'entity', 'lost_use', now() - %s::interval + i * interval '1 us',
             jsonb_build_object('id', i::text, 'name', 'n' || i)
-        FROM graphprune._attached g, generate_series(%s::integer, %s::integer) i WHERE g.name = %s""",
+        FROM graphprune._attached g, graphprune._layout_to_save_in(g, NULL) layout,
+            generate_series(%s::integer, %s::integer) i
+        WHERE g.name = %s""",
         *(age, keys.start, keys.stop - 1, graph),
     )
 

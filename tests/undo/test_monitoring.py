@@ -84,6 +84,8 @@ def test_a_monitor_sees_how_much_is_saved_and_none_of_it(tags, schema, db, clust
         for query in [
             "TABLE graphprune.deleted",
             "DELETE FROM graphprune.deleted",
+            "TABLE graphprune.saved_rows",
+            "DELETE FROM graphprune.saved_rows",
             "TABLE graphprune_private._saved_rows",
             "SELECT graphprune._newest_saved('public.tag', 1)",
             "SELECT graphprune.restore('public.tag', '{65}')",
@@ -93,7 +95,9 @@ def test_a_monitor_sees_how_much_is_saved_and_none_of_it(tags, schema, db, clust
             with pytest.raises(psycopg.Error, match="permission denied"):
                 monitor(query)
         readable = monitor("""SELECT array_agg(oid::regclass::text) FROM pg_class
-            WHERE relnamespace = 'graphprune'::regnamespace AND relkind IN ('r', 'v') AND relname <> 'deleted'""")
+            WHERE relnamespace = 'graphprune'::regnamespace AND relkind IN ('r', 'v')
+              AND relname NOT IN ('deleted', 'saved_rows', 'outbox') AND has_table_privilege(oid, 'SELECT')""")
+        assert "graphprune.status" in readable
         for table in [*readable, "pg_stats"]:
             assert monitor(f"SELECT count(*) FROM {table} r WHERE r::text LIKE '%the secret%'") == 0, table
         assert (

@@ -47,8 +47,10 @@ def test_an_owned_row_rescues_its_entity_and_the_others_that_it_owned(tags, db):
     tags.doom("A")
     db("INSERT INTO label VALUES (65, 'en', 'old'), (65, 'fr', 'vieux')")
     tags.collect()
-    db("INSERT INTO label VALUES (65, 'en', 'new')")
-    assert db.rows("SELECT language, text FROM label ORDER BY 1") == [("en", "new"), ("fr", "vieux")]
+    with pytest.raises(psycopg.errors.UniqueViolation):
+        db("INSERT INTO label VALUES (65, 'en', 'new')")
+    db("INSERT INTO label VALUES (65, 'de', 'neu')")
+    assert db.rows("SELECT language, text FROM label ORDER BY 1") == [("de", "neu"), ("en", "old"), ("fr", "vieux")]
 
 
 @pytest.mark.parametrize("columns", ["name", "name, note"])

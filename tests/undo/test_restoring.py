@@ -246,11 +246,11 @@ def test_a_row_that_points_at_itself_comes_back(tags, db):
     assert db("SELECT same FROM tag") == 65
 
 
-def test_a_trigger_that_would_give_the_row_another_key_leaves_it_saved(synonyms, db):
+def test_a_trigger_that_would_give_the_row_another_key_is_undone(synonyms, db):
     db("""CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := 1; RETURN NEW; END';
         CREATE TRIGGER number BEFORE INSERT ON tag FOR EACH ROW EXECUTE FUNCTION number()""")
-    assert len(synonyms.restore("A")) == 1
-    assert (synonyms.entities(), synonyms.saved()) == ("", "A B")
+    assert synonyms.restore("A") == []
+    assert (db.rows("SELECT id, name FROM tag"), synonyms.saved()) == ([(65, "A")], "B")
 
 
 def test_a_deferred_constraint_on_an_owned_row_fails_one_entity_and_not_the_commit(tags, db):
