@@ -9,7 +9,7 @@ import pytest
 import graphprune
 from tests.graphs import attach
 from tests.hosts.support import collect, problems, values
-from tests.support import until
+from tests.support import ROOT, until
 
 MD5 = "0cc175b9c0f1b6a831c399e269772661"
 UUID = "6f1e0c1a-8d5b-4c5e-9a57-3b2f0d9e7c41"
@@ -161,6 +161,35 @@ def test_a_key_named_id_makes_suspects_only_right_after_the_noun(db):
         CREATE TABLE post_categories (id uuid, post_id uuid, category_id uuid, category_group_id uuid)
     """)
     assert follow(db, refusal(db, "categories"))[2:] == ["--uses", "post_categories.category_id"]
+
+
+def test_a_column_that_is_unique_only_among_some_rows_makes_suspects_too(assets):
+    assets("CREATE UNIQUE INDEX ON media_assets (note) WHERE id > 1; CREATE TABLE posts (note text)")
+    said = refusal(assets)
+    assert "posts.note is named like" in said and "not unique by itself" in said
+
+
+@pytest.mark.parametrize("key", ["tenant_id, id", "id, tenant_id"])
+def test_the_tenant_in_a_key_of_two_columns_makes_no_suspects(db, key):
+    db(f"""
+        CREATE TABLE doc (id integer, tenant_id integer, PRIMARY KEY ({key}));
+        CREATE TABLE page (
+            doc_id integer PRIMARY KEY, tenant_id integer,
+            FOREIGN KEY (doc_id, tenant_id) REFERENCES doc (id, tenant_id)
+        );
+        CREATE TABLE log (doc_id integer, tenant_id integer)
+    """)
+    assert follow(db, refusal(db, "doc"))[2:] == ["--ignore", "log.doc_id"]
+
+
+def test_the_refusal_that_the_manual_shows(db):
+    db("""
+        CREATE TABLE hashtags (id bigint PRIMARY KEY);
+        CREATE TABLE follows (hashtag_id bigint PRIMARY KEY REFERENCES hashtags);
+        CREATE TABLE profiles_hashtags (hashtag_id bigint PRIMARY KEY); CREATE TABLE click_log (hashtag_id bigint)
+    """)
+    (shown,) = re.findall(r"```text\n(.*?)```", (ROOT / "docs/attaching.md").read_text(), re.S)
+    assert db.cli("attach", "hashtags").stderr.startswith(shown)
 
 
 def test_a_text_key_in_json_is_a_suspect_and_then_a_use_by_path(db):

@@ -8,7 +8,7 @@ AS $$
     WITH columns AS MATERIALIZED (SELECT * FROM graphprune._searched_columns(g)),
     key_domain AS MATERIALIZED (
         SELECT t.oid, t.typarray
-        FROM graphprune._column(g.table_oid, (g.key).columns[cardinality((g.key).columns)]) a
+        FROM graphprune._column(g.table_oid, graphprune._telling_key_column(g)) a
         JOIN pg_type t ON t.oid = a.atttypid AND t.typtype = 'd'
     )
     SELECT
@@ -63,14 +63,15 @@ AS $$
     SELECT attrelid, attname, atttypid, class FROM columns JOIN classes USING (atttypid) WHERE class IS NOT NULL
 $$;
 
--- The attached table's text and uuid columns that are unique by themselves, its key included.
+-- The attached table's text and uuid columns that are unique by themselves, its key included. A partial index counts,
+-- because applications also name rows by a column that is unique only among, say, the rows that are not archived.
 CREATE OR REPLACE FUNCTION graphprune._unique_names(g graphprune._attached)
 RETURNS TABLE (column_name name, class text)
 LANGUAGE sql STABLE
 AS $$
     SELECT DISTINCT i.columns[1], class
     FROM graphprune._unique_indexes(g.table_oid) i, graphprune._class_of(g.table_oid, i.columns[1]) class
-    WHERE cardinality(i.columns) = 1 AND NOT i.is_partial AND class IN ('text', 'uuid')
+    WHERE cardinality(i.columns) = 1 AND class IN ('text', 'uuid')
 $$;
 
 -- Whether the column p_column of p_table is named like the attached table's column p_unique. A common name counts only

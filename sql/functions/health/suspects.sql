@@ -177,8 +177,7 @@ BEGIN
         SELECT DISTINCT regexp_replace(c.name, '(?<=.)s$', '') AS stem, c.target
         FROM graphprune._uses(g) r, unnest(r.columns, r.targets) c (name, target)
         WHERE r.form NOT IN ('json', 'text') AND c.name <> 'id' AND r.condition_column IS NULL
-          -- Of a key of several columns, the first ones are often a tenant's, which every table has.
-          AND (cardinality(r.columns) = 1 OR c.target = (g.key).columns[cardinality((g.key).columns)])
+          AND (cardinality(r.columns) = 1 OR c.target = graphprune._telling_key_column(g))
           -- After --uses stats.name=name, every column that ends in `name` would stop the graph.
           AND NOT (r.form <> 'foreign key' AND r.targets <> (g.key).columns AND graphprune._is_common_name(c.name))
     ) stems;
@@ -213,6 +212,14 @@ BEGIN
         graphprune._could_hold(graphprune._type_class(a.atttypid), graphprune._class_of(g.table_oid, named.target))
     END;
 END
+$$;
+
+-- The column of the key that most likely tells entities apart. Any others are often a tenant's, which every table has.
+CREATE OR REPLACE FUNCTION graphprune._telling_key_column(g graphprune._attached)
+RETURNS name
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE WHEN 'id' = ANY ((g.key).columns) THEN 'id' ELSE (g.key).columns[cardinality((g.key).columns)] END
 $$;
 
 -- Whether a column of one class of types could hold values of another.
