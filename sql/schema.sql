@@ -302,9 +302,7 @@ CREATE TABLE graphprune._queued (
     -- Why the last batch that tried it could not settle it.
     setback text,
     error text,
-    CONSTRAINT has_no_rows CHECK (false) NO INHERIT,
-    CONSTRAINT state_fits_bank CHECK ( CASE WHEN bank IS NULL THEN state = ANY ('{fresh,young}'::text[]) ELSE state =
-        ANY ('{ready,grace,retry}'::text[]) END)
+    CONSTRAINT has_no_rows CHECK (false) NO INHERIT
 ) WITH (toast_tuple_target=8160, autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=1000,
     autovacuum_vacuum_cost_delay=0, vacuum_truncate=false);
 CREATE INDEX _queued_by_bank ON graphprune._queued (graph_id, kind, state, bank, (counted_from AT TIME ZONE

@@ -36,3 +36,8 @@ $$;
 DROP TABLE graphprune_private._saved, graphprune_private._copied, graphprune._graph CASCADE;
 DROP TYPE graphprune._reference CASCADE;
 DROP FUNCTION graphprune_private._follow_old_rescues;
+
+-- PostgreSQL parses a CHECK again for every statement, and this one made a host's delete of a use 7% slower. Every
+-- writer appends to the queue, so its lock is sought in short attempts, and last of all.
+SELECT graphprune._lock_tables('{graphprune._queued}', '{graphprune._queued}', interval '30 seconds');
+ALTER TABLE graphprune._queued DROP CONSTRAINT state_fits_bank;

@@ -22,6 +22,10 @@ BEGIN
         PERFORM graphprune._start_rescan(g, 'recheck') WHERE g.collect_never_used;
     ELSE
         PERFORM graphprune._report_what_was_unwatched(g);
+        -- Files that were listed under another column can no longer be checked against the rows that may have them.
+        DELETE FROM graphprune_private._outbox
+        WHERE graph_id = g.id
+          AND g.outbox IS DISTINCT FROM (SELECT (graphprune._follow_entities(graphprune._stored_graph(g.id))).outbox);
     END IF;
     PERFORM graphprune._start_sweep(g.id, p_anew => false) WHERE g.sweep IS NOT NULL;
 
@@ -38,7 +42,6 @@ BEGIN
         EXECUTE format('SELECT graphprune_private.%I($1)', '_follow_old_rescues') USING g.id;
     END IF;
     PERFORM graphprune._store(g);
-    DELETE FROM graphprune_private._outbox WHERE graph_id = g.id AND g.outbox IS NULL;
     RETURN v_changed;
 END
 $$;
@@ -74,8 +77,9 @@ BEGIN
         CONTINUE WHEN r.state = 'gone' AND (r.form = 'foreign key' OR r.role NOT IN ('use', 'source'));
         IF r.role IN ('use', 'owned', 'nested', 'source') AND graphprune._is_readable(r) THEN
             -- Another role's table can keep a schema graph's entities. It gets no triggers, and those entities are
-            -- looked at again from time to time.
-            r.watched := r.watched OR g.asks_for_roles OR graphprune._may_alter(r.host_table);
+            -- looked at again from time to time. An unknown table gets none either, since they may break its writes.
+            r.watched := r.watched OR (g.asks_for_roles OR graphprune._may_alter(r.host_table))
+                AND NOT EXISTS (SELECT FROM graphprune._unknown_table(r.host_table, false));
         END IF;
         -- The new triggers are to spell the attached table as it is named now.
         r.entity_name := NULL;

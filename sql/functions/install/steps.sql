@@ -34,16 +34,17 @@ DECLARE
     c_earlier_relations CONSTANT oid[] := graphprune._our_relations();
 BEGIN
     PERFORM graphprune._refuse_old_snapshot();
+    -- This reads whole tables, so it comes before any cleanup takes a lock that writers wait for.
+    PERFORM graphprune._erase_stray_rows();
     PERFORM graphprune._apply_migrations(p_version, p_migration_names, p_migrations, p_cleanups => true);
     PERFORM graphprune._drop_old_routines();
-    PERFORM graphprune._tidy_up();
+    PERFORM graphprune._drop_unused_functions();
     PERFORM graphprune._settle_rights(c_earlier_relations);
 END
 $$;
 
--- Erases what belongs to no graph: functions that no trigger calls, and rows that the triggers of a
--- copied schema wrote, or that a restore brought.
-CREATE OR REPLACE FUNCTION graphprune._tidy_up()
+-- Drops the generated functions that no trigger calls.
+CREATE OR REPLACE FUNCTION graphprune._drop_unused_functions()
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -57,6 +58,16 @@ BEGIN
     LOOP
         EXECUTE format('DROP FUNCTION %s', v_function);
     END LOOP;
+END
+$$;
+
+-- Erases the rows that belong to no graph. The triggers of a copied schema write such rows, and a restore brings some.
+CREATE OR REPLACE FUNCTION graphprune._erase_stray_rows()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
     DELETE FROM graphprune._queued WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
     DELETE FROM graphprune_private._saved_rows WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
     DELETE FROM graphprune_private._outbox WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
