@@ -84,7 +84,8 @@ COMMENT ON COLUMN graphprune._ref.declared_table IS
 COMMENT ON COLUMN graphprune._ref.entity_name IS 'The attached table''s name, as this reference''s triggers spell it.';
 COMMENT ON COLUMN graphprune._ref.depth IS '1 for an owned reference, and one more than its parent for a nested one.';
 COMMENT ON COLUMN graphprune._ref.untraced IS 'It is gone from a table made anew, so it may only have another name.';
-COMMENT ON COLUMN graphprune._ref.in_family IS 'Its table is partitioned, is a partition, or takes part in inheritance.';
+COMMENT ON COLUMN graphprune._ref.in_family IS
+    'Its table is partitioned, is a partition, or takes part in inheritance.';
 COMMENT ON COLUMN graphprune._ref.match IS 'SQL: the row u is joined to the row e.';
 COMMENT ON COLUMN graphprune._ref.probe IS 'The same, written so that only the intended index can serve it.';
 
@@ -206,7 +207,8 @@ CREATE TABLE graphprune._recent_deletes (
     PRIMARY KEY (graph_id, minute)
 );
 
-COMMENT ON TABLE graphprune._recent_deletes IS 'How many entities a graph that has a daily_limit deleted in each minute.';
+COMMENT ON TABLE graphprune._recent_deletes IS
+    'How many entities a graph that has a daily_limit deleted in each minute.';
 
 CREATE TABLE graphprune_private._renames (
     graph_id uuid NOT NULL,
@@ -335,7 +337,9 @@ INSERT INTO graphprune_private._layouts
     (graph_id, depth, mark, schema_name, table_name, table_oid, lineage, saved_as, columns, attnums, all_columns)
 SELECT
     t.graph_id, t.depth, t.mark, t.schema_name, t.table_name, found.oid, g.lineage, t.saved_as, t.saved_as,
-    ARRAY(SELECT (SELECT attnum FROM pg_attribute WHERE attrelid = found.oid AND attname = c) FROM unnest(t.saved_as) c),
+    ARRAY(
+        SELECT (SELECT attnum FROM pg_attribute WHERE attrelid = found.oid AND attname = c) FROM unnest(t.saved_as) c
+    ),
     ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = found.oid AND attnum > 0 AND NOT attisdropped)
 FROM (
     SELECT g.id, 0, NULL, g.schema_name, g.table_name, g.table_oid, saved.columns
@@ -421,7 +425,8 @@ BEGIN
             SELECT e.graph_id, l.id, e.deleted_at, e.key, 'owned', e.reason, o.owned -> 'row'
             FROM graphprune_private._saved_rows e,
                 jsonb_array_elements(v_changed.owned) WITH ORDINALITY o (owned, place)
-                JOIN graphprune_private._layouts l ON (l.graph_id::text, l.mark) = (o.owned ->> 'graph', o.owned ->> 'mark')
+                JOIN graphprune_private._layouts l
+                    ON (l.graph_id::text, l.mark) = (o.owned ->> 'graph', o.owned ->> 'mark')
             WHERE e.key = v_changed.key AND e.graph_id = p_graph_id AND e.part = 'entity'
               AND o.place > v_changed.owned_rows;
             UPDATE graphprune_private._copied SET owned_rows = jsonb_array_length(v_changed.owned)

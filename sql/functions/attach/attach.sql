@@ -14,8 +14,9 @@ DECLARE
     v_changed boolean;
 BEGIN
     IF g.number IS NULL THEN
-        INSERT INTO graphprune._attached
-            (id, kind, has_pairs, deletes_forget, asks_for_roles, collect_never_used, sweep, name, schema_name, table_name)
+        INSERT INTO graphprune._attached (
+            id, kind, has_pairs, deletes_forget, asks_for_roles, collect_never_used, sweep,
+            name, schema_name, table_name)
         VALUES (
             g.id, g.kind, g.has_pairs, g.deletes_forget, g.asks_for_roles, g.collect_never_used, g.sweep,
             g.name, g.schema_name, g.table_name);
@@ -119,7 +120,8 @@ CREATE OR REPLACE FUNCTION graphprune._refuse_to_repair(g graphprune._attached)
 RETURNS void
 LANGUAGE sql STABLE
 AS $$
-    SELECT graphprune._refuse_to_attach(g, CASE WHEN g.number IS NULL THEN ARRAY['unfit', 'unknown'] ELSE ARRAY['unfit'] END)
+    SELECT graphprune._refuse_to_attach(
+        g, CASE WHEN g.number IS NULL THEN ARRAY['unfit', 'unknown'] ELSE ARRAY['unfit'] END)
 $$;
 
 CREATE OR REPLACE FUNCTION graphprune._refuse_taken_name(p_graph_id uuid, p_name text)

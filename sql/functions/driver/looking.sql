@@ -100,7 +100,9 @@ AS $$
     ) s (graph, due, waiting, failing, saved, outbox, oldest_due_seconds)
     FULL JOIN (SELECT graph, count(*) FROM graphprune.problems GROUP BY graph) p (graph, problems) USING (graph)
     LEFT JOIN (
-        SELECT (TABLE graphprune._graph_names) ->> stored.id::text, r.restored, r.rescued, graphprune._deletes_left(stored)
+        SELECT
+            (TABLE graphprune._graph_names) ->> stored.id::text, r.restored, r.rescued,
+            graphprune._deletes_left(stored)
         FROM graphprune._attached stored
         LEFT JOIN (
             SELECT graph_id, sum(restored)::bigint, sum(rescued)::bigint FROM graphprune._returns GROUP BY graph_id

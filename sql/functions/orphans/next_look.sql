@@ -42,7 +42,8 @@ AS $$
     SELECT q.reason, q.queued_at, NULL, NULL, NULL FROM graphprune._gaps q WHERE q.graph_id = g.id
     UNION ALL
     -- A sweep comes round to every entity, and counts its grace from then.
-    SELECT q.reason, CASE q.reason WHEN 'swept' THEN greatest(q.counted_from, statement_timestamp()) ELSE q.queued_at END,
+    SELECT q.reason,
+        CASE q.reason WHEN 'swept' THEN greatest(q.counted_from, statement_timestamp()) ELSE q.queued_at END,
         NULL, NULL, NULL
     FROM graphprune._rescans q
     WHERE q.graph_id = g.id AND q.rows_of = 'entities'
