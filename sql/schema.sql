@@ -514,7 +514,7 @@ CREATE INDEX _saved_entities_by_age ON graphprune_private._saved_rows (graph_id,
     'entity'::text);
 CREATE UNIQUE INDEX _saved_entities_by_key ON graphprune_private._saved_rows (key, graph_id) WHERE (part <>
     'owned'::text);
-CREATE INDEX _saved_entities_newest ON graphprune_private._saved_rows (deleted_at) WHERE (part = 'entity'::text);
+CREATE INDEX _saved_entities_newest ON graphprune_private._saved_rows (deleted_at) WHERE (part <> 'owned'::text);
 CREATE INDEX _saved_owned_by_key ON graphprune_private._saved_rows (key, graph_id) WHERE (part = 'owned'::text);
 CREATE INDEX _saved_rows_by_digest ON graphprune_private._saved_rows USING gin (digests) WITH (fastupdate=off) WHERE
     (digests IS NOT NULL);

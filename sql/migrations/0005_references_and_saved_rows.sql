@@ -394,7 +394,7 @@ JOIN graphprune_private._layouts l ON (l.graph_id::text, l.mark) = (o ->> 'graph
 CREATE UNIQUE INDEX _saved_entities_by_key ON graphprune_private._saved_rows (key, graph_id) WHERE part <> 'owned';
 CREATE INDEX _saved_owned_by_key ON graphprune_private._saved_rows (key, graph_id) WHERE part = 'owned';
 CREATE INDEX _saved_entities_by_age ON graphprune_private._saved_rows (graph_id, deleted_at) WHERE part = 'entity';
-CREATE INDEX _saved_entities_newest ON graphprune_private._saved_rows (deleted_at) WHERE part = 'entity';
+CREATE INDEX _saved_entities_newest ON graphprune_private._saved_rows (deleted_at) WHERE part <> 'owned';
 -- Without fastupdate, a writer's look-up need not read a list of pending entries.
 CREATE INDEX _saved_rows_by_digest ON graphprune_private._saved_rows USING gin (digests) WITH (fastupdate = off)
 WHERE digests IS NOT NULL;

@@ -7,6 +7,7 @@ SELECT
     s.reason,
     s.deleted_at
 FROM graphprune_private._saved_rows s
-WHERE s.part = 'entity' AND s.deleted_at > ((TABLE graphprune._window_starts) ->> s.graph_id::text)::timestamptz;
+-- Before there are statistics, the planner takes = to match few rows, and would sort them all to find the newest.
+WHERE s.part <> 'owned' AND s.deleted_at > ((TABLE graphprune._window_starts) ->> s.graph_id::text)::timestamptz;
 
 COMMENT ON VIEW graphprune.deleted IS 'The saved entities. DELETE from it to erase them for good.';
