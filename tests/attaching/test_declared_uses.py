@@ -85,3 +85,11 @@ def test_a_path_that_stops_short_is_refused_and_the_plan_shows_what_a_path_keeps
         assert "finds objects" in bare.json("attach", "tag", f"--uses=draft.body:{short}", status=1)["errors"][0]
     plan = bare.json("attach", "tag", "--uses=draft.body:$.tags[*].id", "--uses=draft.body:$.tgs[*].id")
     assert {r["path"]: r["keeps"] for r in plan["references"]} == {"$.tags[*].id": 2, "$.tgs[*].id": 0, None: None}
+
+
+def test_ignoring_a_column_and_declaring_it_in_one_command_replaces_its_paths(tags):
+    tags("""CREATE TABLE draft (body jsonb); INSERT INTO draft VALUES ('{"old": 2, "new": 3}')""")
+    attach(tags, uses=["draft.body:$.old"])
+    attach(tags, ignore=["draft.body"], uses=["draft.body:$.new"])
+    drop_post(tags)
+    assert left(tags) == "a c unused"

@@ -110,7 +110,11 @@ BEGIN
         r := CASE v_role WHEN 'source' THEN graphprune._read_source(g, v_text)
             ELSE graphprune._read_reference(g, v_text, v_role) END;
         IF EXISTS (
-            SELECT FROM unnest(v_given) other WHERE other.role <> r.role AND graphprune._displaces(g, r, other)
+            SELECT FROM unnest(v_given) other
+            WHERE other.role <> r.role AND graphprune._displaces(g, r, other)
+              -- To replace a column's paths, conditions or names, it is ignored and declared again in one command.
+              AND NOT (other.role = 'ignored'
+                AND (num_nonnulls(r.path, r.condition_column) > 0 OR r.targets <> (g.key).columns))
         ) THEN
             RAISE invalid_parameter_value USING
                 MESSAGE = format('%s was given two roles', graphprune._spell(r)),
