@@ -205,6 +205,14 @@ def test_a_saved_entity_that_a_row_came_to_name_unseen_is_rescued(db, name):
     assert (g.entities(), g.saved(), g.settle()) == ("S", "G", "S")
 
 
+def test_a_saved_entity_that_a_remade_table_names_is_rescued_by_the_install_that_repairs_it(db):
+    g = graph_of(db, "array")
+    g.bury("G S"), g("DROP TABLE tagged; CREATE TABLE tagged (item text, tag_id bigint[])"), g.use("S")
+    assert g.is_stopped() and g.entities() == ""
+    db.json("install")
+    assert (g.entities(), g.saved()) == ("S", "G")
+
+
 def test_such_an_entity_is_reported_if_it_cannot_come_back(db):
     g = partitioned(db)
     g.bury("S"), g("ALTER TABLE tag ADD CHECK (name <> 'S')"), g(UNSEEN_WRITES["a filled partition"])
@@ -230,6 +238,10 @@ USED_AND_LOST = {
     "a rewritten column": [
         "INSERT INTO tagged VALUES ('w', {G})",
         "ALTER TABLE tagged ALTER tag_id TYPE bigint USING NULL",
+    ],
+    "a replaced column": [
+        "INSERT INTO events VALUES (1, {G})",
+        "ALTER TABLE events DROP what; ALTER TABLE events ADD what bigint; CREATE INDEX ON events (what)",
     ],
     "a new key": [NEW_KEY, "INSERT INTO stars VALUES ({G})", "DELETE FROM stars"],
     "a new key, vacuumed": [NEW_KEY, "INSERT INTO stars VALUES ({G})", "DELETE FROM stars", "VACUUM stars"],

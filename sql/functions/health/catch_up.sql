@@ -50,8 +50,8 @@ END
 $$;
 
 -- Rows that no trigger saw being written may name entities that are saved. A foreign key would have refused them.
--- Under a declared use nothing does, so those entities are rescued here. Such rows can be in a use that is new, and in
--- a table whose triggers are not those that were last seen: a partition that came filled, or one that had them off.
+-- Under a declared use nothing does, so those entities are rescued here. Such rows can be in a table that has no
+-- triggers yet, or others than were last seen: a partition that came filled, or a table that had them disabled.
 CREATE OR REPLACE FUNCTION graphprune._rescue_for_unseen_rows(g graphprune._attached)
 RETURNS void
 LANGUAGE plpgsql
@@ -63,7 +63,7 @@ BEGIN
             SELECT r, t
             FROM graphprune._uses(g) r, graphprune._family(r.host_table) t
             WHERE NOT r.enforced AND (
-                ROW('use', r.mark)::graphprune._safeguard <> ALL (g.safeguards)
+                NOT graphprune._is_marked(t, graphprune._marker_of(r), g.id)
                 OR NOT ARRAY(SELECT s FROM graphprune._trigger_safeguards(g.id, t) s) <@ g.safeguards)
             OFFSET 0
         ) unseen

@@ -7,7 +7,8 @@
 --   partition    the partition was dropped, detached or truncated, none of which fires its parent's triggers
 --   trigger      the trigger was dropped, or was disabled for a while, which rewrites its row in the catalog
 --   parentless   the table was given a parent, through which a DELETE fires none of its statement triggers
---   column       a joined column was altered. With a new data file, ALTER TYPE ... USING may have changed its values
+--   column       a joined column was dropped, and another has its name
+--   definition   a joined column was altered. With a new data file, ALTER TYPE ... USING may have changed its values
 
 CREATE OR REPLACE FUNCTION graphprune._safeguards(g graphprune._attached)
 RETURNS graphprune._safeguard[]
@@ -35,7 +36,7 @@ AS $$
             FROM graphprune._keeping(g) r
             WHERE NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = r.host_table)
             UNION
-            SELECT 'column', format('%s/%s/%s', a.attrelid, a.attnum, a.xmin)
+            SELECT of_column.*
             FROM graphprune._keeping(g) r,
                 LATERAL (
                     SELECT r.host_table, unnest(r.columns)
@@ -48,7 +49,11 @@ AS $$
                     SELECT attrelid, attnum, xmin FROM pg_attribute
                     WHERE attrelid = joined.host_table AND attname = joined.name
                     OFFSET 0
-                ) a
+                ) a,
+                LATERAL (VALUES
+                    ('column', format('%s/%s', a.attrelid, a.attnum)),
+                    ('definition', format('%s/%s/%s', a.attrelid, a.attnum, a.xmin))
+                ) of_column
         ) found (kind, identity)
         WHERE identity IS NOT NULL
     )
@@ -91,9 +96,10 @@ BEGIN
             (2, 'partition', 'a partition was dropped, truncated or reloaded'),
             (3, 'trigger', 'a trigger was disabled or missing, or its table was dropped or restored'),
             (4, 'parentless', 'a table became a partition or a child, and could be written through its parent'),
-            (5, 'column', 'a column that holds keys was rewritten')
+            (5, 'column', 'a column that holds keys was replaced'),
+            (6, 'definition', 'a column that holds keys was rewritten')
         ) causes (rank, kind, cause) ON causes.kind = gone.kind
-        WHERE gone.kind <> 'column' OR NOT g.files <@ graphprune._files(g)
+        WHERE gone.kind <> 'definition' OR NOT g.files <@ graphprune._files(g)
         ORDER BY causes.rank
         LIMIT 1
     );
