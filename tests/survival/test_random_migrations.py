@@ -241,16 +241,16 @@ class Host:
         """A partitioned table takes a use's name, with the old table as its one partition."""
         if not (use := self.use(lambda use: use.known and self._may_be_replaced(use))):
             return
-        former = self.name()
+        former, parent = self.name(), replace(use, key=use.key and self.name())
         if self.both(f"""
             ALTER TABLE {use.table} RENAME TO {former};
-            CREATE TABLE {use.table} (LIKE {former} INCLUDING DEFAULTS {self._foreign_key(use)})
+            CREATE TABLE {use.table} (LIKE {former} INCLUDING DEFAULTS {self._foreign_key(parent)})
             PARTITION BY RANGE ({use.column});
             CREATE INDEX ON {use.table} ({use.column}); ALTER TABLE {use.table} OWNER TO {self.owner};
             ALTER TABLE {use.table} ATTACH PARTITION {former} DEFAULT
         """):
             self._retire(use)
-            use.plain = False
+            use.key, use.plain = parent.key, False
 
     def step_inherit(self):
         """A use gets a parent, and is emptied through it. Or its rows move to a child for a while."""
