@@ -6,6 +6,9 @@ CREATE OR REPLACE FUNCTION graphprune._delete_and_save(g graphprune._attached, p
 RETURNS bigint
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
+-- Rows on their way to being saved fill this memory before they spill. At 64 MB, saving 100 rows of 1 MB left the
+-- backend with 76 MB of its own.
+SET work_mem = '8 MB'
 AS $$
 DECLARE
     v_owned_rows bigint := graphprune._lock_owned_rows(g, p_keys);
