@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 from psycopg.sql import quote
 
+from tests.undo.hosts import add_trigger
+
 TYPES = """
     CREATE SCHEMA elsewhere;
     CREATE TYPE elsewhere.mood AS ENUM ('NULL', 'so, "so"', '');
@@ -126,6 +128,8 @@ def quickly(examples):
 
 def test_a_restore_or_a_rescue_gives_back_exactly_what_was_deleted(db):
     prepare(db)
+    # Beside a trigger of the host's, each value is also read a second time, and then compared.
+    add_trigger(db, "BEFORE INSERT ON thing", "NULL")
 
     @seed(0)
     @quickly(20)

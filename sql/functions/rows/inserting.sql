@@ -36,22 +36,42 @@ DECLARE
             p_table::regclass, string_agg(quote_ident(c.name), ', '), string_agg(c.value_sql, ', '))
         FROM graphprune._saved_columns(p_table, p_row, '$1') c
     );
+    -- Guarding a row against triggers costs two more statements, and most tables have none.
+    v_is_guarded boolean := graphprune._has_hosts_triggers(p_table);
     -- The insert may rescue another row, so whatever these held is given back afterwards.
     v_outer_depth text := current_setting('graphprune.inserting_at_depth', true);
     v_outer_insert text := current_setting('graphprune.inserting', true);
 BEGIN
     -- The depth tells our own insert from any that the host's triggers make beneath it.
-    PERFORM set_config('graphprune.inserting_at_depth', pg_trigger_depth()::text, true),
-        set_config('graphprune.inserting', jsonb_build_object('key', p_key, 'row', p_row)::text, true),
-        set_config('search_path', graphprune._host_path(g), true);
+    IF v_is_guarded THEN
+        PERFORM set_config('graphprune.inserting_at_depth', pg_trigger_depth()::text, true),
+            set_config('graphprune.inserting', jsonb_build_object('key', p_key, 'row', p_row)::text, true);
+    END IF;
+    PERFORM set_config('search_path', graphprune._host_path(g), true);
     EXECUTE v_insert INTO host_table, tid USING p_row;
     PERFORM set_config('graphprune.inserting_at_depth', coalesce(v_outer_depth, ''), true),
         set_config('graphprune.inserting', coalesce(v_outer_insert, ''), true);
 
     IF tid IS NULL THEN
         RAISE triggered_action_exception USING MESSAGE = format('a trigger on %s refused the row', p_table::regclass);
+    ELSIF v_is_guarded THEN
+        tid := graphprune._make_exact(g, host_table, tid, p_row, p_may_update => true);
     END IF;
-    tid := graphprune._make_exact(g, host_table, tid, p_row, p_may_update => true);
+END
+$$;
+
+-- Whether a table or one of its partitions has a trigger that is neither ours nor a constraint's.
+CREATE OR REPLACE FUNCTION graphprune._has_hosts_triggers(p_table oid)
+RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM graphprune._family(p_table) member,
+            LATERAL (SELECT tgfoid FROM pg_trigger WHERE tgrelid = member AND NOT tgisinternal OFFSET 0) t
+        WHERE (SELECT pronamespace FROM pg_proc WHERE oid = t.tgfoid)
+            NOT IN ('graphprune'::regnamespace, 'graphprune_private'::regnamespace)
+    );
 END
 $$;
 
