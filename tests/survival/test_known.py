@@ -223,6 +223,8 @@ def test_such_an_entity_is_reported_if_it_cannot_come_back(db):
 NEW_PARTITION = "CREATE TABLE day2 PARTITION OF events FOR VALUES IN (2); INSERT INTO events VALUES (2, {G})"
 NEW_KEY = "CREATE TABLE stars (what bigint PRIMARY KEY REFERENCES tag)"
 USED_AND_LOST = {
+    "a partition that came and went": [NEW_PARTITION, "DROP TABLE day2"],
+    "a new partition that was truncated": [NEW_PARTITION, "TRUNCATE day2"],
     "a partition that was detached for a while": [
         "INSERT INTO events VALUES (1, {G}); ALTER TABLE events DETACH PARTITION day1; DELETE FROM day1",
         "ALTER TABLE events ATTACH PARTITION day1 FOR VALUES IN (1)",
@@ -273,6 +275,13 @@ def test_a_change_that_can_have_lost_nothing_raises_nothing(db, change):
         g(statement)
     db.json("install")
     assert (g.faults(), g.settle(), g.faults()) == ([], "G", [])
+
+
+def test_a_new_partition_is_noted_once_however_often_it_is_written(db):
+    g = partitioned(db)
+    g.create("G"), g(NEW_PARTITION), g("INSERT INTO events SELECT day, {G} FROM generate_series(1, 2) day")
+    assert db("SELECT count(*) FROM graphprune._gaps") == 1
+    assert g.faults() == []
 
 
 @pytest.mark.parametrize("a_batch_ran", [False, True])

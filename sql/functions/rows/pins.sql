@@ -80,18 +80,20 @@ BEGIN
 END
 $$;
 
--- How many pins a transaction may take. By default, the server's lock table has room for 64 locks for each connection.
-CREATE OR REPLACE FUNCTION graphprune._most_pins()
-RETURNS integer
+-- The setting graphprune.pins has one such entry for each value that the transaction has pinned. Like the pins, it is
+-- undone by a rollback to a savepoint. Listing the pins would not do: 'A' and 'a' share one, and each of those
+-- entities must be waited for and looked for.
+CREATE OR REPLACE FUNCTION graphprune._pin_entry(p_graph_id text, p_columns text, p_value text)
+RETURNS text
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT 32
+    SELECT lpad(to_hex(hashtextextended(p_graph_id || p_columns || p_value COLLATE "C", 0)), 17)
 $$;
 
--- An entry of the setting graphprune.pins is a space and 16 hexadecimal digits. See _pin in triggers/interface.sql.
-CREATE OR REPLACE FUNCTION graphprune._pin_entry_length()
-RETURNS integer
+-- Whether that setting has 32 entries. By default, the server's lock table has room for 64 locks for each connection.
+CREATE OR REPLACE FUNCTION graphprune._has_most_pins(p_entries text)
+RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT 17
+    SELECT octet_length(p_entries) >= 32 * octet_length(graphprune._pin_entry('', '', ''))
 $$;

@@ -4,6 +4,9 @@
 -- No migration may make a trigger fail a write. So each body reads the host's columns inside an exception block, and
 -- hands over to interface.sql if that fails. It writes and locks outside that block, where this takes no
 -- subtransaction id.
+--
+-- Each expression that a small write runs adds about 1% to its time, and each query about 10% (see bench/writes.py).
+-- PERFORM is a query, so the usual path calls a function by assigning its result to v_ignored.
 
 -- The condition that an update leaves these columns as they were. It is also true if a new row has only NULLs there.
 CREATE OR REPLACE FUNCTION graphprune._unchanged_sql(p_table oid, p_columns name[])
@@ -12,7 +15,8 @@ LANGUAGE sql STABLE
 AS $$
     SELECT string_agg(
         -- Large values are compared as they are. Any other type may lack an =, or have one that ignores case.
-        format(CASE WHEN base = 'jsonb'::regtype OR graphprune._type_class(base) IN ('integer', 'uuid', 'integer[]', 'uuid[]')
+        format(CASE WHEN base = 'jsonb'::regtype
+                OR graphprune._type_class(base) IN ('integer', 'uuid', 'integer[]', 'uuid[]')
             THEN 'NEW.%1$I IS NOT DISTINCT FROM OLD.%1$I'
             ELSE 'NEW.%1$I::text COLLATE "C" IS NOT DISTINCT FROM OLD.%1$I::text' END, a.attname),
         ' AND ' ORDER BY a.attname)
@@ -25,11 +29,14 @@ CREATE OR REPLACE FUNCTION graphprune._same_join_sql(r graphprune._ref)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT graphprune._unchanged_sql(r.host_table, r.columns || CASE WHEN r.role <> 'source' THEN r.condition_column END)
+    SELECT graphprune._unchanged_sql(
+        r.host_table, r.columns || CASE WHEN r.role <> 'source' THEN r.condition_column END)
 $$;
 
 -- An array of the values that the row p_row is joined by and the row p_other is not, given that those rows differ.
-CREATE OR REPLACE FUNCTION graphprune._new_values_sql(g graphprune._attached, r graphprune._ref, p_row text, p_other text)
+CREATE OR REPLACE FUNCTION graphprune._new_values_sql(
+    g graphprune._attached, r graphprune._ref, p_row text, p_other text
+)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
@@ -57,6 +64,7 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     v_lost text[];
+    v_ignored text;
 BEGIN%s
     BEGIN
         %sIF %s THEN
@@ -72,7 +80,7 @@ BEGIN%s
     IF v_lost IS NULL THEN
         PERFORM graphprune._on_table_unreadable(TG_ARGV[0]::uuid, TG_RELID);
     ELSIF v_lost <> '{}' THEN
-        PERFORM %s;
+        v_ignored := %s;
     END IF;
     RETURN NULL;
 END
@@ -88,83 +96,139 @@ $body$,
                 nullif(r.targets, (g.key).columns), g.deletes_forget::text) END)
 $$;
 
--- Holds the entities that a written row names, and has those rescued that are missing.
---
--- It runs first of all the row's triggers, so that the host's own find the entity. It runs again once the row is
--- written, since those may have changed what the row names. Under an enforced foreign key, a pin holds the entity.
--- Otherwise the second run locks its row, which also tells a writer whose snapshot is too old to see a delete.
-CREATE OR REPLACE FUNCTION graphprune._hold_body(g graphprune._attached, r graphprune._ref)
+-- The statement after which a function finds the attached table under the name that it was written with.
+CREATE OR REPLACE FUNCTION graphprune._set_path_sql()
 RETURNS text
-LANGUAGE plpgsql STABLE
+LANGUAGE sql IMMUTABLE
 AS $$
-DECLARE
-    h graphprune._handle := graphprune._handle_of(g, r.targets);
-    v_type oid := (SELECT graphprune._base_type(atttypid) FROM graphprune._column(g.table_oid, r.targets[1]));
-    v_find text := format('FROM ONLY %s e WHERE %s', r.entity_name, CASE
-        WHEN graphprune._is_scanned(r) THEN format('e.%I %s ANY (v_named::%s[]%s)',
-            r.targets[1], graphprune._equality_of(g.table_oid, r.targets[1]),
-            CASE h.classes[1] WHEN 'integer' THEN 'bigint' ELSE graphprune._type_name(v_type) END,
-            (SELECT graphprune._collate(attcollation) FROM graphprune._column(g.table_oid, r.targets[1])))
+    SELECT $sql$v_ignored := set_config('search_path', format('pg_catalog, %I, pg_temp', TG_TABLE_SCHEMA), true);$sql$
+$$;
+
+-- The FROM and WHERE clauses that find the entities which a new row names. A scanned reference has them in v_named.
+CREATE OR REPLACE FUNCTION graphprune._find_named_sql(g graphprune._attached, r graphprune._ref)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT format('FROM ONLY %s e WHERE %s', r.entity_name, CASE
+        WHEN graphprune._is_scanned(r) THEN (
+            SELECT format('e.%I %s ANY (v_named::%s[]%s)',
+                a.attname, graphprune._equality_of(g.table_oid, a.attname),
+                CASE graphprune._type_class(base) WHEN 'integer' THEN 'bigint' ELSE graphprune._type_name(base) END,
+                graphprune._collate(a.attcollation))
+            FROM graphprune._column(g.table_oid, r.targets[1]) a, graphprune._base_type(a.atttypid) base)
         ELSE graphprune._names_entity_sql(g, r, ARRAY(SELECT format('NEW.%I', c) FROM unnest(r.columns) c))
-    END);
-    v_take_pin text := format($pin$
-        v_pin := graphprune._pin(TG_ARGV[0]::uuid, %s, %L, v_named[1]);
-        IF v_pin = 'already' AND TG_WHEN = 'AFTER' THEN
-            RETURN NEW;
-        END IF;$pin$,
-        graphprune._pin_sql('TG_ARGV[0]', r.targets, graphprune._parts_sql(r.host_table, 'NEW', r.columns)), r.targets);
-BEGIN
-    RETURN format($body$
+    END)
+$$;
+
+-- The call that pins the entity which a new row names, and says whether it could. It is NULL for a reference whose
+-- writers lock the row instead: only an enforced foreign key would tell one whose snapshot is too old to see a delete.
+CREATE OR REPLACE FUNCTION graphprune._pin_named_sql(g graphprune._attached, r graphprune._ref)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT format('graphprune._pin(TG_ARGV[0]::uuid, %s, %L, v_named[1])',
+        graphprune._pin_sql('TG_ARGV[0]', r.targets, graphprune._parts_sql(r.host_table, 'NEW', r.columns)), r.targets)
+    WHERE r.enforced AND graphprune._pinned_by(graphprune._handle_of(g, r.targets)) IS NOT NULL
+$$;
+
+-- Pins the entity that a row is about to name, and has those rescued that are missing. It runs first of all the row's
+-- triggers, so that the host's own find the entity.
+CREATE OR REPLACE FUNCTION graphprune._look_body(g graphprune._attached, r graphprune._ref)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT format($body$
 #variable_conflict use_variable
 DECLARE
     v_named text[];
-    v_pin text := 'none';
-    v_locks boolean := false;
-    v_found bigint := 0;
-    v_path text;
-BEGIN%1$s
+    v_found bigint;
+    v_ignored text;
+BEGIN%s
     BEGIN
-        IF %2$s THEN
+        IF %s THEN
             RETURN NEW;
         END IF;
-        v_named := %3$s;
-        IF v_named = '{}' THEN
+        v_named := %s;%s
+        %s
+        PERFORM %s;
+        GET DIAGNOSTICS v_found = ROW_COUNT;
+        IF v_found >= cardinality(v_named) THEN
             RETURN NEW;
-        END IF;%4$s
-        v_path := set_config('search_path', 'pg_catalog, ' || quote_ident(TG_TABLE_SCHEMA) || ', pg_temp', true);
-        IF TG_WHEN = 'AFTER' AND v_pin <> 'pinned' THEN
-            -- This tries the names and the rights, and locks no row.
-            PERFORM %5$s AND false FOR KEY SHARE;
-            v_locks := true;
-        ELSE
-            PERFORM %5$s;
-            GET DIAGNOSTICS v_found = ROW_COUNT;
         END IF;
     EXCEPTION
         WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
-        THEN
-        v_named := NULL;
+        THEN NULL;
     END;
-    IF v_locks THEN
-        PERFORM %5$s FOR KEY SHARE;
-        GET DIAGNOSTICS v_found = ROW_COUNT;
-    END IF;
-    IF v_named IS NULL OR v_found < cardinality(v_named) THEN
-        PERFORM graphprune._on_row_unheld(TG_ARGV[0]::uuid, TG_ARGV[1], TG_RELID, TG_WHEN = 'AFTER', NEW, OLD);
-    END IF;
+    PERFORM graphprune._on_row_unheld(TG_ARGV[0]::uuid, TG_ARGV[1], TG_RELID, false, NEW, OLD);
     RETURN NEW;
 END
 $body$,
         graphprune._guard_sql(r),
         graphprune._same_join_sql(r),
         graphprune._new_values_sql(g, r, 'NEW', 'OLD'),
-        CASE WHEN r.enforced AND graphprune._pinned_by(h) IS NOT NULL THEN v_take_pin END,
-        v_find);
-END
+        E'\n        v_ignored := ' || graphprune._pin_named_sql(g, r) || ';',
+        graphprune._set_path_sql(),
+        graphprune._find_named_sql(g, r))
 $$;
 
--- Reports the entities that a statement has inserted, and each update of a column that the graph goes by.
-CREATE OR REPLACE FUNCTION graphprune._write_body(g graphprune._attached)
+-- Holds the entities that a row names once it is written, since the host's triggers may have changed it. An entity
+-- that the first trigger pinned needs nothing more. Any other is pinned now or, failing that, its row is locked.
+CREATE OR REPLACE FUNCTION graphprune._hold_body(g graphprune._attached, r graphprune._ref)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT format($body$
+#variable_conflict use_variable
+DECLARE
+    v_named text[];
+    v_must_lock boolean;
+    v_found bigint;
+    v_ignored text;
+BEGIN%1$s
+    BEGIN
+        IF %2$s%3$s THEN
+            RETURN NULL;
+        END IF;
+        v_named := %4$s;
+        IF v_named = '{}' THEN
+            RETURN NULL;
+        END IF;
+        %5$s
+        IF %6$s THEN
+            PERFORM %7$s;
+            GET DIAGNOSTICS v_found = ROW_COUNT;
+        ELSE
+            -- This tries the names and the rights, and locks no row.
+            PERFORM %7$s AND false FOR KEY SHARE;
+            v_must_lock := true;
+        END IF;
+    EXCEPTION
+        WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
+        THEN NULL;
+    END;
+    IF v_must_lock THEN
+        PERFORM %7$s FOR KEY SHARE;
+        GET DIAGNOSTICS v_found = ROW_COUNT;
+    END IF;
+    IF v_found IS NULL OR v_found < cardinality(v_named) THEN
+        PERFORM graphprune._on_row_unheld(TG_ARGV[0]::uuid, TG_ARGV[1], TG_RELID, true, NEW, OLD);
+    END IF;
+    RETURN NULL;
+END
+$body$,
+        graphprune._guard_sql(r),
+        graphprune._same_join_sql(r),
+        CASE WHEN pin IS NOT NULL THEN format(E'\n            OR graphprune._has_pinned(TG_ARGV[0], %L, %s)',
+            r.targets, graphprune._value_sql(g, r, 'NEW')) END,
+        graphprune._new_values_sql(g, r, 'NEW', 'OLD'),
+        graphprune._set_path_sql(),
+        coalesce(pin, 'false'),
+        graphprune._find_named_sql(g, r))
+    FROM graphprune._pin_named_sql(g, r) pin
+$$;
+
+-- Reports the entities that a statement has inserted, with their declared names and their files.
+CREATE OR REPLACE FUNCTION graphprune._insert_body(g graphprune._attached)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
@@ -176,32 +240,47 @@ DECLARE
     v_files text[];
 BEGIN
     BEGIN
-        IF TG_OP = 'INSERT' THEN
-            SELECT array_agg(%s), %s, %s INTO v_keys, v_names, v_files FROM new_rows e;
-        ELSIF %s THEN
-            RETURN NULL;
-        END IF;
+        v_keys := ARRAY(SELECT %s FROM new_rows e);%s%s
     EXCEPTION WHEN OTHERS THEN
-        IF TG_OP = 'INSERT' THEN
-            PERFORM graphprune._on_births_unreadable(TG_ARGV[0]::uuid, TG_RELID);
-        END IF;
+        PERFORM graphprune._on_births_unreadable(TG_ARGV[0]::uuid, TG_RELID);
     END;
-    IF TG_OP = 'UPDATE' THEN
-        PERFORM graphprune._on_entity_updated(TG_ARGV[0]::uuid, TG_RELID, OLD, NEW);
-    ELSIF v_keys IS NOT NULL THEN
+    IF cardinality(v_keys) = 1 AND v_names IS NULL AND v_files IS NULL
+        AND graphprune._on_usual_birth(TG_ARGV[0]::uuid, TG_RELID, v_keys[1])
+    THEN
+        RETURN NULL;
+    ELSIF v_keys <> '{}' THEN
         PERFORM graphprune._on_entities_born(TG_ARGV[0]::uuid, TG_RELID, v_keys, v_names, v_files);
     END IF;
     RETURN NULL;
 END
 $body$,
         (g.key).text_sql,
-        coalesce((
-            SELECT 'jsonb_build_object(' || string_agg(format('%L, jsonb_agg(%s)', h.columns[1], h.text_sql), ', ') || ')'
-            FROM unnest(g.handles) h
-            WHERE h.columns IN (SELECT r.targets FROM graphprune._holders(g) r WHERE r.form <> 'foreign key')
-        ), 'NULL::jsonb'),
-        CASE WHEN g.outbox IS NULL THEN 'NULL::text[]'
-            ELSE format('array_agg(%s)', graphprune._text_sql(g.table_oid, 'e', ARRAY[g.outbox])) END,
+        (SELECT E'\n        v_names := (SELECT jsonb_build_object('
+            || string_agg(format('%L, jsonb_agg(%s)', h.columns[1], h.text_sql), ', ') || ') FROM new_rows e);'
+         FROM unnest(g.handles) h
+         WHERE h.columns IN (SELECT r.targets FROM graphprune._holders(g) r WHERE r.form <> 'foreign key')),
+        CASE WHEN g.outbox IS NOT NULL THEN format(E'\n        v_files := ARRAY(SELECT %s FROM new_rows e);',
+            graphprune._text_sql(g.table_oid, 'e', ARRAY[g.outbox])) END)
+$$;
+
+-- Reports each update of a column of the entities that the graph goes by.
+CREATE OR REPLACE FUNCTION graphprune._update_body(g graphprune._attached)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT format($body$
+#variable_conflict use_variable
+BEGIN
+    BEGIN
+        IF %s THEN
+            RETURN NULL;
+        END IF;
+    EXCEPTION WHEN OTHERS THEN NULL;
+    END;
+    PERFORM graphprune._on_entity_updated(TG_ARGV[0]::uuid, TG_RELID, OLD, NEW);
+    RETURN NULL;
+END
+$body$,
         graphprune._unchanged_sql(g.table_oid, (g.key).columns || g.outbox || ARRAY(
             SELECT unnest(r.targets) FROM graphprune._holders(g) r WHERE r.watched
             UNION ALL
@@ -244,7 +323,8 @@ $$;
 -- triggers, when the row is as it will be written.
 --
 -- It calls the table what the hold triggers call it, which after a rename is its old name until the next install.
--- So a rename leaves this trigger sound, and only slower.
+-- So a rename leaves this trigger sound, and only slower. Columns win over variables, because the condition of a
+-- partial index names its columns alone.
 CREATE OR REPLACE FUNCTION graphprune._meet_body(g graphprune._attached)
 RETURNS text
 LANGUAGE plpgsql STABLE
@@ -262,32 +342,37 @@ BEGIN
         RETURN NULL;
     END IF;
     RETURN format($body$
-#variable_conflict use_variable
+#variable_conflict use_column
 DECLARE
     v_keys text[];
-    v_path text;
+    v_ignored text;
 BEGIN
     BEGIN
-        IF TG_TABLE_NAME = %L THEN
-            v_path := set_config('search_path', 'pg_catalog, ' || quote_ident(TG_TABLE_SCHEMA) || ', pg_temp', true);
+        IF TG_TABLE_NAME = %1$L THEN
+            %2$s
+            -- Most rows meet nothing, and asking only that is cheaper.
+            PERFORM FROM (
+                %3$s
+            ) met;
+            IF NOT FOUND THEN
+                RETURN NEW;
+            END IF;
             v_keys := ARRAY(
-                %s
+                %3$s
             );
         END IF;
     EXCEPTION
         WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
         THEN NULL;
     END;
-    IF v_keys = '{}' THEN
-        RETURN NEW;
-    ELSIF v_keys IS NULL THEN
+    IF v_keys IS NULL THEN
         PERFORM graphprune._on_row_unmet(TG_ARGV[0]::uuid, TG_RELID, NEW);
     ELSE
-        PERFORM graphprune._on_entities_met(TG_ARGV[0]::uuid, TG_RELID, v_keys, %L);
+        PERFORM graphprune._on_entities_met(TG_ARGV[0]::uuid, TG_RELID, v_keys, %4$L);
     END IF;
     RETURN NEW;
 END
-$body$, v_table, v_query, graphprune._pinned_by(g.key));
+$body$, v_table, graphprune._set_path_sql(), v_query, graphprune._pinned_by(g.key));
 END
 $$;
 

@@ -33,15 +33,10 @@ $$;
 -- Pins the entity that has p_value in the columns p_pinned_by. If this returns false, its row must be locked instead.
 CREATE OR REPLACE FUNCTION graphprune._try_to_pin(p_graph_id uuid, p_pinned_by name[], p_value text)
 RETURNS boolean
-LANGUAGE plpgsql
+LANGUAGE sql
 AS $$
-BEGIN
-    IF p_pinned_by IS NULL THEN
-        RETURN false;
-    END IF;
-    RETURN 'too many' <> graphprune._pin(
-        p_graph_id, graphprune._pin_of(p_graph_id, p_pinned_by, p_value), p_pinned_by, p_value);
-END
+    SELECT graphprune._pin(
+        p_graph_id, graphprune._pin_of(p_graph_id, p_pinned_by, p_value), p_pinned_by, p_value) IS TRUE
 $$;
 
 -- The places of the entities that are saved under these names. p_names has an array of values for each column.

@@ -27,12 +27,18 @@ $$;
 -- anyone could put it on a table of their own, and it asks this before it reads a row.
 CREATE OR REPLACE FUNCTION graphprune._is_genuine(p_graph_id uuid, p_table oid, p_trigger name)
 RETURNS boolean
-LANGUAGE plpgsql STABLE
+LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_is_ours boolean := graphprune._is_graphs_table(p_graph_id, p_table);
+    v_is_ours boolean;
 BEGIN
-    IF v_is_ours IS NULL AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = p_table AND tgname = p_trigger) THEN
+    IF EXISTS (SELECT FROM graphprune._attached WHERE id = p_graph_id AND p_table = ANY (tables)) THEN
+        RETURN true;
+    END IF;
+    v_is_ours := graphprune._is_graphs_table(p_graph_id, p_table);
+    IF v_is_ours THEN
+        PERFORM graphprune._note_new_partition(p_graph_id, p_table);
+    ELSIF v_is_ours IS NULL AND NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (p_table, p_trigger)) THEN
         RAISE serialization_failure USING
             MESSAGE = format('could not serialize access: %s was attached after this snapshot', p_table::regclass);
     END IF;
@@ -47,9 +53,12 @@ CREATE OR REPLACE FUNCTION graphprune._on_uses_lost(
 RETURNS void
 LANGUAGE plpgsql
 AS $$
+DECLARE
+    v_ignored text;
 BEGIN
     IF graphprune._is_graphs_table(p_graph_id, p_table) IS NOT FALSE THEN
-        PERFORM graphprune._queue_changes(p_graph_id, graphprune._reason_for_a_loss(p_deletes_forget), p_values, p_targets);
+        v_ignored := graphprune._queue_changes(
+            p_graph_id, graphprune._reason_for_a_loss(p_deletes_forget), p_values, p_targets);
     END IF;
 END
 $$;
@@ -97,34 +106,33 @@ EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR featur
 END
 $$;
 
--- Takes the pin of the entity that has p_value in the columns p_targets, for the rest of the transaction.
--- rows/pins.sql explains pins. It returns:
---
---   pinned     the entity cannot be deleted from now on
---   already    this transaction had pinned that value, and has looked for its entity
---   too many   nothing was taken, so the writer must lock the row
---
--- The setting graphprune.pins lists the values that were pinned. Like the pins, it is undone by a rollback to a
--- savepoint. Listing the pins would not do, since 'A' and 'a' share one, and each entity must be looked for.
+-- Whether this transaction has pinned the entity that has p_value in the columns p_targets, and so has looked for it.
+CREATE OR REPLACE FUNCTION graphprune._has_pinned(p_graph_id text, p_targets text, p_value text)
+RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT strpos(current_setting('graphprune.pins', true), graphprune._pin_entry(p_graph_id, p_targets, p_value)) > 0
+$$;
+
+-- Takes the pin of that entity for the rest of the transaction (see rows/pins.sql). The caller must then look for the
+-- entity. If this returns false, the transaction has too many pins, and must lock the row.
 CREATE OR REPLACE FUNCTION graphprune._pin(p_graph_id uuid, p_pin bigint, p_targets name[], p_value text)
-RETURNS text
-LANGUAGE plpgsql
+RETURNS boolean
+LANGUAGE plpgsql STRICT
 AS $$
 DECLARE
-    v_entry text := lpad(to_hex(hashtextextended(p_value COLLATE "C", p_pin)), graphprune._pin_entry_length());
-    v_pins text := coalesce(current_setting('graphprune.pins', true), '');
+    v_entry text := graphprune._pin_entry(p_graph_id::text, p_targets::text, p_value);
+    v_entries text := current_setting('graphprune.pins', true);
 BEGIN
-    IF strpos(v_pins, v_entry) > 0 THEN
-        RETURN 'already';
-    ELSIF octet_length(v_pins) >= graphprune._most_pins() * graphprune._pin_entry_length() THEN
-        RETURN 'too many';
+    IF strpos(v_entries, v_entry) > 0 OR graphprune._has_most_pins(v_entries) THEN
+        RETURN strpos(v_entries, v_entry) > 0;
     END IF;
-    -- An assignment is evaluated directly, where PERFORM would start the executor.
-    v_pins := pg_advisory_xact_lock_shared(p_pin)::text || set_config('graphprune.pins', v_pins || v_entry, true);
+    v_entries := pg_advisory_xact_lock_shared(p_pin)::text
+        || set_config('graphprune.pins', concat(v_entries, v_entry), true);
     IF graphprune._is_taken(graphprune._announcement_lock(p_graph_id)) THEN
         PERFORM graphprune._wait_for_entity(p_graph_id, p_targets, p_value);
     END IF;
-    RETURN 'pinned';
+    RETURN true;
 END
 $$;
 
@@ -275,16 +283,39 @@ BEGIN
 END
 $$;
 
+-- Does the same for the usual insert, of one row that replaces nothing, and says whether this was such an insert.
+-- Having one statement for it takes an eighth off the insert's time.
+CREATE OR REPLACE FUNCTION graphprune._on_usual_birth(p_graph_id uuid, p_table oid, p_key text)
+RETURNS boolean
+LANGUAGE plpgsql
+-- A plan that was cached while nothing was saved must not scan the saved rows later.
+SET enable_seqscan = off
+AS $$
+BEGIN
+    INSERT INTO graphprune._changed_entities (graph_id, state, reason, keys)
+    SELECT id, graphprune._first_state('never_used', NULL), 'never_used', ARRAY[p_key]
+    FROM graphprune._attached
+    WHERE id = p_graph_id AND p_table = ANY (tables) AND NOT EXISTS (
+        SELECT FROM graphprune_private._saved_rows s
+        WHERE s.key = p_key COLLATE "C" AND s.graph_id = p_graph_id AND s.part <> 'owned');
+    RETURN FOUND;
+END
+$$;
+
 -- The entities' trigger could not read the rows that were inserted. Only a graph that collects new rows misses them.
 CREATE OR REPLACE FUNCTION graphprune._on_births_unreadable(p_graph_id uuid, p_table oid)
 RETURNS void
 LANGUAGE sql
 AS $$
-    SELECT graphprune._on_table_unreadable(id, p_table) FROM graphprune._attached WHERE id = p_graph_id AND collect_never_used
+    SELECT graphprune._on_table_unreadable(id, p_table)
+    FROM graphprune._attached
+    WHERE id = p_graph_id AND collect_never_used
 $$;
 
 -- An update may have changed an entity's key, a name by which references know it, its file or its sources.
-CREATE OR REPLACE FUNCTION graphprune._on_entity_updated(p_graph_id uuid, p_table oid, p_old anyelement, p_new anyelement)
+CREATE OR REPLACE FUNCTION graphprune._on_entity_updated(
+    p_graph_id uuid, p_table oid, p_old anyelement, p_new anyelement
+)
 RETURNS void
 LANGUAGE plpgsql
 AS $$

@@ -109,7 +109,7 @@ BEGIN
 
     IF TG_OP = 'UPDATE' AND v_path IS NULL THEN
         PERFORM graphprune._on_table_unreadable(TG_ARGV[0]::uuid, TG_RELID);
-    ELSIF TG_OP = 'UPDATE' THEN
+    ELSIF TG_OP = 'UPDATE' AND graphprune._is_graphs_table(TG_ARGV[0]::uuid, TG_RELID) IS NOT FALSE THEN
         PERFORM graphprune._queue_new_pairs(TG_ARGV[0]::uuid, ARRAY[v_first], ARRAY[v_second]);
     END IF;
     RETURN NEW;
@@ -133,7 +133,7 @@ BEGIN
         PERFORM graphprune._on_table_unreadable(TG_ARGV[0]::uuid, TG_RELID);
         RETURN NULL;
     END;
-    IF v_firsts IS NOT NULL THEN
+    IF v_firsts IS NOT NULL AND graphprune._is_graphs_table(TG_ARGV[0]::uuid, TG_RELID) IS NOT FALSE THEN
         PERFORM graphprune._queue_new_pairs(TG_ARGV[0]::uuid, v_firsts, v_seconds);
     END IF;
     RETURN NULL;
@@ -157,10 +157,11 @@ BEGIN
             SELECT DISTINCT o.bank_id, o.from_unit_id FROM old_rows o WHERE o.link_type IN ('temporal', 'semantic')
         ) lost;
     EXCEPTION WHEN OTHERS THEN
-        PERFORM graphprune._start_relinking(TG_ARGV[0]::uuid);
+        PERFORM graphprune._start_relinking(TG_ARGV[0]::uuid)
+        WHERE graphprune._is_graphs_table(TG_ARGV[0]::uuid, TG_RELID) IS NOT FALSE;
         RETURN NULL;
     END;
-    IF v_units IS NOT NULL THEN
+    IF v_units IS NOT NULL AND graphprune._is_graphs_table(TG_ARGV[0]::uuid, TG_RELID) IS NOT FALSE THEN
         PERFORM graphprune._queue_thinned(TG_ARGV[0]::uuid, bank, array_agg(unit))
         FROM unnest(v_banks, v_units) lost (bank, unit)
         GROUP BY bank;

@@ -27,8 +27,9 @@ RETURNS TABLE (job text, name text, event text, clauses text, routine text, body
 LANGUAGE sql STABLE
 AS $$
     VALUES
-        ('capture', 'graphprune_insert', 'AFTER INSERT', 'REFERENCING NEW TABLE new_rows', 'write', graphprune._write_body(g)),
-        ('capture', 'graphprune_update', 'AFTER UPDATE', 'FOR EACH ROW', 'write', graphprune._write_body(g)),
+        ('capture', 'graphprune_insert', 'AFTER INSERT', 'REFERENCING NEW TABLE new_rows',
+            'insert', graphprune._insert_body(g)),
+        ('capture', 'graphprune_update', 'AFTER UPDATE', 'FOR EACH ROW', 'update', graphprune._update_body(g)),
         -- No other table has a trigger of this name, so it marks the attached one.
         ('capture', 'graphprune_entities', 'AFTER TRUNCATE', '', '_on_attached_table_truncated', NULL)
     UNION ALL
@@ -48,10 +49,11 @@ DECLARE
     v_body text;
 BEGIN
     IF r.role IN ('use', 'posting', 'owned') THEN
-        v_body := graphprune._hold_body(g, r);
         RETURN QUERY VALUES
-            ('hold', format('! graphprune_%s_hold', r.mark), 'BEFORE INSERT OR UPDATE', 'FOR EACH ROW', 'hold', v_body),
-            ('hold', format('Graphprune_%s_hold', r.mark), 'AFTER INSERT OR UPDATE', 'FOR EACH ROW', 'hold', v_body);
+            ('hold', format('! graphprune_%s_hold', r.mark), 'BEFORE INSERT OR UPDATE', 'FOR EACH ROW',
+                'look', graphprune._look_body(g, r)),
+            ('hold', format('Graphprune_%s_hold', r.mark), 'AFTER INSERT OR UPDATE', 'FOR EACH ROW',
+                'hold', graphprune._hold_body(g, r));
     END IF;
 
     IF r.role IN ('owned', 'nested') THEN
@@ -130,7 +132,7 @@ AS $$
         CASE WHEN p_routine <> 'exact' THEN 'SECURITY DEFINER' END,
         'SET search_path = pg_catalog, pg_temp',
         -- A host's policy could raise any error. With this it raises one that the body catches.
-        CASE WHEN p_routine IN ('hold', 'meet') THEN 'SET row_security = off' END,
+        CASE WHEN p_routine IN ('look', 'hold', 'meet') THEN 'SET row_security = off' END,
         -- The planner expects a thousand items from each path, and would compile the query at every write.
         CASE WHEN r.form = 'json' THEN 'SET jit = off' END,
         -- Values are queued as text, which another connection must read alike.
@@ -193,7 +195,8 @@ LANGUAGE plpgsql
 AS $$
 BEGIN
     IF to_regproc(p_routine) IS NULL THEN
-        EXECUTE format('CREATE FUNCTION %1$s() RETURNS trigger LANGUAGE plpgsql %2$s AS %3$L; ALTER FUNCTION %1$s OWNER TO %4$s',
+        EXECUTE format(
+            'CREATE FUNCTION %1$s() RETURNS trigger LANGUAGE plpgsql %2$s AS %3$L; ALTER FUNCTION %1$s OWNER TO %4$s',
             p_routine, p_settings, p_body, graphprune._owner());
         -- PUBLIC has a right on a new function, and so have the roles that default privileges name.
         EXECUTE format('REVOKE ALL ON FUNCTION %s FROM %s', p_routine, concat_ws(', ', 'PUBLIC', (
