@@ -220,12 +220,17 @@ def test_loaddata_may_name_collected_rows(site, tmp_path, left_out):
     assert (dumpdata(), saved(site)) == (rows, 0)
 
 
-def migrate(*operations):
-    """Applies a later migration of the app blog, and returns a look-up of its models."""
+def apply(state, *operations):
+    """Applies a later migration of the app blog in one transaction, and returns the state of the models after it."""
     migration = migrations.Migration("0002_later", "blog")
     migration.operations = operations
     with connection.schema_editor() as editor:
-        return migration.apply(MigrationLoader(connection).project_state(), editor).apps.get_model
+        return migration.apply(state, editor)
+
+
+def migrate(*operations):
+    """The same for the first such migration. Returns a look-up of its models."""
+    return apply(MigrationLoader(connection).project_state(), *operations).apps.get_model
 
 
 def retag_in_a_migration(apps, _):
@@ -286,6 +291,65 @@ def test_a_later_migration_fails_no_write_and_keeps_the_backlog_and_what_is_save
         site.json("rescan")
         collect(site)
     assert (labels.count(), problems(site)) == (2, [])
+
+
+def choose_main_labels(apps, _):
+    """It gives one post a label that is saved, and the others one that is in use."""
+    posts = apps.get_model("blog.Post").objects
+    live = apps.get_model("blog.Label").objects.get(name="live").id
+    posts.update(main_id=live)
+    posts.filter(id=posts.earliest("id").id).update(main_id=live - 1)
+
+
+def main_label(**options):
+    return models.ForeignKey("blog.Label", models.CASCADE, related_name="+", **options)
+
+
+def test_one_migration_fills_a_foreign_key_and_makes_it_required(site):
+    post("saved").delete(), collect(site), post("live"), post("live")
+    add = migrations.AddField("Post", "main", main_label(null=True))
+    state = apply(MigrationLoader(connection).project_state(), add)
+    site.json("install")
+
+    apply(state, migrations.RunPython(choose_main_labels), migrations.AlterField("Post", "main", main_label()))
+    collect(site)
+    assert values(site, "blog_post JOIN blog_label ON blog_label.id = main_id") == {"saved", "live"}
+
+
+def test_migrations_that_add_rename_and_remove_fields_and_models_apply_to_tables_that_hold_data(site):
+    def write(model, field, name):
+        def run(apps, _):
+            labels = getattr(apps.get_model("blog.Post").objects.get(), field)
+            labels.create(**{name: f"kept {model} {field} {name}"})
+            labels.remove(labels.create(**{name: f"lost {model} {field} {name}"}))
+
+        return migrations.RunPython(run)
+
+    key = ("id", models.AutoField(primary_key=True))
+    steps = [
+        [migrations.CreateModel("Photo", [key, ("label", main_label())])],
+        [migrations.AddField("Post", "main", main_label(default=1), preserve_default=False)],
+        [migrations.AddField("Label", "colour", models.TextField(default="grey")), write("Label", "labels", "name")],
+        [migrations.RenameField("Label", "name", "title"), write("Label", "labels", "title")],
+        [migrations.RenameField("Post", "main", "first"), migrations.RemoveField("Label", "colour")],
+        [migrations.RemoveField("Post", "first"), migrations.DeleteModel("Photo")],
+        [migrations.RenameModel("Label", "Topic"), write("Topic", "labels", "title")],
+        [migrations.RenameField("Post", "labels", "topics"), write("Topic", "topics", "title")],
+    ]
+    post("live")
+    state = MigrationLoader(connection).project_state()
+    for step in steps:
+        for operation in step:
+            state = apply(state, operation)
+        site("SELECT graphprune.attach(name) FROM graphprune.graphs WHERE name LIKE 'public.blog%'")
+    # RenameModel renamed a using column, and a use was deleted before its trigger was repaired.
+    collect(site)
+    assert any("last use unseen" in problem for problem in problems(site))
+    site("SELECT graphprune.rescan('public.blog_topic')"), collect(site)
+    assert sorted(title[:4] for title in values(site, "blog_topic", "title")) == ["kept"] * 4 + ["live"]
+
+    apply(state, migrations.RemoveField("Post", "topics"), migrations.DeleteModel("Topic"))
+    assert site("SELECT to_regclass('blog_topic')") is None
 
 
 def test_a_tagged_model_that_is_added_later_keeps_its_tags_at_once(site):

@@ -3,42 +3,59 @@
 import pytest
 
 from tests import steps
-from tests.graphs import BOTH_KINDS, EVERY_KIND, PLAIN_USES, USES, graph_of
+from tests.graphs import BOTH_KINDS, EVERY_KIND, JOINS, PLAIN_USES, SOURCES, UNRESCUED, USES, graph_of
 
 
-def use_committed_between_look_and_lock(graph, background):
+def use_committed_between_look_and_lock(graph, background, using):
     graph.doom("E")
     finish = steps.between_look_and_lock(graph.db, background, graph.batch)
-    graph.db(graph.using("E"))
+    graph.db(using("E"))
     finish()
 
 
-def use_open_until_the_delete(graph, background):
+def use_open_until_the_delete(graph, background, using):
     graph.doom("E")
     db, writer = graph.db, graph.db.session()
     release = db.close_gate(graph.table)
-    writer("BEGIN;" + graph.using("E"))
+    writer("BEGIN;" + using("E"))
     finish = steps.start_and_stall(db, background, graph.batch, release)
     committing = steps.start_writing(db, background, writer, "COMMIT")
     finish(), committing.result()
 
 
-def use_written_after_the_lock(graph, background):
+def use_written_after_the_lock(graph, background, using):
     graph.doom("E")
     finish = steps.before_the_delete(graph.db, background, graph.batch, graph.table)
-    writing = steps.start_writing(graph.db, background, graph.db.session(), graph.using("E"))
+    writing = steps.start_writing(graph.db, background, graph.db.session(), using("E"))
     assert finish() == 1
     writing.result()
 
 
-@pytest.mark.parametrize("kind", EVERY_KIND)
+@pytest.mark.parametrize("kind", EVERY_KIND + JOINS)
 @pytest.mark.parametrize(
     "race", [use_committed_between_look_and_lock, use_open_until_the_delete, use_written_after_the_lock]
 )
 def test_no_use_loses_its_entity(db, background, race, kind):
     graph = graph_of(db, kind)
-    race(graph, background)
+    race(graph, background, graph.using)
     assert (graph.collect("2 hours"), graph.used(), graph.saved()) == ("E", "E", "")
+
+
+@pytest.mark.parametrize("kind", UNRESCUED)
+@pytest.mark.parametrize(
+    "race", [use_committed_between_look_and_lock, use_open_until_the_delete, use_written_after_the_lock]
+)
+def test_where_nothing_is_rescued_a_writer_that_upserts_its_entity_keeps_it(db, background, race, kind):
+    graph = graph_of(db, kind)
+    race(graph, background, graph.reusing)
+    assert (graph.settle(), graph.used()) == ("E", "E")
+
+
+@pytest.mark.parametrize("kind", UNRESCUED)
+def test_where_nothing_is_rescued_a_plain_use_that_commits_before_the_lock_keeps_its_entity(db, background, kind):
+    graph = graph_of(db, kind)
+    use_committed_between_look_and_lock(graph, background, graph.using)
+    assert (graph.settle(), graph.used(), graph.saved()) == ("E", "E", "")
 
 
 @pytest.mark.parametrize("kind", ["schema", *PLAIN_USES])
@@ -53,11 +70,11 @@ def test_no_use_loses_its_entity(db, background, race, kind):
 def test_each_race_is_lost_once_its_lock_or_second_look_is_taken_out(db, background, race, take_out, kind):
     graph = graph_of(db, kind)
     take_out(db)
-    race(graph, background)
+    race(graph, background, graph.using)
     assert graph.entities() == ""
 
 
-@pytest.mark.parametrize("kind", ["schema", *PLAIN_USES])
+@pytest.mark.parametrize("kind", ["schema", *PLAIN_USES, *JOINS])
 def test_an_orphan_goes_if_its_writer_rolls_back(db, kind):
     graph, writer = graph_of(db, kind), db.session()
     graph.doom("E")
@@ -76,7 +93,7 @@ def test_an_entity_in_use_is_never_locked(db, kind):
     assert db(f"SELECT {graph.label} FROM {graph.table} FOR UPDATE SKIP LOCKED") == "E"
 
 
-@pytest.mark.parametrize("kind", EVERY_KIND)
+@pytest.mark.parametrize("kind", EVERY_KIND + JOINS)
 def test_a_write_holds_its_entity_no_sooner_and_no_harder_than_its_key_would(db, kind):
     graph, writer = graph_of(db, kind), db.session()
     db(graph.adding("E") + graph.adding("other"))
@@ -90,7 +107,7 @@ def test_a_write_holds_its_entity_no_sooner_and_no_harder_than_its_key_would(db,
     assert (free("UPDATE"), free("NO KEY UPDATE")) == ({"other"}, {"E", "other"})
 
 
-@pytest.mark.parametrize("kind", USES)
+@pytest.mark.parametrize("kind", USES + JOINS)
 def test_an_update_that_keeps_its_entity_and_a_delete_hold_nothing(db, kind):
     graph = graph_of(db, kind)
     db(graph.adding("E") + graph.using("E") + graph.using("E", "x"))
@@ -109,7 +126,7 @@ def test_two_writers_that_tag_and_then_lock_the_tag_do_not_deadlock_under_a_defe
     assert graph.used() == "E E"
 
 
-@pytest.mark.parametrize("kind", USES)
+@pytest.mark.parametrize("kind", USES + JOINS + SOURCES)
 @pytest.mark.parametrize("sorted_meanwhile", [False, True])
 def test_a_loss_that_commits_between_look_and_lock_restarts_the_grace(db, background, kind, sorted_meanwhile):
     graph = graph_of(db, kind)
