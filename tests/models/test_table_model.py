@@ -15,7 +15,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from tests.graphs import USES, graph_of
+from tests.graphs import JOINS, UNRESCUED, USES, graph_of
 
 WINDOW = 7 * 24 * 60
 entity = st.sampled_from("ABCD")
@@ -57,6 +57,7 @@ class History(RuleBasedStateMachine):
         self.graph.set(collect_never_used=never_used)
         self.change_grace(60)
         self.db("DELETE FROM tagged; DELETE FROM tag; DELETE FROM graphprune_private._saved_rows; SELECT t.forget()")
+        self.db("SELECT graphprune._start_sweep(id, p_anew => true) FROM graphprune._attached WHERE sweep IS NOT NULL")
         for name in "ABCD":
             self.insert(0, "nothing", name=name)
         for name in sorted(used):
@@ -81,20 +82,32 @@ class History(RuleBasedStateMachine):
             self.becomes_new(name, self.saved[name][0])
         self.uses[item] = name
 
-    def item(self, n):
-        return sorted(self.uses)[n % len(self.uses)]
+    def can_name(self, name):
+        """Whether a use of it may be written. Where nothing is rescued, the host first writes a missing entity anew."""
+        if not self.graph.use_kind.rescues:
+            self.create(name)
+        return name in self.notes or self.is_saved(name)
 
-    @rule_then_wait(name=entity)
-    def insert(self, name):
+    def create(self, name):
         if name not in self.notes:
             self.db(self.graph.adding(name))
             self.graph.note(name, note := f"note {next(self.serial)}")
             self.becomes_new(name, note)
 
+    def can_restore(self, name):
+        return self.is_saved(name) and name not in self.notes
+
+    def item(self, n):
+        return sorted(self.uses)[n % len(self.uses)]
+
+    @rule_then_wait(name=entity)
+    def insert(self, name):
+        self.create(name)
+
     @rule_then_wait(name=entity, end=st.sampled_from(["COMMIT", "COMMIT", "ROLLBACK"]))
     def use(self, name, end):
         item = f"i{next(self.serial)}"
-        if name in self.notes or self.is_saved(name):
+        if self.can_name(name):
             self.db("BEGIN;" + self.graph.using(name, item) + end)
             if end == "COMMIT":
                 self.gains_a_use(item, name)
@@ -104,7 +117,7 @@ class History(RuleBasedStateMachine):
 
     @rule_then_wait(name=entity)
     def use_for_a_moment(self, name):
-        if name in self.notes or self.is_saved(name):
+        if self.can_name(name):
             self.db(self.graph.using(name) + self.graph.dropping(name))
             self.gains_a_use("w", name), self.loses_a_use(self.uses.pop("w"))
 
@@ -117,7 +130,7 @@ class History(RuleBasedStateMachine):
     @precondition(lambda self: self.uses)
     @rule_then_wait(n=pick, name=entity)
     def move_a_use(self, n, name):
-        if name in self.notes or self.is_saved(name):
+        if self.can_name(name):
             item = self.item(n)
             self.db(f"UPDATE tagged SET tag_id = {self.graph.value(name)} WHERE item = %s", item)
             if self.uses[item] != name:
@@ -125,9 +138,9 @@ class History(RuleBasedStateMachine):
 
     @rule_then_wait(name=entity)
     def restore(self, name):
-        assert (self.graph.restore(name) == []) == self.is_saved(name)
-        if self.is_saved(name):
-            self.becomes_new(name, self.saved[name][0])
+        assert (self.graph.restore(name) == []) == self.can_restore(name)
+        if self.can_restore(name):
+            self.becomes_new(name, self.saved.pop(name)[0])
 
     @rule_then_wait()
     def rescan(self):
@@ -188,10 +201,56 @@ class History(RuleBasedStateMachine):
         assert self.db("SELECT t.queue()") == ""
 
 
-@pytest.mark.parametrize("kind", USES)
+class SweptHistory(History):
+    """Only what the collector saw counts. Any batch may have looked at an entity, and a run is sure to have."""
+
+    def __init__(self, graph):
+        super().__init__(graph)
+        self.may_wait_from = {}  # the first time that it may have been found unused, since it was surely found used
+        self.must_wait_from = {}  # the first time that it was surely found unused, since it last had a use
+
+    def becomes_new(self, name, note):
+        self.notes[name] = note
+        self.may_wait_from.pop(name, None), self.must_wait_from.pop(name, None)
+
+    def gains_a_use(self, item, name):
+        super().gains_a_use(item, name)
+        self.must_wait_from.pop(name, None)
+
+    def unused(self):
+        return set(self.notes) - set(self.uses.values())
+
+    def run(self, enqueued=frozenset()):
+        # The first collection may only finish a sweep that a batch began. The second is a whole one.
+        for minutes in 0, 1:
+            self.now += minutes
+            self.graph.collect(f"{minutes} minutes")
+            self.see_what_went(enqueued)
+        overdue = {name for name, began in self.must_wait_from.items() if self.is_over(began)}
+        assert (overdue | enqueued) & self.unused() == set(), "garbage stayed"
+        self.may_wait_from = {name: self.may_wait_from[name] for name in self.unused()}
+        self.must_wait_from = dict.fromkeys(self.unused(), self.now) | self.must_wait_from
+
+    def see_what_went(self, enqueued=frozenset()):
+        self.may_wait_from = dict.fromkeys(self.unused(), self.now) | self.may_wait_from
+        gone = set(self.notes) - set(self.graph.entities().split())
+        assert gone <= {name for name in self.unused() if name in enqueued or self.is_over(self.may_wait_from[name])}
+        for name in gone:
+            self.saved[name] = self.notes.pop(name), self.now
+
+    def teardown(self):
+        self.wait(0, "a run"), self.wait(5000, "a run")
+        assert self.unused() == set()
+
+
+@pytest.mark.parametrize("kind", [*USES, *JOINS, *UNRESCUED])
 def test_random_histories_agree_with_the_oracle(db, kind):
-    graph = graph_of(db, kind)
+    graph, history = graph_of(db, kind), SweptHistory if kind == "swept" else History
     options = settings(
-        max_examples=12, stateful_step_count=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+        max_examples=12 if kind in USES else 8,
+        stateful_step_count=40,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(seed(kind)(lambda: History(graph)), settings=options)
+    run_state_machine_as_test(seed(kind)(lambda: history(graph)), settings=options)
