@@ -5,11 +5,12 @@ CREATE OR REPLACE FUNCTION graphprune._table_typed(p_text text, p_path name[])
 RETURNS oid
 LANGUAGE sql STABLE
 AS $$
-    SELECT graphprune._named_table(graphprune._parts(p_text, 1, 'TABLE or SCHEMA.TABLE'), p_path)
+    SELECT graphprune._named_table(graphprune._parts(p_text, 1, 'TABLE or SCHEMA.TABLE', 'blog.tags'), p_path)
 $$;
 
 -- The parts of a name that is spelled as in SQL. It must have p_least of them, or one more for the schema.
-CREATE OR REPLACE FUNCTION graphprune._parts(p_text text, p_least integer, p_form text)
+-- p_form and p_example are for the error.
+CREATE OR REPLACE FUNCTION graphprune._parts(p_text text, p_least integer, p_form text, p_example text)
 RETURNS name[]
 LANGUAGE plpgsql IMMUTABLE
 AS $$
@@ -24,7 +25,8 @@ BEGIN
     IF (cardinality(v_parts) - p_least IN (0, 1)) IS NOT TRUE THEN
         RAISE invalid_name USING
             MESSAGE = format('%s is not written as %s', quote_nullable(p_text), p_form),
-            HINT = 'spell names as in SQL, in double quotes if they have capitals or odd characters';
+            HINT = format('write it as in %s. Names are spelled as in SQL, in double quotes if they have capitals or '
+                'odd characters', p_example);
     END IF;
     RETURN v_parts;
 END
@@ -95,7 +97,7 @@ BEGIN
 EXCEPTION WHEN syntax_error OR data_exception OR feature_not_supported THEN
     RAISE invalid_parameter_value USING
         MESSAGE = format('%L is not a JSON path to keys: %s', p_path, SQLERRM),
-        HINT = 'write it as in TABLE.COLUMN:$.tags[*].id';
+        HINT = 'write it as in TABLE.COLUMN:$.tags[*].id, or for names TABLE.COLUMN=ENTITY_COLUMN:$.tags[*]';
 END
 $$;
 

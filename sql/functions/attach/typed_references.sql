@@ -26,7 +26,8 @@ BEGIN
     IF starts_with(v_unread, ':') THEN
         path := substr(v_unread, 2);
         -- Outside its own quotes a path has no WHERE, so one that is left there begins a condition that is wrong.
-        v_unread := coalesce(substring(regexp_replace(path, E'"(?:[^"\\\\]|\\\\.)*"', '""', 'g') FROM E'(?i)\\s(where\\s.*)'), '');
+        v_unread := regexp_replace(path, E'"(?:[^"\\\\]|\\\\.)*"', '""', 'g');
+        v_unread := coalesce(substring(v_unread FROM E'(?i)\\s(where\\s.*)'), '');
     END IF;
     IF v_parts IS NULL OR v_unread <> '' THEN
         RAISE invalid_name USING
@@ -41,7 +42,9 @@ BEGIN
     path := graphprune._checked_path(path);
     condition_column := v_condition[2];
     constant := CASE WHEN starts_with(v_condition[3], '''')
-        THEN replace(substr(v_condition[3], 2, length(v_condition[3]) - 2), '''''', '''') ELSE lower(v_condition[3]) END;
+        THEN replace(substr(v_condition[3], 2, length(v_condition[3]) - 2), '''''', '''')
+        ELSE lower(v_condition[3])
+    END;
 END
 $$;
 
@@ -51,7 +54,7 @@ RETURNS pg_catalog.pg_attribute
 LANGUAGE plpgsql STABLE STRICT
 AS $$
 DECLARE
-    v_parts name[] := graphprune._parts(p_text, 1, 'COLUMN');
+    v_parts name[] := graphprune._parts(p_text, 1, 'COLUMN', 'md5');
 BEGIN
     IF cardinality(v_parts) > 1 THEN
         RAISE invalid_name USING
@@ -68,7 +71,20 @@ RETURNS name[]
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT CASE cardinality(parts) WHEN 2 THEN g.schema_name || parts ELSE parts END
-    FROM graphprune._parts(p_text, 2, 'TABLE.COLUMN or SCHEMA.TABLE.COLUMN') parts
+    FROM graphprune._parts(p_text, 2, 'TABLE.COLUMN or SCHEMA.TABLE.COLUMN', 'posts.tag_id') parts
+$$;
+
+-- How a column of this type holds keys of that class: several in an array, one spelled as text, or one as it is.
+CREATE OR REPLACE FUNCTION graphprune._form_of(p_type oid, p_key_class text)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT CASE
+        WHEN class LIKE '%[]' THEN 'array'
+        WHEN class = 'text' AND p_key_class IN ('integer', 'uuid') THEN 'text'
+        ELSE 'key'
+    END
+    FROM graphprune._type_class(p_type) class
 $$;
 
 -- A declared reference with these parts. If the graph has just that one already, it keeps its mark and its triggers.
@@ -141,7 +157,8 @@ BEGIN
         r.role := p_role;
         RETURN r;
     ELSIF p_role = 'ignored' THEN
-        r := graphprune._new_reference(g, a.attrelid, CASE WHEN r.state = 'keyless' THEN r.columns ELSE ARRAY[a.attname] END, 'key');
+        r := graphprune._new_reference(
+            g, a.attrelid, CASE WHEN r.state = 'keyless' THEN r.columns ELSE ARRAY[a.attname] END, 'key');
         r.role := p_role;
         RETURN r;
     ELSIF p_role = 'owned' AND v_is_plain AND EXISTS (SELECT FROM graphprune._keys_on(a)) THEN
@@ -156,13 +173,8 @@ BEGIN
 
     v_targets := CASE WHEN v_typed.right_side IS NULL THEN (g.key).columns
         ELSE ARRAY[(graphprune._column_typed(g.table_oid, v_typed.right_side)).attname] END;
-    v_form := CASE
-        WHEN v_typed.path IS NOT NULL THEN 'json'
-        WHEN graphprune._type_class(a.atttypid) LIKE '%[]' THEN 'array'
-        WHEN graphprune._type_class(a.atttypid) = 'text'
-            AND graphprune._class_of(g.table_oid, v_targets[1]) IN ('integer', 'uuid') THEN 'text'
-        ELSE 'key'
-    END;
+    v_form := CASE WHEN v_typed.path IS NOT NULL THEN 'json'
+        ELSE graphprune._form_of(a.atttypid, graphprune._class_of(g.table_oid, v_targets[1])) END;
     r := graphprune._declared_reference(
         g, p_role, a, v_form, v_targets, v_typed.path,
         (graphprune._column_typed(a.attrelid, v_typed.condition_column)).attname, v_typed.constant);
@@ -210,7 +222,8 @@ AS $$
 BEGIN
     IF cardinality(r.targets) > 1 THEN
         RAISE invalid_parameter_value USING
-            MESSAGE = format('%s is one column, and the key of %s has several', graphprune._spell(r), g.table_oid::regclass),
+            MESSAGE = format('%s is one column, and the key of %s has several',
+                graphprune._spell(r), g.table_oid::regclass),
             HINT = 'give it a foreign key, or say which unique column it names, as in TABLE.COLUMN=ENTITY_COLUMN';
     ELSIF (r.host_table, r.columns) = (g.table_oid, r.targets) THEN
         RAISE invalid_parameter_value USING
@@ -239,7 +252,9 @@ DECLARE
     v_own pg_attribute;
     v_source pg_attribute;
 BEGIN
-    IF v_typed.right_side IS NULL OR v_typed.path IS NOT NULL THEN
+    IF v_typed.right_side IS NULL OR v_typed.path IS NOT NULL
+        OR cardinality(graphprune._parts(v_typed.left_side, 1, 'COLUMN', c_example)) > 1
+    THEN
         RAISE invalid_name USING
             MESSAGE = format('%L is not written as COLUMN=TABLE.COLUMN', p_text),
             HINT = format('write a source as in %s', c_example);
@@ -248,14 +263,16 @@ BEGIN
     v_names := graphprune._qualified_column(g, v_typed.right_side);
     v_source := graphprune._named_column(graphprune._named_table(v_names[:2], NULL), v_names[3]);
 
-    IF EXISTS (SELECT FROM graphprune._keys_on(v_own) WHERE confrelid = v_source.attrelid AND cardinality(conkey) = 1) THEN
+    IF EXISTS (
+        SELECT FROM graphprune._keys_on(v_own) WHERE confrelid = v_source.attrelid AND cardinality(conkey) = 1
+    ) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('%s.%I has a foreign key to %s, so no row of it can outlive its source',
                 g.table_oid::regclass, v_own.attname, v_source.attrelid::regclass),
             HINT = 'give that key ON DELETE CASCADE instead';
     END IF;
     RETURN graphprune._declared_reference(
-        g, 'source', v_source, CASE WHEN graphprune._type_class(v_own.atttypid) LIKE '%[]' THEN 'array' ELSE 'key' END,
+        g, 'source', v_source, graphprune._form_of(v_own.atttypid, graphprune._type_class(v_source.atttypid)),
         ARRAY[v_own.attname], NULL,
         (graphprune._column_typed(g.table_oid, v_typed.condition_column)).attname, v_typed.constant);
 END

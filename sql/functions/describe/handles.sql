@@ -56,7 +56,10 @@ CREATE OR REPLACE FUNCTION graphprune._as_text_sql(p_class text, p_sql text)
 RETURNS text
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT CASE p_class WHEN 'bytea' THEN $sql$(E'\\x' || encode($sql$ || p_sql || ', ''hex''))' ELSE p_sql || '::text' END
+    SELECT CASE p_class
+        WHEN 'bytea' THEN $sql$(E'\\x' || encode($sql$ || p_sql || ', ''hex''))'
+        ELSE p_sql || '::text'
+    END
 $$;
 
 -- These columns of the row p_alias, each as text, separated by commas.
@@ -77,7 +80,8 @@ CREATE OR REPLACE FUNCTION graphprune._text_sql(p_table oid, p_alias text, p_col
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT format(CASE cardinality(p_columns) WHEN 1 THEN '%s' ELSE 'CASE WHEN num_nulls(%1$s) = 0 THEN ROW(%1$s)::text END' END,
+    SELECT format(
+        CASE cardinality(p_columns) WHEN 1 THEN '%s' ELSE 'CASE WHEN num_nulls(%1$s) = 0 THEN ROW(%1$s)::text END' END,
         graphprune._parts_sql(p_table, p_alias, p_columns))
 $$;
 
@@ -108,7 +112,8 @@ BEGIN
                 graphprune._type_name(base),
                 graphprune._operator_name(graphprune._equality(base, base)),
                 graphprune._read_sql(base, CASE cardinality(p_columns) WHEN 1 THEN p_value_sql
-                    ELSE format('(graphprune._split_value(%s, %s))[%s]', p_value_sql, cardinality(p_columns), c.place) END),
+                    ELSE format('(graphprune._split_value(%s, %s))[%s]',
+                        p_value_sql, cardinality(p_columns), c.place) END),
                 graphprune._collate(a.attcollation)),
             ' AND ')
         FROM unnest(p_columns) WITH ORDINALITY c (name, place)

@@ -22,6 +22,10 @@ BEGIN
         r.entity_name := graphprune._entity_name(g, r);
     END IF;
 
+    IF r.role = 'source' THEN
+        RETURN graphprune._with_source_join(g, r);
+    END IF;
+
     -- A row's use of itself keeps nothing.
     v_filters := CASE WHEN r.host_table = g.table_oid AND r.role = 'use' THEN ' AND u.ctid <> e.ctid' ELSE '' END;
     IF graphprune._is_scanned(r) THEN
@@ -30,17 +34,7 @@ BEGIN
         r.indexed := false;
         RETURN r;
     END IF;
-    v_filters := v_filters
-        || coalesce(' AND ' || graphprune._condition_sql(g, r, CASE r.role WHEN 'source' THEN 'e' ELSE 'u' END), '');
-
-    IF r.form = 'array' THEN
-        r.match := format('u.%I %s ANY (e.%I%s)%s',
-            r.columns[1], graphprune._equality_of(r.host_table, r.columns[1]), r.targets[1],
-            (SELECT graphprune._collate(attcollation) FROM graphprune._column(r.host_table, r.columns[1])), v_filters);
-        r.probe := r.match;
-        r.indexed := graphprune._is_indexed(r.host_table, r.columns[1]);
-        RETURN r;
-    END IF;
+    v_filters := concat(v_filters, ' AND ' || graphprune._condition_sql(g, r, 'u'));
 
     SELECT
         string_agg(format('%s %s %s', own, equals, target), ' AND ') AS match,
@@ -52,14 +46,59 @@ BEGIN
         graphprune._comparison(v_near_table, target_column, r.host_table, own_column, key_operator)
     WHERE own_column IS NOT NULL;
 
-    v_quality := graphprune._index_quality(
-        r.host_table, r.columns, CASE WHEN r.role <> 'source' THEN r.condition_column END, c.operator, c.compared_in);
+    v_quality := graphprune._index_quality(r.host_table, r.columns, r.condition_column, c.operator, c.compared_in);
     r.indexed := v_quality <> 'none';
     r.match := c.match || v_filters;
     -- Statistics may be stale or missing, and the planner might then scan some other index. Batches disable sorting,
     -- so only an index that starts with the column can give the order that this asks for.
     r.probe := CASE WHEN v_quality = 'ordered' AND cardinality(r.columns) = 1 THEN c.ordered_match ELSE r.match END;
     RETURN r;
+END
+$$;
+
+-- The same for a source. Here it is the entity that names the other row, so their values are compared as the source's
+-- column compares them. Otherwise a key that ignores case would not keep the rows that spell it in capitals.
+CREATE OR REPLACE FUNCTION graphprune._with_source_join(g graphprune._attached, r graphprune._ref)
+RETURNS graphprune._ref
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    a pg_attribute := (SELECT col FROM graphprune._column(r.host_table, r.columns[1]) col);
+    v_type oid := graphprune._base_type(a.atttypid);
+    v_operator oid := graphprune._equality(v_type, v_type);
+    v_key_equals text := format('u.%I %s', a.attname, graphprune._operator_name(v_operator));
+    v_named text := graphprune._named_source_sql(r);
+    v_condition text := ' AND ' || graphprune._condition_sql(g, r, 'e');
+    v_quality text := graphprune._index_quality(r.host_table, r.columns, NULL, v_operator, a.attcollation);
+BEGIN
+    r.indexed := v_quality <> 'none';
+    r.match := format(CASE r.form WHEN 'array' THEN '%s ANY (%s)%s' ELSE '%s %s%s' END,
+        v_key_equals, v_named, v_condition);
+    r.probe := r.match;
+    IF v_quality = 'ordered' THEN
+        r.probe := format(CASE r.form WHEN 'array' THEN '%s ANY (%s)%s' ELSE '%s ANY (ARRAY[%s])%s' END,
+            v_key_equals, v_named, v_condition) || format(' ORDER BY u.%I', a.attname);
+    END IF;
+    RETURN r;
+END
+$$;
+
+-- The key, or the array of keys, by which e names a source, in the source's own type. Text that is no key gives NULL.
+CREATE OR REPLACE FUNCTION graphprune._named_source_sql(r graphprune._ref)
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    a pg_attribute := (SELECT col FROM graphprune._column(r.host_table, r.columns[1]) col);
+    v_type oid := graphprune._base_type(a.atttypid);
+BEGIN
+    IF r.form = 'text' THEN
+        RETURN graphprune._read_sql(v_type, format('e.%I::text COLLATE "default"', r.targets[1]));
+    END IF;
+    RETURN format('(e.%I::%s%s%s)', r.targets[1],
+        -- A cast to a narrower integer could fail.
+        CASE graphprune._type_class(v_type) WHEN 'integer' THEN 'bigint' ELSE graphprune._type_name(v_type) END,
+        CASE r.form WHEN 'array' THEN '[]' END, graphprune._collate(a.attcollation));
 END
 $$;
 

@@ -28,12 +28,14 @@ AS $$
     SELECT
         format('%s.%I has type %s, which cannot hold keys of %s',
             g.table_oid::regclass, a.attname, format_type(a.atttypid, a.atttypmod), graphprune._spell(r)),
-        'a source is named by a column of its key''s type, or by an array of that type'
+        format('a source is named by a column of its key''s type, by an array of that type or by text; declare it '
+            'again after changing a type, or take it back: %s --ignore %s',
+            graphprune._attach_command(g), graphprune._shell_word(graphprune._spell(r)))
     FROM graphprune._sources(g) r,
         graphprune._column(g.table_oid, r.targets[1]) a,
         graphprune._class_of(r.host_table, r.columns[1]) source_class
-    WHERE (source_class IN ('integer', 'uuid', 'text', 'bytea')
-        AND graphprune._type_class(a.atttypid) = source_class || CASE r.form WHEN 'array' THEN '[]' ELSE '' END) IS NOT TRUE
+    WHERE (source_class IN ('integer', 'uuid', 'text', 'bytea') AND graphprune._type_class(a.atttypid) = CASE r.form
+        WHEN 'array' THEN source_class || '[]' WHEN 'text' THEN 'text' ELSE source_class END) IS NOT TRUE
     UNION ALL
     SELECT
         format('%s is not a table, but a view or the like', r.host_table::regclass),
@@ -42,7 +44,8 @@ AS $$
     WHERE r.role <> 'ignored' AND (SELECT relkind NOT IN ('r', 'p') FROM pg_class WHERE oid = r.host_table)
     UNION ALL
     SELECT
-        format('%s has no column %I of an integer, uuid, text or bytea type for the outbox', g.table_oid::regclass, g.outbox),
+        format('%s has no column %I of an integer, uuid, text or bytea type for the outbox',
+            g.table_oid::regclass, g.outbox),
         'name the column that identifies each row''s file'
     WHERE g.outbox IS NOT NULL
       AND (graphprune._class_of(g.table_oid, g.outbox) IN ('integer', 'uuid', 'text', 'bytea')) IS NOT TRUE
@@ -77,7 +80,8 @@ AS $$
     UNION ALL
     -- Neither a trigger nor a foreign key reaches the rows of an inheriting table, although queries show them.
     SELECT
-        format('%s has the child table %s, which its triggers cannot reach', r.host_table::regclass, i.inhrelid::regclass),
+        format('%s has the child table %s, which its triggers cannot reach',
+            r.host_table::regclass, i.inhrelid::regclass),
         format('give the child''s column %I a role or a foreign key too', r.columns[1])
     FROM unnest(g.refs) r, LATERAL (SELECT * FROM pg_inherits WHERE inhparent = r.host_table OFFSET 0) i
     WHERE r.role <> 'ignored' AND graphprune._is_readable(r)
@@ -98,13 +102,15 @@ AS $$
         format('foreign key %I of %s points at %s, whose rows are owned',
             k.conname, k.conrelid::regclass, r.host_table::regclass),
         format('own those rows too, with --owns %s; or make %s a use, with --uses',
-            graphprune._shell_word(format('%s.%I', k.conrelid::regclass, (graphprune._column_names(k.conrelid, k.conkey))[1])),
+            graphprune._shell_word(
+                format('%s.%I', k.conrelid::regclass, (graphprune._column_names(k.conrelid, k.conkey))[1])),
             graphprune._shell_word(graphprune._spell(r)))
     FROM unnest(g.refs) r, graphprune._family(r.host_table) t, graphprune._keys_into(t) k
     WHERE r.role IN ('owned', 'nested') AND r.state <> 'gone'
       AND NOT EXISTS (
         SELECT FROM graphprune._owned(g) child
-        WHERE (child.role, child.host_table, child.key_name) = ('nested', k.conrelid, k.conname) AND child.depth > r.depth)
+        WHERE (child.role, child.host_table, child.key_name) = ('nested', k.conrelid, k.conname)
+          AND child.depth > r.depth)
     UNION ALL
     -- With no trigger, only a foreign key's own lock keeps a writer from naming an entity that is being deleted.
     SELECT
@@ -155,7 +161,8 @@ AS $$
         -- A rescue would bring the source's row back without the rows that went because of it.
         ('source', ARRAY['owned', 'attached with a use'],
             '%s is a source of the graph %s, but the graph %s can rescue its rows',
-            'a table that is owned, or is attached and has a use, cannot be a source; own the rows that name it instead')
+            'a table that is owned, or is attached and has a use, cannot be a source; '
+            'own the rows that name it instead')
     ) clash (role, other_roles, problem, hint) ON one.role = clash.role AND other.role = ANY (clash.other_roles)
     WHERE g.id IN (one.graph_id, other.graph_id)
 $$;
@@ -180,7 +187,8 @@ AS $$
     UNION ALL
     SELECT
         'stale',
-        format('%s and its foreign key are missing from a table that was restored, and the column may have been renamed',
+        format('%s and its foreign key are missing from a table that was restored, '
+            'and the column may have been renamed',
             graphprune._spell(r)),
         format('if it was, give it its key again; %s accepts the change', graphprune._install_command(g))
     FROM unnest(g.refs) r
@@ -189,7 +197,8 @@ AS $$
     SELECT
         CASE WHEN g.asks_for_roles THEN 'undecided' ELSE 'stale' END,
         format(CASE r.state WHEN 'gone' THEN 'the declared %s %s does not exist'
-            ELSE 'the %s %s has lost the column that it names, or that of its condition' END, r.role, graphprune._spell(r)),
+            ELSE 'the %s %s has lost the column that it names, or that of its condition' END,
+            r.role, graphprune._spell(r)),
         format('declare whatever holds its keys now, and forget it: %s --ignore %s',
             graphprune._attach_command(g), graphprune._shell_word(graphprune._spell(r)))
     FROM unnest(g.refs) r
@@ -198,8 +207,10 @@ AS $$
     UNION ALL
     SELECT
         'undecided',
-        format('%s names rows of %s by %I, which is not unique by itself', graphprune._spell(r), g.table_oid::regclass, r.targets[1]),
-        format('CREATE UNIQUE INDEX CONCURRENTLY ON %s (%s);', g.table_oid::regclass, graphprune._column_list(r.targets))
+        format('%s names rows of %s by %I, which is not unique by itself',
+            graphprune._spell(r), g.table_oid::regclass, r.targets[1]),
+        format('CREATE UNIQUE INDEX CONCURRENTLY ON %s (%s);',
+            g.table_oid::regclass, graphprune._column_list(r.targets))
     FROM graphprune._holders(g) r
     WHERE r.form <> 'foreign key' AND NOT graphprune._is_unique(g.table_oid, r.targets)
     UNION ALL

@@ -20,7 +20,7 @@ BEGIN
 END
 $$;
 
--- Whether entities can still be looked up by these columns, which NULL stands for the key in.
+-- Whether entities can still be looked up by the columns p_targets. NULL stands for the key, by which they always can.
 CREATE OR REPLACE FUNCTION graphprune._can_read(g graphprune._attached, p_targets name[])
 RETURNS boolean
 LANGUAGE plpgsql IMMUTABLE
@@ -131,6 +131,27 @@ BEGIN
 END
 $$;
 
+-- The keys of up to p_size entities that name these sources, from p_first or, with NULL, from the start. If there may
+-- be more, they are in order. Most sources have few, so a first look asks for no order, which could cost a long walk.
+CREATE OR REPLACE FUNCTION graphprune._next_keys_naming(
+    g graphprune._attached, r graphprune._ref, p_sources text[], p_first text, p_size integer
+)
+RETURNS text[]
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_keys text[];
+BEGIN
+    IF p_first IS NULL THEN
+        v_keys := graphprune._keys_naming(g, r, p_sources, p_size);
+        IF cardinality(v_keys) < p_size THEN
+            RETURN v_keys;
+        END IF;
+    END IF;
+    RETURN graphprune._keys_naming(g, r, p_sources, p_size, p_in_order => true, p_first => p_first);
+END
+$$;
+
 -- Screens the entities that name a slice of the deleted sources. Returns how many were in use, or NULL if there was
 -- nothing to take. A source that has too many entities for one batch keeps its row, with the key to go on from.
 CREATE OR REPLACE FUNCTION graphprune._screen_lost_sources(g graphprune._attached, s graphprune._scope)
@@ -152,10 +173,8 @@ BEGIN
     FOR v_lost IN SELECT q.ctid AS tid, q.* FROM graphprune._lost_sources q WHERE q.ctid = ANY (v_tids) LOOP
         EXIT WHEN v_room <= 0;
         SELECT * INTO r FROM graphprune._sources(g) known WHERE known.mark = v_lost.mark;
-        v_keys := CASE WHEN FOUND AND v_lost.next_key IS NULL THEN graphprune._keys_naming(g, r, v_lost.keys, v_page + 1) END;
-        IF r.mark IS NOT NULL AND (v_keys IS NULL OR cardinality(v_keys) > v_page) THEN
-            v_keys := graphprune._keys_naming(g, r, v_lost.keys, v_page + 1, p_in_order => true, p_first => v_lost.next_key);
-        END IF;
+        -- A source that the graph no longer has names nothing.
+        v_keys := CASE WHEN FOUND THEN graphprune._next_keys_naming(g, r, v_lost.keys, v_lost.next_key, v_page + 1) END;
 
         IF cardinality(v_keys) > v_page THEN
             UPDATE graphprune._lost_sources SET next_key = v_keys[v_page + 1] WHERE ctid = v_lost.tid;
@@ -165,8 +184,8 @@ BEGIN
         END IF;
         CONTINUE WHEN coalesce(v_keys, '{}') = '{}';
         v_room := v_room - cardinality(v_keys);
-        v_in_use := v_in_use
-            + graphprune._queue_the_unused(g, v_lost.reason, v_keys, array_fill(v_lost.queued_at, ARRAY[cardinality(v_keys)]));
+        v_in_use := v_in_use + graphprune._queue_the_unused(
+            g, v_lost.reason, v_keys, array_fill(v_lost.queued_at, ARRAY[cardinality(v_keys)]));
     END LOOP;
     RETURN v_in_use;
 END

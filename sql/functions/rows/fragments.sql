@@ -105,7 +105,9 @@ AS $$
 $$;
 
 -- An array of the values that a trigger's row p_row is joined by, and its row p_other is not.
-CREATE OR REPLACE FUNCTION graphprune._difference_sql(g graphprune._attached, r graphprune._ref, p_row text, p_other text)
+CREATE OR REPLACE FUNCTION graphprune._difference_sql(
+    g graphprune._attached, r graphprune._ref, p_row text, p_other text
+)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
@@ -122,8 +124,8 @@ BEGIN
     RETURN coalesce((
         SELECT '(' || string_agg(
             concat_ws(' AND ',
-                format(CASE r.form WHEN 'array' THEN 'num_nonnulls(VARIADIC e.%I) > 0' ELSE 'e.%I IS NOT NULL' END,
-                    r.targets[1]),
+                format(CASE r.form WHEN 'array' THEN 'num_nonnulls(VARIADIC %s) > 0' ELSE '%s IS NOT NULL' END,
+                    graphprune._named_source_sql(r)),
                 graphprune._condition_sql(g, r, 'e')),
             ' OR ') || ')'
         FROM graphprune._sources(g) r
@@ -131,8 +133,20 @@ BEGIN
 END
 $$;
 
+-- Those of these integers that fit into so many bits and a sign.
+CREATE OR REPLACE FUNCTION graphprune._integers_within(p_values text[], p_bits integer)
+RETURNS text[]
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT ARRAY(SELECT v FROM unnest(p_values) v WHERE v::numeric <@ numrange(-(2.0 ^ p_bits), 2.0 ^ p_bits))
+$$;
+
 -- The condition that e names one of the source's rows whose keys are in the text array p_keys_sql.
-CREATE OR REPLACE FUNCTION graphprune._names_these_sources_sql(g graphprune._attached, r graphprune._ref, p_keys_sql text)
+-- It is written so that the index on e's column serves it. A text column that spells an integer or a uuid otherwise
+-- than PostgreSQL prints it is therefore missed, and such a row waits for a rescan.
+CREATE OR REPLACE FUNCTION graphprune._names_these_sources_sql(
+    g graphprune._attached, r graphprune._ref, p_keys_sql text
+)
 RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
@@ -147,9 +161,10 @@ DECLARE
     v_bits integer := (
         SELECT 8 * typlen - 1 FROM pg_type
         WHERE oid = graphprune._base_type(v_element) AND graphprune._type_class(oid) = 'integer');
-    v_keys text := format('ARRAY(SELECT k.value::%s FROM unnest(%s) k (value)%s)',
-        graphprune._type_name(v_element), p_keys_sql,
-        ' WHERE k.value::numeric <@ numrange(-(2.0 ^ ' || v_bits || '), 2.0 ^ ' || v_bits || ')');
+    -- The planner can work this out in advance, and so tells from its statistics whether a source has many entities.
+    v_keys text := format('%s::%s[]',
+        coalesce('graphprune._integers_within(' || p_keys_sql || ', ' || v_bits || ')', p_keys_sql),
+        graphprune._type_name(v_element));
 BEGIN
     RETURN concat_ws(' AND ',
         CASE r.form

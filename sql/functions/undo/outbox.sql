@@ -34,7 +34,8 @@ LANGUAGE plpgsql
 AS $$
 BEGIN
     EXECUTE format(
-        'INSERT INTO graphprune_private._outbox (graph_id, key, file) SELECT $2, %s, %s FROM %s WHERE %s AND e.%I IS NOT NULL',
+        'INSERT INTO graphprune_private._outbox (graph_id, key, file) '
+        'SELECT $2, %s, %s FROM %s WHERE %s AND e.%I IS NOT NULL',
         (g.key).text_sql, graphprune._text_sql(g.table_oid, 'e', ARRAY[g.outbox]), graphprune._entities_sql(g),
         g.among_sql, g.outbox)
     USING p_keys, g.id;
@@ -50,6 +51,8 @@ AS $$
 DECLARE
     h graphprune._handle := graphprune._handle_of(g, ARRAY[g.outbox]);
 BEGIN
+    -- A saved row counts until it is erased. Even past its window, a rescue that began in time may be putting it back.
+    g.undo_window := interval '1000 years';
     RETURN QUERY EXECUTE format(
         'SELECT v.value FROM unnest($1) v (value) WHERE (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL '
         'AND NOT EXISTS (SELECT FROM graphprune._saved_named($2, $3, v.value))',

@@ -13,15 +13,18 @@ AS $$
 $$;
 
 -- Whether a listed file is still no row's. A row that was loaded while triggers were off has not unlisted its file.
+-- A call takes about a millisecond. Its COST makes a consumer's join find its few files by index, and ask only of them.
 CREATE OR REPLACE FUNCTION graphprune._is_still_unclaimed(p_graph_id uuid, p_file text)
 RETURNS boolean
 LANGUAGE sql STABLE SECURITY DEFINER
+COST 10000
 SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT EXISTS (
         SELECT
         FROM graphprune_private._outbox o,
-            graphprune._unclaimed_files(graphprune._follow_entities(graphprune._stored_graph(o.graph_id)), ARRAY[o.file])
+            graphprune._unclaimed_files(
+                graphprune._follow_entities(graphprune._stored_graph(o.graph_id)), ARRAY[o.file])
         WHERE o.graph_id = p_graph_id AND o.file = p_file COLLATE "C" AND o.is_listed
     )
 $$;
@@ -30,7 +33,7 @@ CREATE OR REPLACE VIEW graphprune.outbox AS
 SELECT
     (SELECT graphprune._open_outboxes()) ->> o.graph_id::text AS graph,
     o.key,
-    o.file COLLATE "default" AS file
+    o.file
 FROM graphprune_private._outbox o
 WHERE o.is_listed
   AND CASE WHEN (SELECT graphprune._open_outboxes()) ? o.graph_id::text

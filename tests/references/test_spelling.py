@@ -1,0 +1,139 @@
+"""How a reference is written, and what is said about one that is written wrongly."""
+
+import shlex
+
+import psycopg
+import pytest
+
+from tests.graphs import attach
+from tests.references.tables import Table
+
+TABLES = """
+    CREATE TABLE asset (id integer PRIMARY KEY, md5 text UNIQUE, size integer, of_type text, of integer);
+    CREATE TABLE post (id integer PRIMARY KEY, pic integer, kind text, n smallint, body jsonb, day date, "Digest" text);
+    CREATE INDEX ON post (pic); CREATE INDEX ON asset (of)
+"""
+EXAMPLE = "follows.target_id WHERE target_type = 'Tag'"
+SOURCE_EXAMPLE = "taggable_id=posts.id WHERE taggable_type = 'Post'"
+
+# What is typed, the place that the error points at, and the right thing that it shows.
+WRONG = {
+    "uses": [
+        ("", "from here on: ''", EXAMPLE),
+        ("post", "'post' is not written as TABLE.COLUMN", "posts.tag_id"),
+        ("post.", "from here on: '.'", EXAMPLE),
+        ("a.b.post.pic", "'a.b.post.pic' is not written as", "posts.tag_id"),
+        ("post.pic, post.n", "from here on: ', post.n'", EXAMPLE),
+        ("post(pic)", "from here on: '(pic)'", EXAMPLE),
+        ('post."pic', "from here on: '.\"pic'", EXAMPLE),
+        ("posts.pic", "table public.posts does not exist", "SCHEMA.TABLE"),
+        ('"Post".pic', '"Post" does not exist', "did you mean public.post?"),
+        ("post.pick", "has no column pick", "its columns are id, pic,"),
+        ("post.Digest=md5", "has no column digest", 'did you mean "Digest"?'),
+        ("post.kind=", "from here on: '='", "posts.md5=md5"),
+        ("post.kind==md5", "from here on: '==md5'", "posts.md5=md5"),
+        ("post.kind=asset.md5", "'asset.md5' is not written as COLUMN", "as in md5"),
+        ("post.kind=sha", "asset has no column sha", "its columns are id, md5,"),
+        ("post.pic=md5", "cannot hold values of public.asset.md5", "a use is a key"),
+        ("post.pic=size", "by size, which is not unique by itself", "CREATE UNIQUE INDEX"),
+        ("post.body", "post.body has type jsonb", "TABLE.COLUMN:$.tags[*].id"),
+        ("post.body:", "'' is not a JSON path", "$.tags[*].id"),
+        ("post.body:tags", "'tags' is not a JSON path", "$.tags[*].id"),
+        ("post.body:$.pic=md5", "'$.pic=md5' is not a JSON path", "TABLE.COLUMN=ENTITY_COLUMN:"),
+        ("post.body:$.pic WHERE kind = a", "from here on: 'WHERE kind = a'", EXAMPLE),
+        ("post.pic:$.pic", "post.pic has type integer", "JSON with a path"),
+        ("post.pic WHERE", "from here on: 'WHERE'", EXAMPLE),
+        ("post.pic kind = 'a'", "from here on: 'kind = ''a'''", EXAMPLE),
+        ("post.pic WHERE kind = Tag", "from here on: 'WHERE kind = Tag'", EXAMPLE),
+        ('post.pic WHERE kind = "Tag"', "from here on: 'WHERE kind = \"Tag\"'", EXAMPLE),
+        ("post.pic WHERE kind = 'Tag", "from here on: 'WHERE kind = ''Tag'", EXAMPLE),
+        ("post.pic WHERE kind <> 'a'", "from here on: 'WHERE kind <>", EXAMPLE),
+        ("post.pic WHERE kind IN ('a')", "from here on: 'WHERE kind IN", EXAMPLE),
+        ("post.pic WHERE kind = NULL", "from here on: 'WHERE kind = NULL'", EXAMPLE),
+        ("post.pic WHERE n = 1 AND kind = 'a'", "from here on: 'WHERE n = 1 AND", EXAMPLE),
+        ("post.pic WHERE n = 1; SELECT 1", "from here on: 'WHERE n = 1; SELECT 1'", EXAMPLE),
+        ("post.pic WHERE sort = 'a'", "post has no column sort", "its columns are"),
+        ("post.pic WHERE n = 'a'", "compares n, of type smallint, with 'a'", "one of its values"),
+        ("post.pic WHERE n = 99999", "compares n, of type smallint, with '99999'", "one of its values"),
+        ("post.pic WHERE day = '2020-01-01'", "compares day, of type date", "integer, uuid, text, boolean or enum"),
+        ("asset.id", "is the key itself", "keys of other rows"),
+    ],
+    "owns": [("post.body:$.pic", "post.body has neither a foreign key nor one key", "give --uses")],
+    "sources": [
+        ("post.id", "'post.id' is not written as COLUMN=TABLE.COLUMN", SOURCE_EXAMPLE),
+        ("of=post", "'post' is not written as TABLE.COLUMN", "posts.tag_id"),
+        ("post.id=of", "'post.id=of' is not written as COLUMN=TABLE.COLUMN", SOURCE_EXAMPLE),
+        ("of=post.body:$.id", "is not written as COLUMN=TABLE.COLUMN", SOURCE_EXAMPLE),
+        ("of=post.id WHERE kind = 'a'", "asset has no column kind", "its columns are"),
+        ("of=post.id WHERE of_type = Post", "from here on: 'WHERE of_type = Post'", SOURCE_EXAMPLE),
+        ("of=post.day", "asset.of has type integer, which cannot hold keys", "its key's type"),
+    ],
+}
+
+
+def test_a_wrong_reference_gets_an_error_that_points_at_the_place_and_shows_a_right_one(db):
+    db(TABLES)
+    unhelpful = {}
+    for argument, cases in WRONG.items():
+        for typed, place, right in cases:
+            with pytest.raises(psycopg.Error) as raised:
+                attach(db, "asset", **{argument: [typed]})
+            error = raised.value.diag
+            said = f"{error.message_primary} {error.message_detail} {error.message_hint}"
+            if place not in said or right not in said:
+                unhelpful[typed] = said
+    assert unhelpful == {}
+    assert db("SELECT count(*) FROM graphprune.graphs WHERE name = 'public.asset'") == 0
+
+
+def test_the_command_prints_the_place_and_the_right_form(db):
+    db(TABLES)
+    said = Table(db, "asset").refusal("--uses 'post.pic WHERE kind = Tag'")
+    assert "from here on: 'WHERE kind = Tag'" in said and EXAMPLE in said
+
+
+CONSTANTS = [
+    "it's",
+    "100% %s %1$I %L",
+    "App\\Models\\Post\\",
+    '$body$ $$ {a,b} "c"',
+    "' OR true --",
+    "",
+    "a:$ where b = 1",
+]
+
+
+@pytest.mark.parametrize("strings_conform", ["on", "off"])
+def test_a_constant_stays_a_value(db, strings_conform):
+    db(TABLES)
+    db(f"ALTER DATABASE {db.conn.info.dbname} SET standard_conforming_strings = {strings_conform}")
+    db.reconnect()
+    literals = ["'" + constant.replace("'", "''") + "'" for constant in CONSTANTS]
+    options = [f"--uses=post.pic WHERE kind = {literal}" for literal in literals]
+    options += [f"--source=of=post.id WHERE of_type = {literal}" for literal in literals]
+    assets = Table(db, "asset").attach(shlex.join(options))
+    for n, kind in enumerate([*CONSTANTS, "other"]):
+        db("INSERT INTO asset (id, of_type, of) VALUES (%s, %s, 100)", n, kind)
+        db("INSERT INTO post (id, pic, kind) VALUES (%s, %s, %s)", n, n, kind)
+    db("INSERT INTO post (id) VALUES (100); DELETE FROM post WHERE id = 100")
+    assert assets.collect() == "0 1 2 3 4 5 6 7"
+    db("DELETE FROM post")
+    assert (assets.collect(), assets.problems()) == ("7", "")
+    db("INSERT INTO post (id, pic, kind) VALUES (1, 2, %s), (2, 3, 'other')", CONSTANTS[2])
+    assert assets.rows() == "2 7"
+
+
+def test_every_name_may_be_quoted(db):
+    db("""CREATE SCHEMA "a.b";
+        CREATE TABLE "a.b"."My Tags" ("%s" int PRIMARY KEY, "x=y" text UNIQUE, "it's" int, "e" int);
+        CREATE TABLE "t:u" ("a where b" text, "say ""hi"" %I" boolean, "$1" int PRIMARY KEY);
+        CREATE INDEX ON "t:u" ("a where b"); CREATE INDEX ON "a.b"."My Tags" ("it's")""")
+    use = 'public."t:u" . "a where b" = "x=y" where "say ""hi"" %I"=TRUE'
+    source = '"it\'s"=public."t:u"."$1" WHERE E = -1'
+    tags = Table(db, '"a.b"."My Tags"', '"x=y"')
+    tags.name = attach(db, tags.table, uses=[use], sources=[source], outbox='"x=y"')
+    db("""INSERT INTO "a.b"."My Tags" VALUES (1, 'A', 9, -1), (2, 'B', 9, -1), (3, 'C', 9, 0);
+        INSERT INTO "t:u" VALUES ('A', true, 1), ('B', false, 2), (NULL, NULL, 9); DELETE FROM "t:u" WHERE "$1" = 9""")
+    assert tags.collect() == "A C"
+    db("""UPDATE "t:u" SET "say ""hi"" %I" = true""")
+    assert (tags.rows(), tags.problems()) == ("A B C", "")
