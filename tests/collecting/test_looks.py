@@ -13,9 +13,11 @@ def test_integers_that_are_looked_up_together_keep_their_places_whatever_else_is
     """)
     attach(db)
     values = ["300", None, "7", "no key", "10", "-3", "99999999999", "5", "02"]
+    many_missing = [str(n) for n in range(1000, 2000)]
     unused = "SELECT u.place, u.key FROM graphprune._unused(graphprune._graph_named('public.tag'), %s) u ORDER BY 1"
-    assert db.rows(unused, values) == [(1, "300"), (5, "10"), (6, "-3"), (9, "2")]
-    assert db.rows(unused, [None, "no key"]) == []
+    for asked in (values, values + many_missing):
+        assert db.rows(unused, asked) == [(1, "300"), (5, "10"), (6, "-3"), (9, "2")]
+    assert db.rows(unused, [None, "no key"] * 500) == []
 
 
 def test_a_scanned_use_keeps_its_entity_in_a_partitioned_table_whose_own_size_is_zero(db):

@@ -207,8 +207,7 @@ $$;
 CALL graphprune._set_planner('_take_turn', 'by index');
 
 -- Looks for graphs whose tables changed unseen. A restore fires no trigger, so without this nothing would ever be
--- due after one. Each call looks at the ten graphs after p_after, and returns where to go on, or NULL after the
--- last.
+-- due after one. Each call looks at a few graphs after p_after, and returns where to go on, or NULL after the last.
 CREATE OR REPLACE FUNCTION graphprune._patrol(p_names text[], p_after uuid)
 RETURNS uuid
 LANGUAGE plpgsql
@@ -216,6 +215,8 @@ SET search_path = pg_catalog, pg_temp
 SET lock_timeout = '100 ms'
 AS $$
 DECLARE
+    -- A look takes 0.2 ms, and a worker calls this every second. So the looks cost at most 60 ms a minute.
+    c_graphs CONSTANT integer := 5;
     g graphprune._attached;
     v_seen integer := 0;
 BEGIN
@@ -223,7 +224,7 @@ BEGIN
         SELECT * FROM graphprune._attached
         WHERE id > coalesce(p_after, '00000000-0000-0000-0000-000000000000')
         ORDER BY id
-        LIMIT 10
+        LIMIT c_graphs
     LOOP
         v_seen := v_seen + 1;
         BEGIN
@@ -237,6 +238,6 @@ BEGIN
             NULL;
         END;
     END LOOP;
-    RETURN CASE v_seen WHEN 10 THEN g.id END;
+    RETURN CASE v_seen WHEN c_graphs THEN g.id END;
 END
 $$;

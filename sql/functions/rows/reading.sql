@@ -54,12 +54,14 @@ DECLARE
             SELECT %s, %s, e.%4$I::bigint FROM %3$s WHERE e.%4$I OPERATOR(pg_catalog.=) ANY (v.ids) AND %5$s OFFSET 0
         ) found (key, bank, id)
         $sql$;
+    -- Its plan takes 0.2 ms longer to make, which so many values repay.
+    c_many CONSTANT integer := 200;
     h graphprune._handle;
     v_in_order boolean;
 BEGIN
     IF p_values <> '{}' THEN
         h := graphprune._handle_of(g, p_targets);
-        v_in_order := h.classes = '{integer}' AND cardinality(p_values) > 1;
+        v_in_order := h.classes = '{integer}' AND cardinality(p_values) >= c_many;
         RETURN QUERY EXECUTE format(CASE WHEN v_in_order THEN c_in_order ELSE c_one_by_one END,
             (g.key).text_sql, graphprune._bank_sql(g), graphprune._entities_sql(g),
             CASE WHEN v_in_order THEN h.columns[1]::text ELSE h.named_sql END, graphprune._unused_sql(g))
