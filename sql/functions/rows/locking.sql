@@ -33,10 +33,10 @@ DECLARE
     v_locked text[];
 BEGIN
     PERFORM graphprune._announce_deletes(g.id);
-    -- A subquery with FOR UPDATE is not merged, and a volatile condition is not pushed into it. So each row is
-    -- locked before its pins are tested.
+    -- OFFSET 0 keeps the condition out of the subquery. Otherwise the pins would be tested before the row is locked,
+    -- and a writer that came between the two would lose its entity.
     EXECUTE format(
-        'SELECT ARRAY(SELECT locked.key FROM (SELECT %s, %s FROM %s WHERE %s FOR UPDATE SKIP LOCKED) '
+        'SELECT ARRAY(SELECT locked.key FROM (SELECT %s, %s FROM %s WHERE %s OFFSET 0 FOR UPDATE SKIP LOCKED) '
         'locked (key, pins) WHERE NOT graphprune._is_any_pinned(locked.pins))',
         (g.key).text_sql,
         (SELECT format('ARRAY[%s]::bigint[]', string_agg(graphprune._pin_sql('$2', h.columns, h.parts_sql), ', '))
