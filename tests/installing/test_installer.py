@@ -94,7 +94,7 @@ def test_only_old_routines_go_beside_an_event_trigger_that_revokes_in_a_subtrans
     assert bare.rows(ROUTINES) == db.rows(ROUTINES)
 
 
-def test_where_citus_is_no_statement_of_ours_is_sent_on_to_its_workers(bare):
+def test_where_citus_is_no_statement_of_an_install_is_sent_on_to_its_workers(bare):
     """Citus's setting is all that the installer knows of it, and any server takes a setting with a dot in its name."""
     bare(TAGS)
     bare.superuser(f"""
@@ -111,7 +111,6 @@ def test_where_citus_is_no_statement_of_ours_is_sent_on_to_its_workers(bare):
         lambda: bare.json("attach", "tag"),
         lambda: bare.json("install", "--create", "--schema=g"),
         lambda: bare(script()),
-        lambda: bare.json("uninstall", "--all"),
     ):
         step()
         assert bare("WITH gone AS (DELETE FROM seen RETURNING *) SELECT array_agg(DISTINCT setting) FROM gone") == [

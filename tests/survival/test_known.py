@@ -75,6 +75,7 @@ CITUS = f"""{EXTENSION.format("citus")}
         colocationid integer, repmodel "char");
     GRANT SELECT ON pg_dist_partition TO PUBLIC;
     CREATE FUNCTION pg_catalog.relation_is_a_known_shard(regclass) RETURNS boolean RETURN $1::text ~ '_102008$';
+    CREATE FUNCTION pg_catalog.column_to_column_name(regclass, text) RETURNS text RETURN $2;
     CREATE TABLE shell (LIKE tagged INCLUDING ALL); ALTER TABLE shell OWNER TO pg_database_owner;
     ALTER TABLE tagged RENAME TO tagged_102008; ALTER TABLE shell RENAME TO tagged;
     INSERT INTO pg_dist_partition VALUES ('tagged', 'n', NULL, 0, 's')

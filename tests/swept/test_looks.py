@@ -153,6 +153,19 @@ def test_a_worker_sweeps_again_and_again(tags):
     until(lambda: saved(tags) == ["2", "3", "4"])
 
 
+def test_two_workers_share_the_deletes(swept):
+    add_tags(swept, 5, used_if="false")
+    left(swept)
+    swept("SELECT t.pass('2 hours')")
+    release = swept.close_gate("tag")
+    for _ in range(2):
+        swept.worker("--batch-size=1", "--slots=1")
+    at_gate = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"
+    until(lambda: swept(at_gate) == 2)
+    release()
+    until(lambda: len(saved(swept)) == 6)
+
+
 def test_a_sweep_goes_on_where_a_killed_collector_left_it(swept):
     add_tags(swept, 30, used_if="i % 10 <> 0")
     swept("SELECT graphprune.prune_batch('public.tag', batch_size => 1)")

@@ -46,13 +46,17 @@ def test_owned_rows_go_and_come_back_with_their_entity(tags, action):
     assert values(tags, "translation", "word") == {"un", "deux", "zwei"}
 
 
-def test_a_row_that_an_insert_trigger_would_change_stays_saved(swept):
+def test_what_an_insert_trigger_changes_is_put_back_unless_it_changes_updates_too(swept):
     swept("""CREATE FUNCTION shout() RETURNS trigger
         LANGUAGE plpgsql AS 'BEGIN NEW.name = upper(NEW.name); RETURN NEW; END';
-        CREATE TRIGGER shout BEFORE INSERT ON tag FOR EACH ROW EXECUTE FUNCTION shout()""")
+        CREATE TRIGGER shout BEFORE INSERT OR UPDATE ON tag FOR EACH ROW EXECUTE FUNCTION shout()""")
     sweep_now(swept)
-    assert "changed the row" in restore(swept, "4")
+    assert "keeps changing name" in restore(swept, "4")
     assert (left(swept), saved(swept)) == ("a b c", ["4"])
+
+    swept("CREATE OR REPLACE TRIGGER shout BEFORE INSERT ON tag FOR EACH ROW EXECUTE FUNCTION shout()")
+    assert restore(swept, "4") is None
+    assert left(swept) == "a b c unused"
 
 
 def test_a_tree_is_collected_leaf_by_leaf_and_a_leaf_comes_back_with_its_parents(db):

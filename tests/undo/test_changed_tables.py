@@ -102,7 +102,7 @@ def test_a_row_comes_back_with_a_key_that_is_not_enforced_or_has_a_period(pg18):
 
 
 @pytest.mark.parametrize("table", ["tag", "label"])
-@pytest.mark.parametrize("type", ["lo", "oid"])
+@pytest.mark.parametrize("type", ["lo", "oid", "oid[]"])
 def test_a_row_that_may_name_a_large_object_is_not_deleted(tags, db, table, type):
     own_labels(db)
     tags.doom("A")

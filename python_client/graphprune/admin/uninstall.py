@@ -8,12 +8,6 @@ from graphprune.results import Report
 
 DDL_TIMEOUT = 300.0  # The routines give up on their locks after 30 s, so this only ends one that is stuck.
 
-# Citus would send our statements on to its workers, which have no graphprune.
-_LOCALLY = """
-    SELECT set_config('citus.enable_ddl_propagation', 'off', true)
-    WHERE current_setting('citus.enable_ddl_propagation', true) IS NOT NULL;
-"""
-
 
 def take_over_copy(conn: Connection) -> Report:
     """A copy made with pg_dump --schema-only may be of any version, so it first gets the routines that remove it."""
@@ -50,4 +44,4 @@ async def _detach(db: Database, graph: str) -> Report:
 
 
 async def _call(db: Database, statement: str, arguments: Sequence[object] = ()) -> list[Report]:
-    return await db.call(_LOCALLY + statement, arguments, timeout=DDL_TIMEOUT)
+    return await db.call(statement, arguments, timeout=DDL_TIMEOUT)

@@ -29,6 +29,10 @@ BEGIN
          ORDER BY s.deleted_at DESC)
     ) wanted (given, saved);
 
+    IF graphprune._is_on_shards(g) THEN
+        PERFORM graphprune._refuse(g, '{unknown}');
+        PERFORM graphprune._guard_shards(g);
+    END IF;
     FOR key, v_is_saved IN SELECT w.key, w.saved IS NOT NULL FROM unnest(v_wanted, v_saved) w (key, saved) LOOP
         error := CASE WHEN NOT v_is_saved THEN c_not_saved END;
         BEGIN

@@ -17,6 +17,7 @@ BEGIN
         RETURN;
     END IF;
 
+    g := graphprune._within_tenant(g, ARRAY[v_key]);
     SELECT * INTO state, kept_by, detail FROM graphprune._why_kept(g, v_key);
     IF state IS NULL THEN
         SELECT * INTO state, due_at, detail FROM graphprune._why_not_deleted_yet(g, v_key);

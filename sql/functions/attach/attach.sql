@@ -80,7 +80,7 @@ BEGIN
             -- Another role's table can keep a schema graph's entities. It gets no triggers, and those entities are
             -- looked at again from time to time. An unknown table gets none either, since they may break its writes.
             r.watched := r.watched OR (g.asks_for_roles OR graphprune._may_alter(r.host_table))
-                AND NOT EXISTS (SELECT FROM graphprune._unknown_table(r.host_table, false));
+                AND NOT EXISTS (SELECT FROM graphprune._unknown_table(r.host_table, false, NULL));
         END IF;
         -- The new triggers are to spell the attached table as it is named now.
         r.entity_name := NULL;

@@ -20,7 +20,8 @@ BEGIN
 
     SELECT array_agg(DISTINCT t.host_table) INTO v_tables
     FROM graphprune._our_triggers() t
-    WHERE t.graph_id = p_graph_id::text OR p_graph_id IS NULL;
+    -- Citus refuses a lock on a shard.
+    WHERE (t.graph_id = p_graph_id::text OR p_graph_id IS NULL) AND NOT graphprune._is_shard(t.host_table);
     IF v_tables IS NULL THEN
         RETURN;
     END IF;

@@ -49,7 +49,11 @@ BEGIN
     LOOP
         -- Each further column of a locked table would wait for it again.
         CONTINUE WHEN v_obstacles[array_position(v_unread, c.part)] = 'locked';
-        SELECT * INTO v_sample FROM graphprune._sample(c.part, c.column_name, c.items_sql, c.pages::integer);
+        IF graphprune._is_distributed(c.part) OR graphprune._is_distributed(g.table_oid) THEN
+            SELECT NULL::text[] AS items, 'distributed' AS obstacle INTO v_sample;
+        ELSE
+            SELECT * INTO v_sample FROM graphprune._sample(c.part, c.column_name, c.items_sql, c.pages::integer);
+        END IF;
         IF v_sample.obstacle IS NOT NULL THEN
             v_unread := v_unread || c.part;
             v_obstacles := v_obstacles || v_sample.obstacle;
@@ -84,6 +88,7 @@ BEGIN
             MESSAGE = format('these tables were not sampled for suspects, because %s: %s%s',
                 CASE v_obstacle
                     WHEN 'locked' THEN 'they were locked'
+                    WHEN 'distributed' THEN 'Citus distributes them or the attached table'
                     WHEN 'forbidden' THEN format('role %I may not read all their rows', current_user)
                     ELSE 'reading one of their columns failed'
                 END,

@@ -4,13 +4,15 @@
 --                rewrite rule for writes if we write them, and no subscription may write them
 --   columns      ordinary, identity and stored generated columns, of any type but a large object's
 --   keys         foreign keys of any action, deferral and enforcement, but not with PERIOD
---   extensions   those that leave a table's rows in that table, and whose triggers keep nothing outside the row
+--   extensions   those that leave a table's rows in that table, and whose triggers keep nothing outside the row. In a
+--                swept graph, also the tables that Citus distributes together (see citus.sql)
 --
 -- Each function says why something is not on the list, as the end of a sentence that starts with its name. For what
 -- is on it, there is no row. `attach` refuses by these answers, and so does every batch once the catalog has changed.
 
--- p_is_written says that we delete and insert the table's rows, and do not only read them.
-CREATE OR REPLACE FUNCTION graphprune._unknown_table(p_table oid, p_is_written boolean)
+-- p_is_written says that we delete and insert the table's rows, and do not only read them. p_swept_table is the
+-- graph's attached table if the graph is swept, and otherwise NULL.
+CREATE OR REPLACE FUNCTION graphprune._unknown_table(p_table oid, p_is_written boolean, p_swept_table oid)
 RETURNS TABLE (fault text, hint text)
 LANGUAGE plpgsql STABLE
 AS $$
@@ -19,10 +21,13 @@ DECLARE
     c_known_extensions CONSTANT name[] := ARRAY[
         'autoinc', 'insert_username', 'moddatetime', 'pg_repack', 'supa_audit', 'tcn', 'temporal_tables'];
     c pg_class := (SELECT rel FROM pg_class rel WHERE oid = p_table);
-    v_extension name := graphprune._managing_extension(p_table);
+    v_extension name := CASE WHEN graphprune._is_hypertable(p_table) THEN 'timescaledb' END;
     v_trigger name;
 BEGIN
-    IF v_extension IS NULL AND p_is_written THEN
+    RETURN QUERY SELECT * FROM graphprune._unknown_to_citus(p_table, p_is_written, p_swept_table);
+    IF FOUND THEN
+        RETURN;
+    ELSIF v_extension IS NULL AND p_is_written THEN
         SELECT x.extname, t.tgname INTO v_extension, v_trigger
         FROM pg_trigger t,
             LATERAL (
@@ -49,7 +54,8 @@ BEGIN
     ELSIF c.relpersistence <> 'p' THEN
         fault := format('is %s, so it can be emptied with no trigger firing',
             CASE c.relpersistence WHEN 'u' THEN 'unlogged' ELSE 'temporary' END);
-        hint := format('ALTER TABLE %s SET LOGGED;', p_table::regclass);
+        hint := format('ALTER TABLE %s SET LOGGED; and if the server has crashed meanwhile, graphprune rescan',
+            p_table::regclass);
     ELSIF c.relkind = 'r' AND c.relam <> (SELECT oid FROM pg_am WHERE amname = 'heap') THEN
         fault := format('has the access method %I', (SELECT amname FROM pg_am WHERE oid = c.relam));
         hint := format('ALTER TABLE %s SET ACCESS METHOD heap;', p_table::regclass);
@@ -66,33 +72,35 @@ BEGIN
 END
 $$;
 
--- The extension that has taken a table over, if any has. Only its own catalog tells, so each is asked by name.
-CREATE OR REPLACE FUNCTION graphprune._managing_extension(p_table oid)
-RETURNS name
+-- Whether TimescaleDB has taken a table over, as a hypertable or one of its chunks.
+CREATE OR REPLACE FUNCTION graphprune._is_hypertable(p_table oid)
+RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT graphprune._ask_extension('timescaledb', $sql$
+        SELECT true
+        FROM graphprune._names_of($1[1]) n, (
+            SELECT hypertable_schema, hypertable_name FROM timescaledb_information.hypertables
+            UNION ALL
+            SELECT chunk_schema, chunk_name FROM timescaledb_information.chunks
+        ) t (schema_name, table_name)
+        WHERE (t.schema_name, t.table_name) = (n.schema_name, n.table_name)
+        $sql$, ARRAY[p_table]) IS NOT NULL
+$$;
+
+-- The first value of a query on an extension's own catalog, in which $1 is p_tables. NULL if it gives no row, or if
+-- this database does not have the extension.
+CREATE OR REPLACE FUNCTION graphprune._ask_extension(p_extension name, p_question text, p_tables oid[])
+RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_extension name;
-    v_question text;
-    v_is_managed boolean;
+    v_answer text;
 BEGIN
-    FOR v_extension, v_question IN
-        SELECT *
-        FROM (VALUES
-            ('citus', 'SELECT $1 IN (SELECT logicalrelid FROM pg_dist_partition) OR relation_is_a_known_shard($1)'),
-            ('timescaledb', 'SELECT EXISTS (SELECT FROM graphprune._names_of($1) n, ('
-                'SELECT hypertable_schema, hypertable_name FROM timescaledb_information.hypertables UNION ALL '
-                'SELECT chunk_schema, chunk_name FROM timescaledb_information.chunks) t (schema_name, table_name) '
-                'WHERE (t.schema_name, t.table_name) = (n.schema_name, n.table_name))')
-        ) managers (name, question)
-        WHERE name IN (SELECT extname FROM pg_extension)
-    LOOP
-        EXECUTE v_question INTO v_is_managed USING p_table;
-        IF v_is_managed THEN
-            RETURN v_extension;
-        END IF;
-    END LOOP;
-    RETURN NULL;
+    IF EXISTS (SELECT FROM pg_extension WHERE extname = p_extension) THEN
+        EXECUTE p_question INTO v_answer USING p_tables;
+    END IF;
+    RETURN v_answer;
 END
 $$;
 
@@ -108,7 +116,9 @@ AS $$
     UNION ALL
     -- Any oid may be a large object's, and vacuumlo removes those that no live row names.
     SELECT 'may name a large object, whose bytes cannot be saved with the row', 'keep the bytes in a bytea column'
-    WHERE p_is_saved AND graphprune._base_type(a.atttypid) = 'oid'::regtype
+    WHERE p_is_saved AND 'oid'::regtype IN (
+        graphprune._base_type(a.atttypid),
+        (SELECT graphprune._base_type(typelem) FROM pg_type WHERE oid = graphprune._base_type(a.atttypid)))
 $$;
 
 CREATE OR REPLACE FUNCTION graphprune._unknown_key(k pg_catalog.pg_constraint)

@@ -145,8 +145,18 @@ BEGIN
     END IF;
     RETURN format('e.%I %s ANY ($1::%s[])',
         (g.key).columns[1], graphprune._operator_name(graphprune._equality(v_type, v_type)),
-        CASE (g.key).classes[1] WHEN 'integer' THEN 'bigint' ELSE graphprune._type_name(v_type) END);
+        graphprune._key_type(g.table_oid, (g.key).columns[1]));
 END
+$$;
+
+-- The type that a text is read as, to be compared with a column of a key. Integers of any width can be compared as
+-- they are, and a cast to a narrower one could fail.
+CREATE OR REPLACE FUNCTION graphprune._key_type(p_table oid, p_column name)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT CASE graphprune._type_class(base) WHEN 'integer' THEN 'bigint' ELSE graphprune._type_name(base) END
+    FROM graphprune._column(p_table, p_column) a, graphprune._base_type(a.atttypid) base
 $$;
 
 -- A value that a user typed, as the handle's columns would print it. NULL if they could not hold it.

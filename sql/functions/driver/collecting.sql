@@ -196,7 +196,10 @@ BEGIN
     END IF;
 
     FOREACH bank IN ARRAY v_banks LOOP
-        IF array_position(p_resting, bank) IS NULL AND graphprune._turn_is_free(g.id, bank) THEN
+        -- A sweep can find more than one worker can delete, so others may join in while entities are due.
+        IF array_position(p_resting, bank) IS NULL
+            AND (graphprune._turn_is_free(g.id, bank) OR g.sweep IS NOT NULL AND graphprune._is_due(s, 'entity'))
+        THEN
             PERFORM graphprune._announce('worker', p_graph, bank, p_run, 'prune.queued');
             RETURN NEXT;
             RETURN;

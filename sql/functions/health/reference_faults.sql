@@ -59,7 +59,14 @@ AS $$
     SELECT format('%s %s', member::regclass, u.fault), u.hint
     FROM unnest(graphprune._tables_of(g)) t,
         graphprune._family(t) member,
-        graphprune._unknown_table(member, graphprune._writes(g, t)) u
+        graphprune._unknown_table(
+            member, graphprune._writes(g, t), CASE WHEN g.sweep IS NOT NULL THEN g.table_oid END) u
+    UNION ALL
+    -- No snapshot spans Citus's servers, so a row that is being restored could be seen neither saved nor live.
+    SELECT
+        format('%s is distributed by the extension citus, and so cannot have an outbox', g.table_oid::regclass),
+        'do without the outbox'
+    WHERE g.outbox IS NOT NULL AND graphprune._is_distributed(g.table_oid)
     UNION ALL
     SELECT format('%s.%I %s', t::regclass, a.attname, u.fault), u.hint
     FROM unnest(graphprune._tables_of(g)) t,
@@ -73,7 +80,7 @@ AS $$
                     OR t = g.table_oid AND a.attname = ANY (r.targets || g.outbox)
                     OR t = graphprune._condition_table(g, r) AND a.attname = r.condition_column)),
             p_is_saved => t = g.table_oid OR t IN (SELECT host_table FROM graphprune._owned(g))) u
-    WHERE a.attgenerated <> '' OR a.atttypid = 'oid'::regtype OR a.atttypid >= 16384
+    WHERE a.attgenerated <> '' OR a.atttypid IN ('oid'::regtype, 'oid[]'::regtype) OR a.atttypid >= 16384
     UNION ALL
     SELECT format('foreign key %I of %s %s', k.conname, k.conrelid::regclass, u.fault), u.hint
     FROM graphprune._keys_into(g.table_oid) k, graphprune._unknown_key(k) u

@@ -25,8 +25,10 @@ BEGIN
     BEGIN
         PERFORM graphprune._lock_host_tables(g);
         v_locked := true;
-    EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR null_value_not_allowed THEN
-        -- A stored OID names no table any more, or one that we may not lock.
+    EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR null_value_not_allowed
+        OR internal_error
+    THEN
+        -- A stored OID names no table any more, one that we may not lock, or one that Citus has made a shard.
         v_locked := false;
     END;
 
@@ -110,6 +112,8 @@ BEGIN
     IF g.was_emptied THEN
         v_print := (pg_relation_size(g.table_oid) > 0)::integer;
     END IF;
+
+    v_print := v_print + graphprune._citus_fingerprint(v_tables);
 
     -- Each round reads the partitions and heirs that the round before it found.
     WHILE v_tables <> '{}' LOOP

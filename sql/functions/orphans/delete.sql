@@ -60,7 +60,8 @@ BEGIN
             IF graphprune._delete_for_reason(g, p_keys[h.low:h.high], p_reason) < h.high - h.low + 1 THEN
                 RAISE SQLSTATE 'GP001';
             END IF;
-            PERFORM graphprune._check_deletes(g);
+            -- SET CONSTRAINTS does not reach Citus's workers, and undoing it sends each a slow request to cancel.
+            PERFORM graphprune._check_deletes(g) WHERE NOT graphprune._is_on_shards(g);
             h := graphprune._next_slice(h);
         EXCEPTION WHEN OTHERS THEN
             h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);

@@ -140,10 +140,16 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    v_tid tid := graphprune._latest_place(p_table, p_tid);
-    v_changed name[] := graphprune._changed_columns(p_table, v_tid, p_row);
+    v_tid tid;
+    v_changed name[];
     v_update text;
 BEGIN
+    -- A place in a shard means nothing here. But `restore` refuses shards that have triggers.
+    IF graphprune._is_on_shards(g) THEN
+        RETURN p_tid;
+    END IF;
+    v_tid := graphprune._latest_place(p_table, p_tid);
+    v_changed := graphprune._changed_columns(p_table, v_tid, p_row);
     IF v_changed = '{}' THEN
         RETURN v_tid;
     ELSIF v_changed IS NULL THEN
@@ -187,6 +193,8 @@ BEGIN
         WHERE (SELECT seqincrement > 0 AND saved <= seqmax FROM pg_sequence WHERE seqrelid = s.sequence_oid)
           AND has_table_privilege(s.sequence_oid, 'SELECT') AND has_table_privilege(s.sequence_oid, 'UPDATE')
           AND graphprune._class_of(p_table, s.column_name) = 'integer'
+          -- Each of Citus's servers numbers rows in a range of its own, which ours must not be moved into.
+          AND NOT graphprune._is_distributed(p_table)
           -- A default that computes with the number, as time-ordered ids do, gives values that are not the sequence's.
           AND NOT EXISTS (
             SELECT FROM graphprune._column(p_table, s.column_name) a

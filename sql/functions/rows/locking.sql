@@ -32,6 +32,15 @@ AS $$
 DECLARE
     v_locked text[];
 BEGIN
+    -- Pins are set by triggers, and a swept graph has none.
+    IF g.sweep IS NOT NULL THEN
+        EXECUTE format('SELECT ARRAY(SELECT %s FROM %s WHERE %s FOR UPDATE SKIP LOCKED)',
+            (g.key).text_sql, graphprune._entities_sql(g), g.among_sql)
+        INTO v_locked
+        USING p_keys;
+        RETURN v_locked;
+    END IF;
+
     PERFORM graphprune._announce_deletes(g.id);
     -- OFFSET 0 keeps the condition out of the subquery. Otherwise the pins would be tested before the row is locked,
     -- and a writer that came between the two would lose its entity.

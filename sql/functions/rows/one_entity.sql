@@ -26,7 +26,7 @@ BEGIN
     EXECUTE format('SELECT %s FROM (SELECT $2) v (value), %s WHERE %s',
         graphprune._from_key_sql(g), graphprune._entities_sql(g), (g.key).named_sql)
     INTO v_is_ahead
-    USING p_first, p_key;
+    USING graphprune._parts_of_key(g, p_first), p_key;
     RETURN v_is_ahead;
 END
 $$;

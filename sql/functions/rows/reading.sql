@@ -59,7 +59,9 @@ DECLARE
     h graphprune._handle;
     v_in_order boolean;
 BEGIN
-    IF p_values <> '{}' THEN
+    IF p_values <> '{}' AND graphprune._is_on_shards(g) THEN
+        RETURN QUERY SELECT * FROM graphprune._unused_on_shards(g, p_values);
+    ELSIF p_values <> '{}' THEN
         h := graphprune._handle_of(g, p_targets);
         v_in_order := h.classes = '{integer}' AND cardinality(p_values) >= c_many;
         RETURN QUERY EXECUTE format(CASE WHEN v_in_order THEN c_in_order ELSE c_one_by_one END,
@@ -174,7 +176,7 @@ AS $$
     SELECT string_agg(format('e.%I', c), ', ') FROM unnest((g.key).columns) c
 $$;
 
--- The condition that e's key is the text $1 or comes after it, or that $1 is NULL.
+-- The condition that e's key is the one whose parts are the text array $1 or comes after it, or that $1 is NULL.
 CREATE OR REPLACE FUNCTION graphprune._from_key_sql(g graphprune._attached)
 RETURNS text
 LANGUAGE sql STABLE
@@ -186,11 +188,16 @@ AS $$
             WHEN 1 THEN replace(min(graphprune._equality_of(g.table_oid, c.name)), '.=)', '.>=)')
             ELSE '>='
         END,
-        string_agg(
-            graphprune._read_sql(graphprune._base_type(a.atttypid),
-                format('(graphprune._split_value($1, %s))[%s]', cardinality((g.key).columns), c.place)),
-            ', ' ORDER BY c.place))
-    FROM unnest((g.key).columns) WITH ORDINALITY c (name, place), graphprune._column(g.table_oid, c.name) a
+        string_agg(format('$1[%s]::%s', c.place, graphprune._key_type(g.table_oid, c.name)), ', ' ORDER BY c.place))
+    FROM unnest((g.key).columns) WITH ORDINALITY c (name, place)
+$$;
+
+-- A key's value in each of its columns, or NULL if they could not hold it.
+CREATE OR REPLACE FUNCTION graphprune._parts_of_key(g graphprune._attached, p_key text)
+RETURNS text[]
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT graphprune._split_value(graphprune._normal_value(g.key, p_key), cardinality((g.key).columns))
 $$;
 
 -- The next p_size keys in order, from p_first or, with NULL, from the start.
@@ -201,10 +208,13 @@ AS $$
 DECLARE
     v_keys text[];
 BEGIN
-    EXECUTE format('SELECT ARRAY(SELECT %s AS "key as text" FROM %s WHERE %s ORDER BY %s LIMIT $2)',
+    -- Each shard of a distributed table offers a whole page, so keys become text only once they have made the page.
+    EXECUTE format(
+        'SELECT ARRAY(SELECT %s AS "key as text" FROM (SELECT %4$s FROM %2$s WHERE %3$s ORDER BY %4$s LIMIT $2) e '
+        'ORDER BY %4$s)',
         (g.key).text_sql, graphprune._entities_sql(g), graphprune._from_key_sql(g), graphprune._key_order_sql(g))
     INTO v_keys
-    USING graphprune._normal_value(g.key, p_first), p_size;
+    USING graphprune._parts_of_key(g, p_first), p_size;
     RETURN v_keys;
 END
 $$;
@@ -230,7 +240,7 @@ BEGIN
         CASE WHEN p_in_order
             THEN format('AND %s ORDER BY %s', graphprune._from_key_sql(g), graphprune._key_order_sql(g)) END)
     INTO v_keys
-    USING p_first, p_size, p_sources;
+    USING graphprune._parts_of_key(g, p_first), p_size, p_sources;
     RETURN v_keys;
 END
 $$;
@@ -256,6 +266,9 @@ RETURNS TABLE (key text, "row" jsonb)
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
+    IF graphprune._is_on_shards(g) THEN
+        g.among_sql := graphprune._among_on_shards_sql(g, 'e', p_keys);
+    END IF;
     RETURN QUERY EXECUTE format('SELECT %s, %s FROM (SELECT * FROM %s WHERE %s ORDER BY %s LIMIT $2) e',
         (g.key).text_sql, graphprune._row_sql(g.table_oid, 'e'), graphprune._entities_sql(g), g.among_sql,
         graphprune._key_order_sql(g))

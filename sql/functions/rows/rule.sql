@@ -38,6 +38,9 @@ DECLARE
         (g.key).text_sql, graphprune._entities_sql(g), g.among_sql, g.keep, g.schema_name, g.table_name);
 BEGIN
     IF g.keep IS NOT NULL AND p_keys <> '{}' THEN
+        IF graphprune._is_on_shards(g) THEN
+            v_query := graphprune._ruled_on_shards_sql(g, p_keys);
+        END IF;
         PERFORM set_config('search_path', graphprune._rule_path(g), true);
         RETURN QUERY EXECUTE v_query USING p_keys;
     END IF;
@@ -56,8 +59,7 @@ DECLARE
     -- The rule is tried bare and in brackets, because only a whole condition can be parsed both ways.
     v_queries text[] := ARRAY[
         format(E'SELECT FROM ONLY %I.%I WHERE %s\n LIMIT 0', g.schema_name, g.table_name, g.keep),
-        format(E'SELECT bool_or((%s\n) IS TRUE) FROM (SELECT * FROM ONLY %I.%I LIMIT %s) %3$I',
-            g.keep, g.schema_name, g.table_name, p_rows)];
+        format(E'SELECT (%s\n) IS TRUE FROM ONLY %I.%I LIMIT %s', g.keep, g.schema_name, g.table_name, p_rows)];
     v_query text;
     v_cursor refcursor;
 BEGIN
@@ -65,7 +67,7 @@ BEGIN
     FOREACH v_query IN ARRAY v_queries LOOP
         -- Unlike a plain EXECUTE, a cursor refuses a text that holds a second statement.
         OPEN v_cursor FOR EXECUTE v_query;
-        MOVE v_cursor;
+        MOVE FORWARD ALL FROM v_cursor;
         CLOSE v_cursor;
     END LOOP;
 EXCEPTION

@@ -26,7 +26,11 @@ BEGIN
     v_pairs := v_claim.pairs;
 
     IF v_claim.entities IS NOT NULL THEN
-        v_orphans := graphprune._prune_orphans(g, s, v_claim.entities);
+        IF graphprune._is_on_shards(g) THEN
+            v_orphans := graphprune._prune_tenants(g, s, v_claim.entities);
+        ELSE
+            v_orphans := graphprune._prune_orphans(g, s, v_claim.entities);
+        END IF;
         o.orphan_entities_pruned := coalesce(cardinality(v_orphans.deleted), 0);
         o.entities_saved := coalesce(v_orphans.saved, 0);
         IF v_orphans.cut IS NOT NULL THEN
@@ -91,6 +95,41 @@ BEGIN
         leftovers := leftovers || v_stayed;
     END IF;
     PERFORM graphprune._follow_renamed_candidates(g, p_candidates, deleted);
+END
+$$;
+
+-- The same for a table that Citus has distributed, one tenant at a time (see rows/citus.sql).
+CREATE OR REPLACE FUNCTION graphprune._prune_tenants(
+    g graphprune._attached, s graphprune._scope, p_candidates graphprune._candidate[],
+    OUT deleted text[], OUT saved bigint, OUT cut graphprune._pair[], OUT leftovers graphprune._leftover[]
+)
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    -- Each tenant costs several round trips, and the rows of those before it stay locked meanwhile.
+    v_deadline timestamptz;
+    v_tenant_column name := graphprune._tenant_column(g.table_oid);
+    v_keys text[];
+    v_candidates graphprune._candidate[];
+    v_pruned record;
+BEGIN
+    PERFORM graphprune._guard_shards(g);
+    FOR v_keys, v_candidates IN
+        SELECT array_agg(c.key), array_agg(c)
+        FROM unnest(p_candidates) c
+        GROUP BY graphprune._tenant_of(g.key, v_tenant_column, c.key)
+        ORDER BY min(c.queued_at)
+    LOOP
+        IF clock_timestamp() >= v_deadline THEN
+            leftovers := leftovers || graphprune._left_over(v_keys, 'unfinished');
+            CONTINUE;
+        END IF;
+        v_deadline := coalesce(v_deadline, clock_timestamp() + '250 ms');
+        v_pruned := graphprune._prune_orphans(graphprune._within_tenant(g, v_keys), s, v_candidates);
+        deleted := deleted || v_pruned.deleted;
+        saved := coalesce(saved, 0) + coalesce(v_pruned.saved, 0);
+        leftovers := leftovers || v_pruned.leftovers;
+    END LOOP;
 END
 $$;
 

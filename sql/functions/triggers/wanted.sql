@@ -195,9 +195,9 @@ LANGUAGE plpgsql
 AS $$
 BEGIN
     IF to_regproc(p_routine) IS NULL THEN
-        EXECUTE format(
+        PERFORM graphprune._execute_here(format(
             'CREATE FUNCTION %1$s() RETURNS trigger LANGUAGE plpgsql %2$s AS %3$L; ALTER FUNCTION %1$s OWNER TO %4$s',
-            p_routine, p_settings, p_body, graphprune._owner());
+            p_routine, p_settings, p_body, graphprune._owner()));
         -- PUBLIC has a right on a new function, and so have the roles that default privileges name.
         EXECUTE format('REVOKE ALL ON FUNCTION %s FROM %s', p_routine, concat_ws(', ', 'PUBLIC', (
             SELECT string_agg(grantee::regrole::text, ', ')

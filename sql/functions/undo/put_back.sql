@@ -123,10 +123,22 @@ $$;
 -- only at commit, when the entity could no longer stay saved.
 CREATE OR REPLACE FUNCTION graphprune._hold_parent(p_table oid, p_targets name[], p_value text)
 RETURNS boolean
-LANGUAGE sql
+LANGUAGE plpgsql
 AS $$
-    SELECT '{}' = graphprune._hold(
-        p_table, graphprune._same_value_sql(p_table, p_targets, 'e.%1$I', 'v.value'), ARRAY[p_value])
+DECLARE
+    v_exists boolean;
+BEGIN
+    EXECUTE (
+        SELECT format('SELECT true FROM %s e WHERE %s %s', p_table::regclass,
+            string_agg(format('e.%I %s $1[%s]::%s', t.name, graphprune._equality_of(p_table, t.name), t.place,
+                graphprune._key_type(p_table, t.name)), ' AND '),
+            CASE WHEN has_any_column_privilege(p_table, 'UPDATE') THEN 'FOR KEY SHARE' END)
+        FROM unnest(p_targets) WITH ORDINALITY t (name, place)
+    )
+    INTO v_exists
+    USING graphprune._split_value(p_value, cardinality(p_targets));
+    RETURN v_exists IS TRUE;
+END
 $$;
 
 -- The same, but a row that is a saved entity is put back first.

@@ -238,6 +238,10 @@ RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
+    -- A distributed table has no triggers.
+    IF graphprune._is_on_shards(g) THEN
+        RETURN;
+    END IF;
     PERFORM graphprune._delete_owned_rows(g, ARRAY[p_key],
         format('age(%L::xid) - age(u.xmin) BETWEEN 0 AND 1000000', p_our_xid),
         ARRAY(

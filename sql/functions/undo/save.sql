@@ -23,7 +23,8 @@ BEGIN
         -- A row that was written while our triggers were off has not erased the one saved under its key.
         PERFORM graphprune._erase(graphprune._saved_under_keys(g.id, p_keys));
         v_key_and_row := (g.key).text_sql || ', ' || graphprune._row_sql(g.table_oid, 'e');
-        IF v_owned_rows = 0 THEN
+        -- Citus cannot turn a row into text in RETURNING.
+        IF v_owned_rows = 0 AND NOT graphprune._is_on_shards(g) THEN
             v_delete := graphprune._save_sql(g, NULL, v_delete || ' RETURNING ' || v_key_and_row);
         ELSE
             -- Everything is saved before anything is deleted, because a host's trigger on one of these deletes may
@@ -31,7 +32,7 @@ BEGIN
             v_saves := graphprune._save_sql(
                 g, NULL, format('SELECT %s FROM %s WHERE %s', v_key_and_row, graphprune._entities_sql(g), g.among_sql)
             ) || ARRAY(
-                SELECT graphprune._save_sql(g, deepest.r, graphprune._read_owned_sql(g, deepest.r))
+                SELECT graphprune._save_sql(g, deepest.r, graphprune._read_owned_sql(g, deepest.r, p_keys))
                 FROM (
                     SELECT DISTINCT ON (r.host_table) r FROM graphprune._owned(g) r ORDER BY r.host_table, r.depth DESC
                 ) deepest
@@ -68,10 +69,11 @@ RETURNS text
 LANGUAGE plpgsql
 AS $$
 BEGIN
+    -- The join adds nothing. Naming a table of ours keeps Citus from sending our routines' part to a worker.
     RETURN format($sql$
         WITH gone (key, "row") AS MATERIALIZED (%s)
         INSERT INTO graphprune_private._saved_rows (graph_id, layout_id, deleted_at, key, part, reason, digests, "row")
-        SELECT $2, %L, $3, gone.key, %L, $4, %s, gone.row FROM gone
+        SELECT $2, %L, $3, gone.key, %L, $4, %s, gone.row FROM gone LEFT JOIN graphprune._origin ON false
         $sql$,
         p_rows_sql, graphprune._layout_to_save_in(g, r), CASE WHEN r.mark IS NULL THEN 'entity' ELSE 'owned' END,
         graphprune._digests_sql(g, coalesce(r.host_table, g.table_oid), 'gone.row'));
