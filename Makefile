@@ -1,7 +1,7 @@
 UV = PATH="$$PATH:$(CURDIR)/.tools/bin" uv
 RUN = $(UV) run --locked
 
-.PHONY: demo test lint bench schema setup
+.PHONY: demo test test-citus lint bench schema setup
 
 demo:
 	@scripts/setup demo
@@ -9,6 +9,10 @@ demo:
 
 test: setup
 	$(RUN) pytest -n 2 $(ARGS)
+	@echo "The Citus tests were not run. They need a cluster: see docs/scaling.md."
+
+test-citus: setup
+	$(RUN) pytest tests/citus --dsn "$$DSN" $(ARGS)
 
 lint: setup
 	$(RUN) ruff check .
