@@ -58,7 +58,8 @@ BEGIN
             g.table_oid::regclass, graphprune._as_list(v_problems || v_faults, ';')),
         HINT = concat_ws(E'\n',
             E'mend these:\n' || graphprune._as_list(v_hints, ''),
-            'make these indexes' || CASE WHEN v_options = '{}' THEN '' ELSE ', except on columns that you ignore' END
+            'create these indexes'
+                || CASE WHEN v_options = '{}' THEN '' ELSE ', except on columns that you ignore' END
                 || E':\n' || graphprune._as_list(v_indexes, ''),
             CASE WHEN v_options = '{}' THEN 'then run:'
                 ELSE 'check each role, put --ignore TABLE.COLUMN for a column that needs no rows kept, and run:' END,
