@@ -86,9 +86,14 @@ BEGIN%s
 END
 $body$,
         graphprune._guard_sql(r),
-        CASE WHEN NOT r.in_family THEN format(
-            E'IF TG_LEVEL = ''STATEMENT'' THEN\n            v_lost := %s;\n        ELS',
-            graphprune._all_values_sql(g, r, 'old_rows')) END,
+        CASE WHEN NOT r.in_family THEN format($statement$IF TG_LEVEL = 'STATEMENT' THEN
+            -- Most deletes lose one value, and setting up a DISTINCT would cost them more than reading it.
+            v_lost := ARRAY(SELECT v.value FROM (%s) v WHERE v.value IS NOT NULL LIMIT 2);
+            IF cardinality(v_lost) > 1 THEN
+                v_lost := %s;
+            END IF;
+        ELS$statement$,
+            graphprune._texts_sql(g, r, 'u', 'old_rows'), graphprune._all_values_sql(g, r, 'old_rows')) END,
         graphprune._same_join_sql(r),
         graphprune._new_values_sql(g, r, 'OLD', 'NEW'),
         CASE r.role WHEN 'source' THEN 'graphprune._on_sources_lost(TG_ARGV[0]::uuid, TG_RELID, v_lost, TG_ARGV[1])'

@@ -288,16 +288,16 @@ $$;
 CREATE OR REPLACE FUNCTION graphprune._on_usual_birth(p_graph_id uuid, p_table oid, p_key text)
 RETURNS boolean
 LANGUAGE plpgsql
--- A plan that was cached while nothing was saved must not scan the saved rows later.
-SET enable_seqscan = off
+-- A plan that was cached while nothing was saved must not read every saved row later. With no sorting, only the index
+-- on the key gives the order that _saved_entity asks for.
+SET enable_sort = off
 AS $$
 BEGIN
     INSERT INTO graphprune._changed_entities (graph_id, state, reason, keys)
     SELECT id, graphprune._first_state('never_used', NULL), 'never_used', ARRAY[p_key]
     FROM graphprune._attached
-    WHERE id = p_graph_id AND p_table = ANY (tables) AND NOT EXISTS (
-        SELECT FROM graphprune_private._saved_rows s
-        WHERE s.key = p_key COLLATE "C" AND s.graph_id = p_graph_id AND s.part <> 'owned');
+    WHERE id = p_graph_id AND p_table = ANY (tables)
+      AND NOT EXISTS (SELECT FROM graphprune._saved_entity(p_graph_id, p_key) OFFSET 0);
     RETURN FOUND;
 END
 $$;
