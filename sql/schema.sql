@@ -468,6 +468,8 @@ CREATE TABLE graphprune_private._layouts (
     all_columns name[] NOT NULL,
     -- A saved column may have been renamed, and none can tell.
     untraced boolean NOT NULL DEFAULT false,
+    -- The entities were saved as the deletes of their owned rows had left them, which is what 0.2.0 did.
+    saved_after_owned_rows boolean NOT NULL DEFAULT false,
     CONSTRAINT _layouts_pkey PRIMARY KEY (id)
 );
 CREATE INDEX _layouts_by_graph ON graphprune_private._layouts (graph_id);

@@ -238,7 +238,8 @@ CREATE TABLE graphprune_private._layouts (
     columns name[] NOT NULL,
     attnums smallint[] NOT NULL,
     all_columns name[] NOT NULL,
-    untraced boolean NOT NULL DEFAULT false
+    untraced boolean NOT NULL DEFAULT false,
+    saved_after_owned_rows boolean NOT NULL DEFAULT false
 );
 
 CREATE INDEX _layouts_by_graph ON graphprune_private._layouts (graph_id);
@@ -251,6 +252,8 @@ COMMENT ON COLUMN graphprune_private._layouts.saved_as IS 'The names under which
 COMMENT ON COLUMN graphprune_private._layouts.columns IS 'The names of those columns when last seen. NULL if dropped.';
 COMMENT ON COLUMN graphprune_private._layouts.all_columns IS 'All the columns that the table had then.';
 COMMENT ON COLUMN graphprune_private._layouts.untraced IS 'A saved column may have been renamed, and none can tell.';
+COMMENT ON COLUMN graphprune_private._layouts.saved_after_owned_rows IS
+    'The entities were saved as the deletes of their owned rows had left them, which is what 0.2.0 did.';
 
 CREATE TABLE graphprune_private._saved_rows (
     graph_id uuid NOT NULL,
@@ -368,6 +371,8 @@ LEFT JOIN graphprune._attached g ON g.id = t.graph_id,
              JOIN pg_namespace n ON n.oid = c.relnamespace
              WHERE (n.nspname, c.relname) = (t.schema_name, t.table_name)))
     ) found (oid);
+
+UPDATE graphprune_private._layouts SET saved_after_owned_rows = true WHERE depth = 0;
 
 CREATE TABLE graphprune_private._copied (graph_id uuid, key text COLLATE "C", owned_rows integer);
 

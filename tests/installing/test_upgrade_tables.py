@@ -235,6 +235,16 @@ def test_a_row_that_an_old_rescue_left_with_its_second_owner_comes_back_with_tha
     assert old.rows("SELECT one, other FROM shop.synonym") == [(12, 13)]
 
 
+def test_an_entity_saved_after_its_owned_rows_went_is_counted_up_again_by_their_triggers(upgraded):
+    upgraded("""
+        CREATE FUNCTION shop.count_label() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN UPDATE shop.tag SET note = concat(note, '+') WHERE id = NEW.tag_id; RETURN NULL; END $$;
+        CREATE TRIGGER count_label AFTER INSERT ON shop.label FOR EACH ROW EXECUTE FUNCTION shop.count_label()
+    """)
+    assert upgraded("SELECT error FROM graphprune.restore('shop.tag', keys => '{101}')") is None
+    assert upgraded("SELECT note FROM shop.tag WHERE id = 101") == "note 101+"
+
+
 def test_a_users_view_over_an_old_routine_stops_only_the_last_step(old):
     old("CREATE FUNCTION graphprune._gone() RETURNS int RETURN 1; CREATE VIEW mine AS SELECT graphprune._gone()")
     with pytest.raises(psycopg.errors.DependentObjectsStillExist):

@@ -271,3 +271,15 @@ def test_a_deadlock_between_two_rescues_is_reported_as_one_and_loses_nothing(db,
     second = background(two, graph.using("A") + "COMMIT")
     assert {type(first.exception()), type(second.exception())} == {psycopg.errors.DeadlockDetected, type(None)}
     assert (graph.used(), graph.saved()) == ("A B", "")
+
+
+def test_a_row_written_while_its_column_is_being_declared_gets_its_entity_back(db, background):
+    graph = graph_of(db, "immediate")
+    graph.bury("A")
+    db("CREATE TABLE late (holds bigint PRIMARY KEY)")
+    writer, operator = db.session(), db.session()
+    graph("BEGIN; INSERT INTO late VALUES ({A})", writer)
+    attaching = background(operator, "SELECT graphprune.attach_table('tag', uses => '{late.holds}')")
+    until(lambda: db.is_blocked(operator))
+    writer("COMMIT"), attaching.result()
+    assert (graph.collect(), graph.faults()) == ("A", [])

@@ -11,6 +11,7 @@ DECLARE
     -- A table that the graph is about to forget must lose its triggers too.
     v_tables oid[] := graphprune._tables_of(g) || ARRAY(SELECT host_table FROM unnest(g.refs)) || ARRAY(
         SELECT host_table FROM unnest((graphprune._follow_graph(graphprune._stored_graph(g.id))).refs));
+    v_unread text[];
     v_changed boolean;
 BEGIN
     IF g.number IS NULL THEN
@@ -37,12 +38,24 @@ BEGIN
     END IF;
     g := graphprune._catch_up(g);
 
+    v_unread := ARRAY(
+        SELECT r.mark FROM graphprune._uses(g) r
+        WHERE NOT r.enforced AND NOT graphprune._is_marked(r.host_table, graphprune._marker_of(r), g.id)
+          AND EXISTS (SELECT FROM graphprune._saved_until(g.id, 'infinity'))
+    );
     v_changed := graphprune._write_triggers(g, v_tables, p_patience);
     -- The triggers of 0.2.0 have rescued from a table of their own until now. A migration defines this function.
     IF graphprune._is_half_upgraded() THEN
         EXECUTE format('SELECT graphprune_private.%I($1)', '_follow_old_rescues') USING g.id;
     END IF;
     PERFORM graphprune._store(g);
+
+    -- A row that was written to a newly declared use while we waited for its lock may name a saved entity. Writers
+    -- are waiting now, so that use is stored as not yet seen, and the next batch reads its table.
+    UPDATE graphprune._attached
+    SET fingerprint = NULL,
+        safeguards = ARRAY(SELECT s FROM unnest(safeguards) s WHERE s.kind <> 'use' OR s.identity <> ALL (v_unread))
+    WHERE id = g.id AND v_unread <> '{}';
     RETURN v_changed;
 END
 $$;

@@ -64,6 +64,7 @@ BEGIN
             FROM graphprune._uses(g) r, graphprune._family(r.host_table) t
             WHERE NOT r.enforced AND (
                 NOT graphprune._is_marked(t, graphprune._marker_of(r), g.id)
+                OR ROW('use', r.mark)::graphprune._safeguard <> ALL (g.safeguards)
                 OR NOT ARRAY(SELECT s FROM graphprune._trigger_safeguards(g.id, t) s) <@ g.safeguards)
             OFFSET 0
         ) unseen

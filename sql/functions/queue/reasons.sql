@@ -16,6 +16,8 @@
 --
 --   met         an insert met the entity, or it was restored to a swept graph, so a grace that is running starts again
 --   renamed     the entity gave up a name, which declared uses may still hold (see orphans/renames.sql)
+--
+-- A row of the kind gap may also have the reason new_partition, which new_partitions.sql explains.
 
 CREATE OR REPLACE FUNCTION graphprune._has_grace(p_reason text)
 RETURNS boolean

@@ -14,6 +14,7 @@ AS $$
 DECLARE
     v_tid tid;
     v_saved record;
+    l graphprune_private._layouts;
     v_row jsonb;
     v_inserted record;
 BEGIN
@@ -33,10 +34,15 @@ BEGIN
         RETURN false;
     END IF;
 
-    v_row := graphprune._row_to_insert(graphprune._layout_now(g, v_saved.layout_id), v_saved.row);
+    l := graphprune._layout_now(g, v_saved.layout_id);
+    v_row := graphprune._row_to_insert(l, v_saved.row);
     PERFORM graphprune._put_parents_back(g, v_row, p_is_rescue);
     v_inserted := graphprune._insert_saved_row(g, p_key, g.table_oid, v_row);
     PERFORM graphprune._advance_sequences(g.table_oid, v_row);
+    -- If the deletes of its owned rows had changed it before it was saved, their inserts may change it back.
+    IF l.saved_after_owned_rows THEN
+        v_row := (SELECT jsonb_object_agg(c, v_row -> c) FROM unnest((g.key).columns) c);
+    END IF;
     PERFORM graphprune._put_owned_rows_back(g, p_key, v_inserted.tid, v_row, v_saved.xmin, p_is_rescue);
 
     DELETE FROM graphprune_private._saved_rows WHERE ctid = v_saved.ctid;
