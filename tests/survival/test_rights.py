@@ -155,3 +155,13 @@ def test_a_writer_can_use_the_write_path_also_after_an_install(app, other):
 def test_a_role_that_reads_all_data_can_dump(blog):
     blog.add("G"), blog.release("G"), blog.settle()
     assert "lost_use" in run("pg_dump", "--role=pg_read_all_data", blog.db.admin_dsn)
+
+
+def test_nothing_is_deleted_while_a_rescue_could_not_insert_the_owned_rows(db):
+    graph = graph_of(db, "immediate")
+    db("CREATE TABLE label (tag bigint PRIMARY KEY REFERENCES tag)")
+    db("SELECT graphprune.attach_table('tag', owns => '{label.tag}'); REVOKE INSERT ON label FROM CURRENT_USER")
+    graph.doom("A")
+    assert graph.is_stopped()
+    graph.follow_hints()
+    assert graph.collect() == ""

@@ -21,7 +21,8 @@ AS $$
     WHERE NOT is_granted OR row_security_active(t)
 $$;
 
--- The triggers hold entities for their writers, and put them back, as graphprune's owner, whoever collects.
+-- The triggers hold entities for their writers, and put them and their owned rows back, as
+-- graphprune's owner, whoever collects.
 CREATE OR REPLACE FUNCTION graphprune._owner_faults(g graphprune._attached)
 RETURNS TABLE (problem text, hint text)
 LANGUAGE sql STABLE
@@ -38,7 +39,7 @@ AS $$
                 AND bool_and(has_table_privilege(o.oid, c.oid, needed))
             FROM unnest('{SELECT, INSERT, UPDATE}'::text[]) needed
         ) rights (granted)
-    WHERE c.oid = g.table_oid
+    WHERE c.oid = ANY (g.table_oid || ARRAY(SELECT host_table FROM graphprune._owned(g)))
       AND o.oid = graphprune._owner()
       AND (NOT granted OR c.relrowsecurity AND NOT (o.rolsuper OR o.rolbypassrls)
         AND (c.relforcerowsecurity OR NOT pg_has_role(o.oid, c.relowner, 'USAGE')))

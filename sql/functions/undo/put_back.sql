@@ -1,6 +1,7 @@
 -- Putting a saved entity back: exactly, or not at all.
 --
--- An entity comes back with every saved value and every owned row. Whatever stands in the way raises an error. Each
+-- An entity comes back with every saved value and every owned row. The one exception is an owned row whose other
+-- parent is saved or gone, which put_back_owned.sql explains. Whatever else stands in the way raises an error. Each
 -- caller works in a subtransaction, so the error undoes everything and the rows are still saved.
 --
 -- p_is_rescue says whether a writer's trigger asked, or an operator. It only chooses which counter goes up.
@@ -25,7 +26,7 @@ BEGIN
     ORDER BY s.key
     FOR UPDATE;
 
-    -- The mark keeps the triggers that our own insert fires from rescuing the row again, or from erasing it.
+    -- This part keeps the triggers that our own insert fires from rescuing the row again, or from erasing it.
     UPDATE graphprune_private._saved_rows s
     SET part = 'returning'
     WHERE s.ctid = v_tid AND s.part = 'entity' AND graphprune._is_in_window(g, s.deleted_at)

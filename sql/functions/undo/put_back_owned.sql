@@ -231,6 +231,7 @@ $$;
 --
 -- The others are known by the transaction id that wrote them. Putting back runs in a subtransaction, whose id is
 -- later than that of anything written before it. The upper bound leaves out rows so old that ids have wrapped around.
+-- No later transaction can have given the entity a row, because its writer would wait for the lock on the saved one.
 CREATE OR REPLACE FUNCTION graphprune._discard_rows_of_triggers(
     g graphprune._attached, p_key text, p_our_xid xid, p_tables oid[], p_tids tid[]
 )

@@ -14,7 +14,7 @@ SET client_min_messages = error
 SET debug_print_plan = off
 AS $$
 DECLARE
-    -- An entity that someone else puts back is not held yet, and may be collected again. This only bounds a fault.
+    -- An entity that someone else puts back is not held yet, and may be collected again, so we may need several rounds.
     c_most_rounds CONSTANT integer := 10;
     h graphprune._handle := graphprune._handle_of(g, p_targets);
     v_described graphprune._attached;
@@ -37,6 +37,7 @@ BEGIN
                     graphprune._saved_key(g, h, v_value),
                     EXISTS (SELECT FROM graphprune._existing(g, ARRAY[v_value], h.columns))
                 INTO v_key, v_is_back;
+                -- The value names nothing that this writer can see, so there is nothing to hold.
                 CONTINUE WHEN v_key IS NULL AND NOT v_is_back;
 
                 IF NOT v_is_back THEN
@@ -64,6 +65,12 @@ BEGIN
             END;
         END LOOP;
     END LOOP;
+    IF p_values <> '{}' THEN
+        RAISE serialization_failure USING
+            MESSAGE = format(
+                'could not serialize access: a row of %s is collected again and again', g.table_oid::regclass),
+            HINT = 'try again';
+    END IF;
     RETURN v_refused;
 END
 $$;

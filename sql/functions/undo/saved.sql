@@ -54,8 +54,9 @@ AS $$
     ORDER BY s.graph_id, s.deleted_at
 $$;
 
--- Erases saved entities, and says whether it got any. One that is locked is being put back or erased by someone else,
--- who may be about to wait for us.
+-- Erases saved entities, and says whether it got any. One that is locked is skipped, because its holder may be about
+-- to wait for us. That holder is putting it back, erasing it, or leaving an owned row with it. If it is still saved
+-- afterwards, it goes when its window ends, or when its key is next deleted.
 CREATE OR REPLACE FUNCTION graphprune._erase(p_tids tid[])
 RETURNS boolean
 LANGUAGE plpgsql
