@@ -164,9 +164,10 @@ def test_an_acquire_timeout_of_0_waits_until_the_ceiling(db):
 def test_a_pool_that_the_server_will_not_fill_says_why(db):
     async def starved():
         async with Database(db.dsn, 3, acquire_timeout=2) as pool, pool.connection(), pool.connection():
-            db.superuser(f"ALTER DATABASE {db.conn.info.dbname} CONNECTION LIMIT 1")
             await pool.call("SELECT 1")
 
+    # The limit leaves room for the test's own connection, and for two of the pool's three.
+    db(f"ALTER DATABASE {db.conn.info.dbname} CONNECTION LIMIT 3")
     with pytest.raises(graphprune.Error, match=r"pooled connection.*too many connections"):
         asyncio.run(starved())
 

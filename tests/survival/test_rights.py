@@ -6,6 +6,7 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from tests.graphs import graph_of
 from tests.support import Db, cli
 from tests.survival.dumps import run
 
