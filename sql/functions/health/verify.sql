@@ -141,6 +141,7 @@ BEGIN
         ) version (ctid, xmin, child);
         v_print := v_print + v_part;
     END LOOP;
+    -- graphprune's owner, which owns the table _attached, can lose its rights with a role, which changes no row above.
     RETURN v_print + (
         SELECT hashtext(graphprune._lineage())::bigint + has_table_privilege(relowner, g.table_oid, 'UPDATE')::integer
         FROM pg_class

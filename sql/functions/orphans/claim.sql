@@ -46,7 +46,8 @@ BEGIN
             key, reason, greatest(queued_at, met_at) AS queued_at, most_tries, bank,
             graphprune._has_grace(reason) AND greatest(queued_at, met_at) > s.graced_by AS waits
         FROM dated
-        -- One row speaks for the entity. These tests say which, each in turn, and false comes first.
+        -- One row speaks for the entity. We prefer, in this order, a row that is not merely met, is forgotten, has no
+        -- grace, is not overruled, is wanted, and is the oldest. Each test below is false for the preferred row.
         ORDER BY key,
             -- Being met only moves a grace. It is no reason to delete.
             reason = 'met',
@@ -93,6 +94,7 @@ BEGIN
         ) facts
         GROUP BY key
     ) e, graphprune._retry(e.setback, e.tries) retry
+    -- Only an entity that still exists has been given a bank.
     WHERE e.bank IS NOT NULL AND e.reason IS NOT NULL;
 END
 $$;

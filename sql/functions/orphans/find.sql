@@ -3,6 +3,9 @@
 -- A writer holds each entity that it names until it commits. One that came before our lock either holds it still, and
 -- the entity is skipped, or has committed, and the second look sees its use. One that comes after our lock waits for
 -- the batch, finds the entity missing, and rescues it.
+--
+-- A hold is a row lock or a pin, and _lock skips both. The second look sees new commits because a batch refuses to run
+-- above READ COMMITTED. An entity that was not saved cannot be rescued: its late writer finds it gone.
 
 -- Returns the orphans among the candidates, locked until the batch ends. Each other candidate has turned out to be
 -- used or gone, and leaves the queue, or is a leftover, which the caller queues again.

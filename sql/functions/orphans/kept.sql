@@ -11,6 +11,7 @@ AS $$
 DECLARE
     r graphprune._ref;
 BEGIN
+    -- A batch has been stopped before this if a reference is unreadable, unless it is gone for good.
     FOREACH r IN ARRAY g.refs LOOP
         IF r.role IN ('use', 'source') AND graphprune._is_readable(r) AND p_keys <> '{}'
             AND (p_probed_too OR NOT graphprune._is_probed(r))

@@ -3,7 +3,7 @@
 --
 -- No migration may make a trigger fail a write. So each body reads the host's columns inside an exception block, and
 -- hands over to interface.sql if that fails. It writes and locks outside that block, where this takes no
--- subtransaction id.
+-- subtransaction id. The one write that fails is that which names a saved entity that no longer fits its table.
 --
 -- Each expression that a small write runs adds about 1% to its time, and each query about 10% (see bench/writes.py).
 -- PERFORM is a query, so the usual path calls a function by assigning its result to v_ignored.

@@ -129,6 +129,7 @@ BEGIN
     END IF;
     v_entries := pg_advisory_xact_lock_shared(p_pin)::text
         || set_config('graphprune.pins', concat(v_entries, v_entry), true);
+    -- A batch that has announced its deletes may have tested this pin already, so we wait for the entity's row.
     IF graphprune._is_taken(graphprune._announcement_lock(p_graph_id)) THEN
         PERFORM graphprune._wait_for_entity(p_graph_id, p_targets, p_value);
     END IF;
@@ -303,6 +304,7 @@ END
 $$;
 
 -- The entities' trigger could not read the rows that were inserted. Only a graph that collects new rows misses them.
+-- The graph is stopped until its triggers are repaired, and the view `outbox` then checks each file against the rows.
 CREATE OR REPLACE FUNCTION graphprune._on_births_unreadable(p_graph_id uuid, p_table oid)
 RETURNS void
 LANGUAGE sql
