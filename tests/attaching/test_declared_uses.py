@@ -93,3 +93,20 @@ def test_ignoring_a_column_and_declaring_it_in_one_command_replaces_its_paths(ta
     attach(tags, ignore=["draft.body"], uses=["draft.body:$.new"])
     drop_post(tags)
     assert left(tags) == "a c unused"
+
+
+@pytest.mark.parametrize("holds", ["text", "text[]"])
+def test_a_column_of_names_is_not_taken_for_one_of_keys_unless_that_is_spelled_out(db, holds):
+    db(f"CREATE TABLE tag (id int PRIMARY KEY, name text UNIQUE); CREATE TABLE bookmark (tag_name {holds})")
+    (error,) = db.json("attach", "tag", "--uses", "bookmark.tag_name", status=1)["errors"]
+    assert "--uses public.bookmark.tag_name=name," in error
+    db.json("attach", "tag", "--uses", "bookmark.tag_name=id")
+
+
+def test_a_column_whose_type_changed_is_declared_anew_as_its_hint_says(db):
+    db("CREATE TABLE tag (id int PRIMARY KEY); CREATE TABLE post (held jsonb)")
+    db.json("attach", "tag", "--uses", "post.held:$[*]")
+    db("ALTER TABLE post ALTER held TYPE int[] USING NULL")
+    assert "--ignore public.post.held" in db("SELECT hint FROM graphprune.problems")
+    plan = db.json("attach", "tag", "--ignore", "post.held", "--uses", "post.held")
+    assert [(r["role"], r["form"]) for r in plan["references"]] == [("use", "array")]

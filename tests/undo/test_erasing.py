@@ -75,6 +75,24 @@ def test_forgetting_takes_nothing_that_is_still_used(tags, db):
     assert (tags.collect(), tags.collect("2 hours"), tags.saved()) == ("A", "", "A")
 
 
+@pytest.mark.parametrize("kind", ["immediate", "json", "named"])
+@pytest.mark.parametrize("later", ["0", "2 hours"])
+def test_an_entity_that_an_ordinary_delete_leaves_unused_afterwards_waits_and_is_saved(db, kind, later):
+    tags = graph_of(db, kind)
+    tags.add("A"), db(tags.using("A", "other"))
+    db(FORGET.format(tags.dropping("A", "other")))
+    tags.release("A")
+    assert tags.collect(later) == ("A" if later == "0" else "")
+    assert (tags.collect("2 hours"), tags.saved()) == ("", "A")
+
+
+def test_a_new_entity_is_not_forgotten_for_one_that_had_its_key(tags, db):
+    tags.add("A")
+    db(FORGET.format(tags.dropping("A", item=None)))
+    db("DELETE FROM tag"), tags.create("A")
+    assert tags.settle() == "A"
+
+
 def test_an_earlier_loss_does_not_get_a_forgotten_entity_saved(tags, db):
     tags.add("A"), tags.release("A"), tags.use("A"), tags.wait()
     db(FORGET.format(tags.dropping("A", item=None)))

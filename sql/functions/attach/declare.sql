@@ -95,6 +95,7 @@ RETURNS graphprune._ref[]
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
+    v_before graphprune._ref[] := g.refs;
     v_given graphprune._ref[] := '{}'::graphprune._ref[];
     v_role text;
     v_text text;
@@ -112,14 +113,17 @@ BEGIN
         IF EXISTS (
             SELECT FROM unnest(v_given) other
             WHERE other.role <> r.role AND graphprune._displaces(g, r, other)
-              -- To replace a column's paths, conditions or names, it is ignored and declared again in one command.
-              AND NOT (other.role = 'ignored'
-                AND (num_nonnulls(r.path, r.condition_column) > 0 OR r.targets <> (g.key).columns))
+              -- To replace a column's paths, conditions, names or form, it is ignored and declared again at once.
+              AND NOT (other.role = 'ignored' AND (
+                num_nonnulls(r.path, r.condition_column) > 0 OR r.targets <> (g.key).columns OR EXISTS (
+                    SELECT FROM unnest(v_before) b
+                    WHERE (b.host_table, b.columns, b.role) = (r.host_table, r.columns, r.role) AND b.form <> r.form)))
         ) THEN
             RAISE invalid_parameter_value USING
                 MESSAGE = format('%s was given two roles', graphprune._spell(r)),
                 HINT = 'name it in only one of --uses, --owns, --source and --ignore';
         END IF;
+        PERFORM graphprune._refuse_name_taken_for_key(g, r) WHERE strpos(v_text, '=') = 0;
         v_given := v_given || r;
         g.refs := r || ARRAY(SELECT other FROM unnest(g.refs) other WHERE NOT graphprune._displaces(g, r, other));
     END LOOP;

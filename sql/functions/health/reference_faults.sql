@@ -10,7 +10,8 @@ AS $$
             CASE WHEN r.targets = (g.key).columns THEN target_class || ' keys'
                 ELSE format('values of %s.%I', g.table_oid::regclass, r.targets[1]) END),
         format('a use is a key, an array of keys, or JSON with a path, as in TABLE.COLUMN:$.tags[*].id; '
-            'declare it again after changing its type, or if it holds no keys, give --ignore %s',
+            'if it was declared in another form, or holds no keys, take it back with --ignore %s, '
+            'and give any new form in the same command',
             graphprune._shell_word(graphprune._spell(r)))
     FROM graphprune._holders(g) r,
         graphprune._column(r.host_table, r.columns[1]) a,

@@ -46,6 +46,7 @@ BEGIN
             key, reason, greatest(queued_at, met_at) AS queued_at, most_tries, bank,
             graphprune._has_grace(reason) AND greatest(queued_at, met_at) > s.graced_by AS waits
         FROM dated
+        WHERE (graphprune._is_revocable(g, reason) AND queued_at < began_again_at) IS NOT TRUE
         -- One row speaks for the entity. We prefer, in this order, a row that is not merely met, is forgotten, has no
         -- grace, is not overruled, is wanted, and is the oldest. Each test below is false for the preferred row.
         ORDER BY key,

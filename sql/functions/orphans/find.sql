@@ -25,7 +25,9 @@ BEGIN
     v_unused := graphprune._look(g, ARRAY(SELECT key FROM unnest(p_candidates)));
     IF v_unused = '{}' THEN
         RETURN;
-    ELSIF graphprune._can_be_superseded(p_candidates) AND graphprune._must_screen_first(g, s) THEN
+    ELSIF graphprune._can_be_superseded(g, p_candidates)
+        AND graphprune._must_screen_first(g, graphprune._scope_for_superseding(g, s, p_candidates))
+    THEN
         leftovers := graphprune._left_over(v_unused, 'unfinished');
         RETURN;
     END IF;

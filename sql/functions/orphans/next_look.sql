@@ -67,7 +67,8 @@ AS $$
         FROM graphprune._rows_leading_to(g, p_key)
     ) dated
     WHERE graphprune._is_wanted(g.collect_never_used, reason)
-      AND (graphprune._has_grace(reason) AND queued_at < began_again_at) IS NOT TRUE
+      AND ((graphprune._has_grace(reason) OR graphprune._is_revocable(g, reason)) AND queued_at < began_again_at)
+        IS NOT TRUE
     ORDER BY 1
     LIMIT 1
 $$;

@@ -1,9 +1,9 @@
 -- Other rows of the queue may know better than the one that a batch claimed. A later loss starts the entity's grace
--- again, and a delete that asked to forget it forbids saving it. Such an entity is superseded: it goes back into the
--- queue, and the batch that claims it next merges all its rows.
+-- again or revokes a request to forget it, and such a request forbids saving it. The entity is then superseded: it goes
+-- back into the queue, and the batch that claims it next merges all its rows.
 
--- Whether any of the candidates can be superseded. Nothing overrules a delete that asked to forget.
-CREATE OR REPLACE FUNCTION graphprune._can_be_superseded(p_candidates graphprune._candidate[])
+-- Whether any of the candidates can be superseded.
+CREATE OR REPLACE FUNCTION graphprune._can_be_superseded(g graphprune._attached, p_candidates graphprune._candidate[])
 RETURNS boolean
 LANGUAGE plpgsql IMMUTABLE
 AS $$
@@ -11,11 +11,31 @@ DECLARE
     c graphprune._candidate;
 BEGIN
     FOREACH c IN ARRAY p_candidates LOOP
-        IF c.reason <> 'forgotten' THEN
+        IF c.reason <> 'forgotten' OR graphprune._is_revocable(g, c.reason) THEN
             RETURN true;
         END IF;
     END LOOP;
     RETURN false;
+END
+$$;
+
+-- The scope in which to look for rows that supersede these candidates. Any row since a request to forget may revoke
+-- it, even one whose own grace is over.
+CREATE OR REPLACE FUNCTION graphprune._scope_for_superseding(
+    g graphprune._attached, s graphprune._scope, p_candidates graphprune._candidate[]
+)
+RETURNS graphprune._scope
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    c graphprune._candidate;
+BEGIN
+    FOREACH c IN ARRAY p_candidates LOOP
+        IF graphprune._is_revocable(g, c.reason) THEN
+            s.graced_by := least(s.graced_by, c.queued_at);
+        END IF;
+    END LOOP;
+    RETURN s;
 END
 $$;
 
@@ -108,22 +128,27 @@ BEGIN
         p_also_forgotten || array_agg(n.key) FILTER (WHERE n.reason = 'forgotten'),
         array_agg(n.key) FILTER (WHERE graphprune._restarts_grace(n.reason))
     INTO v_forgotten, v_restarted
-    FROM graphprune._recently_named(g, s, keys) n;
+    FROM graphprune._recently_named(g, graphprune._scope_for_superseding(g, s, p_candidates), keys) n;
 
     -- Screening moves rows into the table that _rows_about reads, so that is read last, and none is missed.
     -- Here and elsewhere, `(x IN (SELECT ...)) IS TRUE` keeps the subquery hashed instead of joined.
     v_superseded := ARRAY(
         SELECT c.key
         FROM unnest(p_candidates) c
-        WHERE c.reason <> 'forgotten' AND (c.key IN (SELECT unnest(keys))) IS TRUE AND (
-            c.key IN (SELECT unnest(v_forgotten))
-            OR graphprune._has_grace(c.reason) AND c.key IN (SELECT unnest(v_restarted))
-            OR EXISTS (
-                SELECT FROM graphprune._rows_about(g.id, c.key) q
-                WHERE q.reason = 'forgotten'
-                   OR graphprune._has_grace(c.reason) AND graphprune._restarts_grace(q.reason)
-                       AND q.queued_at > s.graced_by
-            ))
+        WHERE (c.key IN (SELECT unnest(keys))) IS TRUE AND CASE
+            WHEN graphprune._is_revocable(g, c.reason) THEN
+                c.key IN (SELECT unnest(v_restarted))
+                OR EXISTS (SELECT FROM graphprune._rows_about(g.id, c.key) q WHERE graphprune._restarts_grace(q.reason))
+            WHEN c.reason <> 'forgotten' THEN
+                c.key IN (SELECT unnest(v_forgotten))
+                OR graphprune._has_grace(c.reason) AND c.key IN (SELECT unnest(v_restarted))
+                OR EXISTS (
+                    SELECT FROM graphprune._rows_about(g.id, c.key) q
+                    WHERE q.reason = 'forgotten'
+                       OR graphprune._has_grace(c.reason) AND graphprune._restarts_grace(q.reason)
+                           AND q.queued_at > s.graced_by
+                )
+        END
     );
     keys := graphprune._minus(keys, v_superseded);
     leftovers := graphprune._left_over(v_superseded, 'unfinished');

@@ -35,6 +35,16 @@ AS $$
     SELECT p_reason IN ('lost_use', 'never_used', 'met')
 $$;
 
+-- Whether a later loss or birth revokes a row with this reason. A transaction that sets graphprune.forget queues every
+-- entity that it takes a use from, also one that has others. If an ordinary delete later takes the last of those, it
+-- is that delete which left the entity unused, so the entity must wait and be saved.
+CREATE OR REPLACE FUNCTION graphprune._is_revocable(g graphprune._attached, p_reason text)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT p_reason = 'forgotten' AND NOT g.deletes_forget
+$$;
+
 -- Whether a row with this reason may lead to a delete. Nothing shows that a new or rechecked entity ever had a use,
 -- so it goes only in a graph that has collect_never_used.
 CREATE OR REPLACE FUNCTION graphprune._is_wanted(p_collect_never_used boolean, p_reason text)

@@ -76,7 +76,7 @@ DECLARE
 BEGIN
     SELECT * INTO v_orphans, leftovers FROM graphprune._find_orphans(g, s, p_candidates);
 
-    IF v_orphans <> '{}' AND graphprune._can_be_superseded(p_candidates) THEN
+    IF v_orphans <> '{}' AND graphprune._can_be_superseded(g, p_candidates) THEN
         IF g.has_pairs THEN
             v_forgotten := graphprune._with_lost_postings(s, v_forgotten);
         END IF;
