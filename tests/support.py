@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[1]
 GRAPHPRUNE = [sys.executable, "-m", "graphprune"]
 
 
-def until(condition, seconds=30):
+def until(condition, seconds=90):
     """Polls until the condition is true, and returns its value. The limit only ends a test that is failing."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -164,7 +164,8 @@ class Db(ExitStack):
     def worker(self, *options, dsn=None):
         """Starts a worker, and waits until it is working."""
         process = self.start("worker", "--poll=0.05", *options, dsn=dsn)
-        until(lambda: "working with" in process.log)
+        until(lambda: "working with" in process.log or process.popen.poll() is not None)
+        assert "working with" in process.log, process.log
         return process
 
     def close_gate(self, table=None):

@@ -39,5 +39,6 @@ DROP FUNCTION graphprune_private._follow_old_rescues;
 
 -- PostgreSQL parses a CHECK again for every statement, and this one made a host's delete of a use 7% slower. Every
 -- writer appends to the queue, so its lock is sought in short attempts, and last of all.
-SELECT graphprune._lock_tables('{graphprune._queued}', '{graphprune._queued}', interval '30 seconds');
+SELECT graphprune._lock_tables(queue, queue, interval '30 seconds')
+FROM (SELECT ARRAY['graphprune._queued'::regclass]) tables (queue);
 ALTER TABLE graphprune._queued DROP CONSTRAINT state_fits_bank;
