@@ -1,36 +1,17 @@
-"""Installing, upgrading and attaching."""
+"""Installing and upgrading."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import psycopg
 
 from graphprune.db.database import SQL
-from graphprune.db.migrate import Connection, applied, ddl_transaction, is_current, migrate, on_trial, rows
+from graphprune.db.migrate import Connection, applied, ddl_transaction, is_current, migrate, rows, value
 from graphprune.errors import describe, printable
 from graphprune.results import Report
 
 UNFINISHED = "the upgrade is not finished, and nothing is collected until it is; run graphprune install again"
-
-
-@dataclass(frozen=True)
-class Declaration:
-    """What `attach` was given, as typed."""
-
-    table: str
-    name: str | None = None
-    uses: Sequence[str] = ()
-    owns: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    keep: str | None = None
-    sources: Sequence[str] = ()
-    outbox: str | None = None
-    sweep: str | None = None
-    daily_limit: int | None = None
 
 
 def install(
@@ -50,11 +31,11 @@ def install(
     upgrading = was_installed and not is_current(conn, sql)
     with ddl_transaction(conn):
         migrate(conn, ["load"], sql, allow_publication=allow_publication)
-        upgrading |= was_installed and _value(conn, "SELECT graphprune._has_old_routines()")
+        upgrading |= was_installed and value(conn, "SELECT graphprune._has_old_routines()")
         named, created = _choose(conn, graphs, every, create) if find_schemas else list(graphs), []
         for graph in named:
             create_it = "SELECT graphprune._create_if_missing(%s, %s, %s)"
-            if create and _value(conn, create_it, graph, dimensions, allow_publication):
+            if create and value(conn, create_it, graph, dimensions, allow_publication):
                 created.append(graph)
             if not every:
                 rows(conn, "SELECT graphprune._refuse_unfit_graph(%s)", graph)
@@ -68,7 +49,7 @@ def install(
         if error is None:
             attached = outcome == "repaired" or graph in created
             news = {"created": graph in created, "attached": attached, "new": graph not in known}
-            reports.append(_report(conn, graph) | news)
+            reports.append(report_on(conn, graph) | news)
         # An upgrade goes on past a graph that was broken before it, and `status` reports that.
         elif graph in asked or outcome != "broken":
             errors.append(error)
@@ -78,38 +59,6 @@ def install(
     else:
         migrate(conn, ["finish"], sql)
     return {"graphs": reports, "upgraded": upgrading and not held_up, "first": not was_installed, "errors": errors}
-
-
-def attach(conn: Connection, given: Declaration, *, dry_run: bool = False, allow_publication: bool = False) -> Report:
-    """The plan is made first, and apart: it reads the whole table, which must not be locked meanwhile."""
-    arguments = asdict(given) | {"dry_run": dry_run, "allow_publication": allow_publication}
-    with ddl_transaction(conn), on_trial(conn, allow_publication=allow_publication), _warnings(conn) as warnings:
-        to_plan = json.dumps(arguments | {"search": True} if dry_run else arguments)
-        plan: Report = _value(conn, "SELECT graphprune._plan_to_attach(%s, current_schemas(false))", to_plan)
-    if not dry_run:
-        with ddl_transaction(conn):
-            if not applied(conn):
-                migrate(conn, allow_publication=allow_publication)
-            to_attach = json.dumps(arguments | {"search": False})
-            rows(conn, "SELECT graphprune._attach_as_planned(%s, current_schemas(false))", to_attach)
-        plan["problems"] = _report(conn, plan["graph"])["problems"]
-    return {"problems": [], "warnings": warnings} | plan
-
-
-@contextmanager
-def _warnings(conn: Connection) -> Iterator[list[str]]:
-    """Yields a list that gathers the server's warnings."""
-    warnings: list[str] = []
-
-    def gather(notice: psycopg.errors.Diagnostic) -> None:
-        if notice.severity_nonlocalized == "WARNING":
-            warnings.append("; ".join(filter(None, [notice.message_primary, notice.message_hint])))
-
-    conn.add_notice_handler(gather)
-    try:
-        yield warnings
-    finally:
-        conn.remove_notice_handler(gather)
 
 
 def _choose(conn: Connection, graphs: Sequence[str], every: bool, create: bool) -> list[str]:
@@ -123,20 +72,15 @@ def _repair(conn: Connection, graph: str) -> tuple[str, str | None]:
     try:
         with ddl_transaction(conn):
             ((outcome, error),) = rows(conn, "SELECT * FROM graphprune._try_to_repair(%s, '30 seconds')", graph)
-        while error is None and _value(conn, "SELECT graphprune._adopt_some_backlog(%s)", graph):
+        while error is None and value(conn, "SELECT graphprune._adopt_some_backlog(%s)", graph):
             pass
     except psycopg.Error as failure:
         return "held up", describe(failure)
     return outcome, error and printable(" ".join(error.split()))
 
 
-def _report(conn: Connection, graph: str) -> Report:
+def report_on(conn: Connection, graph: str) -> Report:
     """It is fetched as text, because Django's connections leave JSON undecoded."""
     with ddl_transaction(conn):
-        report: Report = json.loads(_value(conn, "SELECT graphprune._install_report(%s)::text", graph))
+        report: Report = json.loads(value(conn, "SELECT graphprune._install_report(%s)::text", graph))
     return report
-
-
-def _value(conn: Connection, query: str, *arguments: object) -> Any:
-    with conn.transaction():
-        return rows(conn, query, *arguments)[0][0]

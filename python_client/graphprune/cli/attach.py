@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import psycopg
 import typer
 
-from graphprune.admin import install as installing
+from graphprune.admin import declaration
 from graphprune.cli import display, options
 from graphprune.cli.display import count, duration, say
 from graphprune.cli.options import AllowPublication, Dsn, Json
@@ -63,14 +63,14 @@ def attach(
 ) -> None:
     """Collect a table's rows once nothing uses them. Deletes nothing."""
     every = None if sweep is None else f"{sweep:f} seconds"
-    given = installing.Declaration(
+    given = declaration.Declaration(
         table, name, uses or (), owns or (), ignore or (), keep, source or (), outbox, every, daily_limit
     )
     session = Session(only_dsn(dsn), as_json)
 
     def work(conn: psycopg.Connection[Any]) -> Report:
         try:
-            return installing.attach(conn, given, dry_run=dry_run, allow_publication=allow_publication)
+            return declaration.attach(conn, given, dry_run=dry_run, allow_publication=allow_publication)
         except psycopg.errors.ObjectNotInPrerequisiteState as refusal:
             # Several faults come as a heading and a line for each, which would be hard to read as one line.
             heading, _, faults = (refusal.diag.message_primary or "").partition(":\n")

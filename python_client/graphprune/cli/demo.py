@@ -8,7 +8,8 @@ from typing import Any
 import psycopg
 
 from graphprune.admin.audit import audit
-from graphprune.admin.install import Declaration, attach, install
+from graphprune.admin.declaration import Declaration, attach
+from graphprune.admin.install import install
 from graphprune.cli import display
 from graphprune.cli.options import Json
 from graphprune.cli.session import Session

@@ -62,6 +62,12 @@ def rows(conn: Connection, query: str, *arguments: object) -> list[tuple[Any, ..
         return cursor.fetchall() if cursor.description else []
 
 
+def value(conn: Connection, query: str, *arguments: object) -> Any:
+    """The first value that a query gives, in a transaction or savepoint of its own."""
+    with conn.transaction():
+        return rows(conn, query, *arguments)[0][0]
+
+
 def applied(conn: Connection) -> list[str]:
     """The migrations on record. A copy made with pg_dump --schema-only has none, until it is installed again."""
     if not _has(conn, "_yoyo_migrations"):
@@ -98,12 +104,12 @@ def ddl_transaction(conn: Connection) -> Iterator[None]:
         if is_outermost:
             rows(conn, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
         found = {name: rows(conn, "SELECT pg_catalog.current_setting(%s, true)", name)[0][0] for name in _SETTINGS}
-        before = {name: value for name, value in found.items() if value is not None}
+        before = {name: setting for name, setting in found.items() if setting is not None}
         for name in before:
             rows(conn, change, name, _SETTINGS[name])
         yield
-        for name, value in before.items():
-            rows(conn, change, name, value)
+        for name, setting in before.items():
+            rows(conn, change, name, setting)
 
 
 def migrate(
