@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 import psycopg
 from psycopg.rows import tuple_row
 
-from graphprune.db.database import OLDER, SQL, refuse_newer
+from graphprune.db.database import OLDER, SQL, migration_files, refuse_newer
 from graphprune.errors import Error
 
 Connection = psycopg.Connection[Any]
@@ -28,10 +28,10 @@ def script(
     steps: Sequence[Step] = STEPS, sql: Path = SQL, *, allow_publication: bool = False, newer_is_an_error: bool = False
 ) -> str:
     """The installer as one statement, with the sources that these steps need."""
-    migrations = sorted((sql / "migrations").glob("*.sql"))
-    # Views are checked as they are made, so they follow the functions that they call.
-    functions = sorted((sql / "functions").rglob("*.sql"), key=lambda path: (path.parent.name == "views", path))
-    functions = functions if "load" in steps else []
+    migrations = migration_files(sql)
+    # Agent memory follows the core, whose hooks it replaces.
+    functions = [*_routine_files(sql / "functions"), *_routine_files(sql / "memory")] if "load" in steps else []
+    installer = [path for path in functions if path.parent == sql / "functions" / "install"]
     values = {
         "version": VERSION,
         "version_literal": f"'{VERSION}'",
@@ -40,10 +40,16 @@ def script(
         "allow_publication": str(allow_publication).lower(),
         "migration_names": _names(path.stem for path in migrations),
         "migrations": _sources(migrations, sql),
-        "installer": _sources((path for path in functions if path.parent.name == "install"), sql),
-        "routines": _sources((path for path in functions if path.parent.name != "install"), sql),
+        "installer": _sources(installer, sql),
+        "routines": _sources((path for path in functions if path not in installer), sql),
     }
     return re.sub(r"\{(\w+)\}", lambda blank: values[blank[1]], (sql / "install.sql").read_text("utf-8"))
+
+
+def _routine_files(folder: Path) -> list[Path]:
+    """Views are checked as they are made, so they follow the functions that they call."""
+    files = (path for path in folder.rglob("*.sql") if path.parent.name != "migrations")
+    return sorted(files, key=lambda path: (path.parent.name == "views", path))
 
 
 def _names(names: Iterable[str]) -> str:
