@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 import pytest
 
 from graphprune import Error, InvalidDocument
-from graphprune.ingest import json_stream
-from graphprune.ingest.dates import read_date
-from graphprune.ingest.reader import Reader
+from graphprune.memory import json_stream
+from graphprune.memory.dates import read_date
+from graphprune.memory.reader import Reader
 from tests.support import GRAPHPRUNE, until
 
 ROWS = """

@@ -10,7 +10,7 @@ import pytest
 
 import graphprune
 from graphprune import Document, Unit
-from graphprune.ingest import pipeline
+from graphprune.memory import pipeline
 from tests.support import until
 
 TEXTS = "SELECT string_agg(text, ', ' ORDER BY text) FROM memory_units"

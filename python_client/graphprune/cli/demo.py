@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import psycopg
+from psycopg.types.json import Jsonb
 
 from graphprune.admin.audit import audit
 from graphprune.admin.declaration import Declaration, attach
@@ -16,8 +17,6 @@ from graphprune.cli.session import Session
 from graphprune.collect.drain import run_async
 from graphprune.db.local_server import local_server
 from graphprune.errors import Error
-from graphprune.ingest.documents import Document, Unit
-from graphprune.ingest.pipeline import retain
 from graphprune.results import Report
 
 Say = Callable[[str], None]
@@ -76,10 +75,11 @@ async def _table_graph(conn: psycopg.Connection[Any], dsn: str, say: Say) -> Rep
     return {**result.counters, "back": back}
 
 
-def _extract(chunk: str) -> list[Unit]:
+def _chunk(fact: str) -> Report:
     """This stands in for an LLM. It gives each fact five names, of which a few are common and most are rare."""
-    rng = random.Random(chunk)
-    return [Unit(chunk, [f"topic {int(20_000 ** rng.random())}" for _ in range(5)])]
+    rng = random.Random(fact)
+    names = [f"topic {int(20_000 ** rng.random())}" for _ in range(5)]
+    return {"text": fact, "units": [{"text": fact, "entities": names}]}
 
 
 def _audited(found: Report) -> str:
@@ -90,8 +90,9 @@ def _audited(found: Report) -> str:
 async def _schema_graph(conn: psycopg.Connection[Any], dsn: str, say: Say) -> Report:
     say("")
     install(conn, ["public"], create=True)
-    documents = (Document(f"note {d}", [f"fact {d}.{u}" for u in range(5)]) for d in range(500))
-    await retain(dsn, "demo", documents, extract=_extract)
+    for note in range(500):
+        chunks = Jsonb([_chunk(f"fact {note}.{fact}") for fact in range(5)])
+        conn.execute("SELECT graphprune.write_document('public', 'demo', %s, %s)", [f"note {note}", chunks])
     say(
         "A schema graph: wrote 500 documents, with {:,} entities, {:,} postings and {:,} pairs.".format(
             *conn.execute(_SIZES).fetchall()[0]

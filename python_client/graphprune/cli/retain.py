@@ -11,9 +11,6 @@ from graphprune.cli.options import AcquireTimeout, Dsn, Graphs, Json, duration
 from graphprune.cli.session import Session, only_dsn
 from graphprune.db.database import ACQUIRE_TIMEOUT
 from graphprune.errors import RunFailed, printable
-from graphprune.ingest.file_load import FileLoad
-from graphprune.ingest.pipeline import POOL_SIZE
-from graphprune.ingest.reader import Reader
 from graphprune.results import Report
 from graphprune.runs.supervisor import supervise
 
@@ -28,6 +25,11 @@ def retain(
     as_json: Json = False,
 ) -> None:
     """Agent memory: write documents into the built-in tables."""
+    # Every command imports this file, and only this one should load the readers and their libraries.
+    from graphprune.memory.file_load import FileLoad
+    from graphprune.memory.pipeline import POOL_SIZE
+    from graphprune.memory.reader import Reader
+
     graph, *others = graphs or ["public"]
     if others:
         raise typer.BadParameter("retain writes to one --schema")

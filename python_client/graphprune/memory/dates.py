@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 from dateutil import parser
 
-from graphprune.ingest.documents import InvalidDocument
+from graphprune.memory.documents import InvalidDocument
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # These are the zone names of RFC 2822. CST is left out, because it also means China Standard Time.

@@ -4,9 +4,9 @@ import hashlib
 import json
 from typing import Any, Self
 
-from graphprune.ingest.dates import read_date
-from graphprune.ingest.documents import DEFAULT_FACT_TYPE, Document, InvalidDocument, Unit, check_size
-from graphprune.ingest.result import MAX_NAMED
+from graphprune.memory.dates import read_date
+from graphprune.memory.documents import DEFAULT_FACT_TYPE, Document, InvalidDocument, Unit, check_size
+from graphprune.memory.result import MAX_NAMED
 
 _DOCUMENT_KEYS = {"id", "units"}
 _UNIT_KEYS = {"text", "entities", "event_date", "embedding", "fact_type"}

@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 
 from graphprune.errors import Error, describe
-from graphprune.ingest.documents import Document
-from graphprune.ingest.json_stream import JsonStream
-from graphprune.ingest.records import Records
+from graphprune.memory.documents import Document
+from graphprune.memory.json_stream import JsonStream
+from graphprune.memory.records import Records
 
 
 class Reader:

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 import ijson  # type: ignore[import-untyped]
 
-from graphprune.ingest.documents import MAX_DOCUMENT_BYTES, InvalidDocument, check_size
+from graphprune.memory.documents import MAX_DOCUMENT_BYTES, InvalidDocument, check_size
 
 MAX_TOKENS = 8_000_000  # Each takes up to 60 bytes once it is parsed.
 _MAX_DEPTH = 1000

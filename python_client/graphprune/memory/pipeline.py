@@ -19,10 +19,10 @@ from psycopg.types.json import Jsonb
 
 from graphprune.db.database import ACQUIRE_TIMEOUT, Connection, Database, call, is_transient
 from graphprune.errors import Error, RunFailed, as_error, describe
-from graphprune.ingest.documents import Document
-from graphprune.ingest.extractor import Extractor, units_of
-from graphprune.ingest.repeats import Repeats
-from graphprune.ingest.result import RetainResult
+from graphprune.memory.documents import Document
+from graphprune.memory.extractor import Extractor, units_of
+from graphprune.memory.repeats import Repeats
+from graphprune.memory.result import RetainResult
 from graphprune.runs.supervisor import Run, Stage, supervise, with_retries
 from graphprune.runs.tasks import stop
 

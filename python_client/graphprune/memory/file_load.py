@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Callable
 
 from graphprune.db.database import Database
 from graphprune.errors import RunFailed, describe
-from graphprune.ingest import records
-from graphprune.ingest.documents import Document
-from graphprune.ingest.pipeline import Job, Retention
-from graphprune.ingest.reader import Reader
+from graphprune.memory import records
+from graphprune.memory.documents import Document
+from graphprune.memory.pipeline import Job, Retention
+from graphprune.memory.reader import Reader
 
 
 class FileLoad(Retention):

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from graphprune.ingest.result import MAX_NAMED
+from graphprune.memory.result import MAX_NAMED
 
 
 class Repeats:

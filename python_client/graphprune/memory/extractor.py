@@ -7,7 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 
-from graphprune.ingest.documents import InvalidDocument, Unit
+from graphprune.memory.documents import InvalidDocument, Unit
 
 Extractor = Callable[[str], Awaitable[Sequence[Unit]] | Sequence[Unit]]
 

@@ -1,1 +1,0 @@
-"""Writing documents into the built-in tables."""
