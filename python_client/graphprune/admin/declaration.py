@@ -26,6 +26,9 @@ class Declaration:
     outbox: str | None = None
     sweep: str | None = None
     daily_limit: int | None = None
+    grace: str | None = None
+    undo_window: str | None = None
+    collect_never_used: bool | None = None
 
 
 def attach(conn: Connection, given: Declaration, *, dry_run: bool = False, allow_publication: bool = False) -> Report:

@@ -57,14 +57,33 @@ def attach(
     daily_limit: Annotated[
         int | None, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Delete at most N rows in any 24 hours.")
     ] = None,
+    grace: Annotated[float | None, options.duration("Leave an unused row alone this long. At first: 1h.")] = None,
+    undo_window: Annotated[float | None, options.duration("Save a deleted row this long. At first: 7d.")] = None,
+    collect_never_used: Annotated[
+        bool | None,
+        typer.Option(
+            "--collect-never-used/--no-collect-never-used", help="Also delete rows that never had a use. At first: no."
+        ),
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")] = False,
     allow_publication: AllowPublication = False,
     as_json: Json = False,
 ) -> None:
     """Collect a table's rows once nothing uses them. Deletes nothing."""
-    every = None if sweep is None else f"{sweep:f} seconds"
     given = declaration.Declaration(
-        table, name, uses or (), owns or (), ignore or (), keep, source or (), outbox, every, daily_limit
+        table,
+        name=name,
+        uses=uses or (),
+        owns=owns or (),
+        ignore=ignore or (),
+        keep=keep,
+        sources=source or (),
+        outbox=outbox,
+        sweep=_interval(sweep),
+        daily_limit=daily_limit,
+        grace=_interval(grace),
+        undo_window=_interval(undo_window),
+        collect_never_used=collect_never_used,
     )
     session = Session(only_dsn(dsn), as_json)
 
@@ -81,6 +100,10 @@ def attach(
             raise Error("nothing was changed") from refusal
 
     session.execute(lambda: session.directly(work), lambda plan: _show_plan(plan, dry_run))
+
+
+def _interval(seconds: float | None) -> str | None:
+    return None if seconds is None else f"{seconds:f} seconds"
 
 
 def _show_plan(plan: Report, dry_run: bool) -> None:

@@ -6,6 +6,7 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     g graphprune._attached;
+    v_before graphprune._attached;
 BEGIN
     -- The first lock makes it safe to ask whether the table has a graph, and the second waits for that graph's batches.
     PERFORM graphprune._lock_for_change(NULL);
@@ -17,11 +18,13 @@ BEGIN
     -- An operator who attaches again accepts what may have been missed. A declaration that replaces the last one is
     -- repeated by a program, with nobody watching, so it accepts that only if the table is empty.
     UPDATE graphprune._attached
-    SET given_name = g.given_name, keep = g.keep, sweep = g.sweep, daily_limit = g.daily_limit,
-        missed = CASE WHEN p_given -> 'replace' = 'true' AND pg_relation_size(g.table_oid) > 0 THEN missed END
-    WHERE id = g.id;
-    PERFORM graphprune._reschedule_sweep(g);
-    PERFORM graphprune._wake_ruled(g.id) WHERE p_given ->> 'keep' IS NOT NULL OR p_given -> 'replace' = 'true';
+    SET missed = CASE WHEN p_given -> 'replace' = 'true' AND pg_relation_size(g.table_oid) > 0 THEN missed END
+    WHERE id = g.id
+    RETURNING * INTO v_before;
+    g := graphprune._write_settings(g.id, graphprune._given_settings(p_given));
+    PERFORM graphprune._apply_settings(v_before, g);
+    -- A rule that is only repeated may keep other rows by now, if it reads other tables.
+    PERFORM graphprune._wake_ruled(g.id) WHERE g.keep = v_before.keep AND p_given ->> 'keep' IS NOT NULL;
     RETURN g.name;
 END
 $$;

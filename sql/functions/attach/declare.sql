@@ -1,7 +1,8 @@
 -- From what an operator gave `attach` to the description of a table graph. Nothing is stored here.
 --
 -- p_given is an object with the arguments of graphprune.attach_table, by their names. What it lacks is kept as the
--- graph has it, unless `replace` is true. p_path is the search path on which the table is looked for.
+-- graph has it, except for the sources and owned references that `replace` takes back. p_path is the search path on
+-- which the table is looked for.
 --
 -- The costly kinds of suspect are searched for at a table's first attach. The command, which plans first and attaches
 -- afterwards, overrules that with `search`: true in a dry run, and false once its plan has searched.
@@ -14,32 +15,19 @@ AS $$
 DECLARE
     -- The keep rule is tried on so many rows, to catch one that parses and then fails.
     c_trial_rows CONSTANT integer := 100;
-    v_replaces boolean := (p_given -> 'replace' = 'true') IS TRUE;
     g graphprune._attached := graphprune._graph_to_declare(graphprune._table_typed(p_given ->> 'table', p_path));
 BEGIN
-    g.given_name := coalesce(p_given ->> 'name', g.given_name);
-    IF p_given ->> 'sweep' IS NOT NULL OR v_replaces THEN
-        PERFORM graphprune._refuse_bad_sweep(g, (p_given ->> 'sweep')::interval);
-        g.sweep := (p_given ->> 'sweep')::interval;
-    END IF;
-    IF (p_given ->> 'daily_limit')::integer < 0 THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'daily_limit must be 0 or more';
-    ELSIF p_given ->> 'daily_limit' IS NOT NULL OR v_replaces THEN
-        g.daily_limit := (p_given ->> 'daily_limit')::integer;
-    END IF;
+    g := graphprune._with_given_settings(g, p_given);
     g := graphprune._describe(g);
     IF EXISTS (SELECT FROM graphprune._entity_faults(g)) THEN
         PERFORM graphprune._refuse(g, '{unfit}');
     END IF;
 
-    IF p_given ->> 'keep' IS NOT NULL OR v_replaces THEN
-        g.keep := graphprune._as_rule(p_given ->> 'keep');
-    END IF;
-    IF p_given ->> 'outbox' IS NOT NULL OR v_replaces THEN
+    IF p_given ->> 'outbox' IS NOT NULL THEN
         g.outbox := (graphprune._column_typed(g.table_oid, nullif(p_given ->> 'outbox', ''))).attname;
         g.outbox_attnum := NULL;
     END IF;
-    g.refs := graphprune._with_given_references(g, p_given, v_replaces);
+    g.refs := graphprune._with_given_references(g, p_given, (p_given -> 'replace' = 'true') IS TRUE);
 
     g := graphprune._describe(g);
     PERFORM graphprune._refuse(g, '{unfit, unknown}');
@@ -48,6 +36,42 @@ BEGIN
     IF g.keep IS NOT NULL THEN
         PERFORM graphprune._try_rule(g, c_trial_rows);
     END IF;
+    RETURN g;
+END
+$$;
+
+-- Those of the given arguments that are settings, as _write_settings takes them.
+CREATE OR REPLACE FUNCTION graphprune._given_settings(p_given jsonb)
+RETURNS jsonb
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT coalesce(jsonb_object_agg(key, value), '{}')
+    FROM jsonb_each(jsonb_strip_nulls(p_given))
+    WHERE key IN ('name', 'keep', 'sweep', 'daily_limit', 'grace', 'undo_window', 'collect_never_used')
+$$;
+
+-- A dry run writes nothing, so the settings are held to the constraints of their table here. A constraint's name says
+-- what it allows.
+CREATE OR REPLACE FUNCTION graphprune._with_given_settings(g graphprune._attached, p_given jsonb)
+RETURNS graphprune._attached
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    k pg_constraint;
+    v_holds boolean;
+BEGIN
+    PERFORM graphprune._refuse_bad_sweep(g, coalesce((p_given ->> 'sweep')::interval, g.sweep));
+    g := jsonb_populate_record(g, graphprune._given_settings(p_given) - 'name');
+    g.keep := graphprune._as_rule(g.keep);
+    FOR k IN SELECT * FROM pg_constraint WHERE conrelid = 'graphprune._attached'::regclass AND contype = 'c' LOOP
+        CONTINUE WHEN NOT p_given ? split_part(k.conname, '_is_', 1);
+        EXECUTE format('SELECT %s FROM (SELECT ($1).*) g', pg_get_expr(k.conbin, k.conrelid)) INTO v_holds USING g;
+        IF NOT v_holds THEN
+            RAISE invalid_parameter_value USING MESSAGE = format('%s must be %s',
+                split_part(k.conname, '_is_', 1), replace(split_part(k.conname, '_is_', 2), '_', ' '));
+        END IF;
+    END LOOP;
+    g.given_name := coalesce(p_given ->> 'name', g.given_name);
     RETURN g;
 END
 $$;
@@ -128,14 +152,16 @@ BEGIN
         g.refs := r || ARRAY(SELECT other FROM unnest(g.refs) other WHERE NOT graphprune._displaces(g, r, other));
     END LOOP;
 
-    IF p_replaces THEN
-        -- Describing the graph finds each foreign key again, as a use. One that is a use already keeps its triggers.
-        RETURN ARRAY(
-            SELECT kept FROM unnest(g.refs) kept
-            WHERE kept.mark IN (SELECT mark FROM unnest(v_given)) OR kept.form = 'foreign key' AND kept.role = 'use'
-        );
-    END IF;
-    RETURN g.refs;
+    -- Describing the graph finds the foreign key of an owned reference again, as a use.
+    RETURN ARRAY(
+        SELECT kept FROM unnest(g.refs) kept
+        WHERE NOT p_replaces
+           OR kept.mark IN (SELECT mark FROM unnest(v_given))
+           OR kept.role = 'ignored'
+           OR kept.role = 'use' AND NOT EXISTS (
+                SELECT FROM unnest(v_given) named
+                WHERE (named.role, named.host_table, named.columns) = ('use', kept.host_table, kept.columns))
+    );
 END
 $$;
 

@@ -13,10 +13,11 @@ DECLARE
     v_evidence text[];
     v_suspect record;
     v_problems text[] := '{}'::text[];
-    v_options text[] := '{}'::text[];
+    v_suggested graphprune._ref[] := '{}'::graphprune._ref[];
     v_faults text[];
     v_hints text[];
     v_indexes text[];
+    v_advice text;
 BEGIN
     IF p_search THEN
         SELECT array_agg(guess), array_agg(evidence) INTO v_guesses, v_evidence
@@ -30,7 +31,7 @@ BEGIN
     LOOP
         FOR v_suspect IN SELECT * FROM graphprune._suggestions(g, p_search, v_guesses, v_evidence) LOOP
             v_problems := v_problems || v_suspect.problem;
-            v_options := v_options || ARRAY(SELECT graphprune._declaration_of(g, r) FROM unnest(v_suspect.refs) r);
+            v_suggested := v_suggested || v_suspect.refs;
             g.refs := g.refs || v_suspect.refs;
         END LOOP;
         EXIT WHEN NOT FOUND;
@@ -53,17 +54,28 @@ BEGIN
         RETURN;
     END IF;
 
+    v_advice := concat_ws(E'\n',
+        E'mend these:\n' || graphprune._as_list(v_hints, ''),
+        'create these indexes'
+            || CASE WHEN v_suggested = '{}' THEN '' ELSE ', except on columns that you ignore' END
+            || E':\n' || graphprune._as_list(v_indexes, ''));
     RAISE object_not_in_prerequisite_state USING
         MESSAGE = format(E'%s cannot be attached yet:\n%s',
             g.table_oid::regclass, graphprune._as_list(v_problems || v_faults, ';')),
+        -- This is the hint for a program that has no command line: the advice, and the arguments to add.
+        DETAIL = jsonb_build_object('advice', v_advice, 'declare', (
+            SELECT coalesce(jsonb_object_agg(argument, typed), '{}')
+            FROM (
+                SELECT graphprune._argument_for(r.role), jsonb_agg(graphprune._as_typed(g, r))
+                FROM unnest(v_suggested) r
+                GROUP BY 1
+            ) added (argument, typed))),
         HINT = concat_ws(E'\n',
-            E'mend these:\n' || graphprune._as_list(v_hints, ''),
-            'create these indexes'
-                || CASE WHEN v_options = '{}' THEN '' ELSE ', except on columns that you ignore' END
-                || E':\n' || graphprune._as_list(v_indexes, ''),
-            CASE WHEN v_options = '{}' THEN 'then run:'
+            nullif(v_advice, ''),
+            CASE WHEN v_suggested = '{}' THEN 'then run:'
                 ELSE 'check each role, put --ignore TABLE.COLUMN for a column that needs no rows kept, and run:' END,
-            '  ' || array_to_string(graphprune._command_as_given(g, p_given) || v_options, ' '));
+            '  ' || array_to_string(graphprune._command_as_given(g, p_given)
+                || ARRAY(SELECT graphprune._declaration_of(g, r) FROM unnest(v_suggested) r), ' '));
 END
 $$;
 
@@ -123,15 +135,18 @@ RETURNS text[]
 LANGUAGE sql STABLE
 AS $$
     SELECT graphprune._attach_command(g) || ARRAY(
-        SELECT '--' || CASE argument WHEN 'sources' THEN 'source' ELSE replace(argument, '_', '-') END || CASE
+        SELECT graphprune._option_for(argument) || CASE
             WHEN value = 'true' THEN ''
-            WHEN argument = 'sweep' THEN format(' %ss', trim_scale(extract(epoch FROM g.sweep)))
+            WHEN argument IN ('sweep', 'grace', 'undo_window')
+                THEN format(' %ss', trim_scale(extract(epoch FROM (value #>> '{}')::interval)))
             ELSE ' ' || graphprune._shell_word(value #>> '{}')
         END
-        FROM unnest('{dry_run, allow_publication, name, keep, outbox, sweep, daily_limit, uses, owns, sources, ignore}'
-                ::text[]) argument,
+        FROM unnest('{dry_run, allow_publication, name, keep, outbox, sweep, daily_limit, grace, undo_window,
+                collect_never_used, uses, owns, sources, ignore}'::text[]) argument,
             jsonb_path_query(p_given -> argument, '$[*]') value
-        WHERE value NOT IN ('null', 'false'))
+        WHERE value NOT IN ('null', 'false')
+        UNION ALL
+        SELECT '--no-collect-never-used' WHERE p_given -> 'collect_never_used' = 'false')
 $$;
 
 -- Indented lines. A line break in a table's name must not start a line that looks like one of ours.

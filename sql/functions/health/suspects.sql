@@ -82,21 +82,34 @@ AS $$
         COLLATE "default"
 $$;
 
+-- The reference r, as `attach` takes it.
+CREATE OR REPLACE FUNCTION graphprune._as_typed(g graphprune._attached, r graphprune._ref)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT concat(
+        CASE WHEN r.role = 'source' THEN quote_ident(r.targets[1]) || '=' END,
+        graphprune._spell_briefly(g, r),
+        CASE WHEN r.role IN ('use', 'owned') AND r.targets <> (g.key).columns THEN '=' || quote_ident(r.targets[1]) END,
+        ':' || r.path,
+        ' WHERE ' || quote_ident(r.condition_column) || ' = ''' || replace(r.condition_value, '''', '''''') || '''')
+$$;
+
+-- The argument of attach_table that gives a reference this role.
+CREATE OR REPLACE FUNCTION graphprune._argument_for(p_role text)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE p_role WHEN 'source' THEN 'sources' WHEN 'use' THEN 'uses' WHEN 'ignored' THEN 'ignore' ELSE 'owns' END
+$$;
+
 -- The option of `attach` that declares the reference r.
 CREATE OR REPLACE FUNCTION graphprune._declaration_of(g graphprune._attached, r graphprune._ref)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT CASE r.role WHEN 'source' THEN '--source ' WHEN 'use' THEN '--uses ' WHEN 'ignored' THEN '--ignore '
-        ELSE '--owns ' END
-        || graphprune._shell_word(concat(
-            CASE WHEN r.role = 'source' THEN quote_ident(r.targets[1]) || '=' END,
-            graphprune._spell_briefly(g, r),
-            CASE WHEN r.role IN ('use', 'owned') AND r.targets <> (g.key).columns
-                THEN '=' || quote_ident(r.targets[1]) END,
-            ':' || r.path,
-            ' WHERE ' || quote_ident(r.condition_column) || ' = ''' || replace(r.condition_value, '''', '''''') || ''''
-        ))
+    SELECT graphprune._option_for(graphprune._argument_for(r.role)) || ' '
+        || graphprune._shell_word(graphprune._as_typed(g, r))
 $$;
 
 -- A reference follows its table and column through renames. If another then takes the name that it was declared
