@@ -199,6 +199,9 @@ class Cluster:
         self.dsn = dsn
         self.owner = f"graphprune_test_{secrets.token_hex(4)}"
         self.password = secrets.token_hex(8)
+        # Copying a template's files is the cheaper way, unless each file must then be flushed to disk.
+        with psycopg.connect(dsn) as conn:
+            self._strategy = "file_copy" if conn.execute("SHOW fsync").fetchone() == ("off",) else "wal_log"
         self.run(f"CREATE ROLE {self.owner} LOGIN PASSWORD '{self.password}'")
         self.run(f"CREATE DATABASE {self.owner} OWNER {self.owner}")
         dsn = self.dsn_of(self.owner)
@@ -218,7 +221,8 @@ class Cluster:
     def database(self, template=None):
         """Yields a new database. By default it has graphprune, an empty built-in graph in `public`, and helpers.sql."""
         name = f"{self.owner}_{secrets.token_hex(4)}"
-        self.run(f"CREATE DATABASE {name} OWNER {self.owner} TEMPLATE {template or self.owner}")
+        template = template or self.owner
+        self.run(f"CREATE DATABASE {name} OWNER {self.owner} TEMPLATE {template} STRATEGY {self._strategy}")
         try:
             with Db(self.dsn_of(name), make_conninfo(self.dsn, dbname=name)) as db:
                 yield db
