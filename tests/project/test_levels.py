@@ -56,7 +56,7 @@ def test_a_call_upwards_is_found():
 def test_no_line_of_sql_is_longer_than_120_characters():
     assert [
         f"{path.name}:{number}"
-        for path in FUNCTIONS.rglob("*.sql")
+        for path in (ROOT / "sql").rglob("*.sql")
         for number, line in enumerate(path.read_text().splitlines(), 1)
         if len(line) > 120
     ] == []
@@ -64,8 +64,9 @@ def test_no_line_of_sql_is_longer_than_120_characters():
 
 def test_every_routine_test_and_file_that_the_development_page_names_exists():
     page = (ROOT / "docs/development.md").read_text()
-    code = "".join(path.read_text() for path in [*FUNCTIONS.rglob("*.sql"), *(ROOT / "tests").rglob("*.py")])
+    code = "".join(path.read_text() for path in [*(ROOT / "sql").rglob("*.sql"), *(ROOT / "tests").rglob("*.py")])
     defined = set(re.findall(r"(?:(?:FUNCTION|PROCEDURE) graphprune\.|def )(\w+)", code))
     assert set(re.findall(r"`((?:_|test_)\w+)`", page)) - defined == set()
     files = re.findall(r"`(\w+/\w+\.sql)`", page)
-    assert files and [name for name in files if not (FUNCTIONS / name).exists() and not (ROOT / name).exists()] == []
+    folders = [ROOT, FUNCTIONS, ROOT / "sql/memory"]
+    assert files and [name for name in files if not any((folder / name).exists() for folder in folders)] == []

@@ -23,6 +23,7 @@ EVERY_SHAPE = """
     SELECT graphprune.attach_table(
         'tag', uses => '{post.plain, post.many, post.doc:$.tags, post.raw:$.tags}', owns => '{label.tag}')
 """
+ROUTINE_FILES = [*(ROOT / "sql/functions").rglob("*.sql"), *(ROOT / "sql/memory").rglob("*.sql")]
 OURS = "pronamespace = 'graphprune'::regnamespace"
 GENERATED = "pronamespace = 'graphprune_private'::regnamespace"
 
@@ -62,7 +63,7 @@ def test_every_routine_passes_plpgsql_check(server):
 
 
 def test_each_routine_has_one_source_and_a_caller(db):
-    sources = "".join(path.read_text() for path in (ROOT / "sql/functions").rglob("*.sql"))
+    sources = "".join(path.read_text() for path in ROUTINE_FILES)
     defined = Counter(re.findall(r"CREATE OR REPLACE (?:FUNCTION|PROCEDURE) graphprune\.(\w+)", sources))
     assert defined == Counter(name for (name,) in db.rows(f"SELECT proname FROM pg_proc WHERE {OURS}"))
     assert set(defined.values()) == {1}
@@ -73,7 +74,7 @@ def test_each_routine_has_one_source_and_a_caller(db):
 
 
 def test_each_public_routine_is_in_the_file_of_its_name(db):
-    files = {path.stem for path in (ROOT / "sql/functions").rglob("*.sql")}
+    files = {path.stem for path in ROUTINE_FILES}
     assert {name for (name,) in db.rows(f"SELECT proname FROM pg_proc WHERE {OURS} AND proname !~ '^_'")} <= files
 
 

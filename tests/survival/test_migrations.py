@@ -286,7 +286,7 @@ def test_other_columns_are_ignored_whatever_they_are_called(g, half):
 
     They are tried a half at a time, because a table can have only 1,600 columns.
     """
-    code = " ".join(path.read_text() for path in (SQL / "functions").rglob("*.sql"))
+    code = " ".join(path.read_text() for part in ("functions", "memory") for path in (SQL / part).rglob("*.sql"))
     code = re.sub(r"--.*|'[^'A-Z\n]*(?: [a-z]+){3}[^'A-Z\n]*'|\w+\(|SET \w+ =", "", code)
     system = {"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid", "tag_id", "tag_ids"}
     words = sorted({*re.findall(r"\b[a-z][a-z0-9_]*\b", code), "new", "old", "found", "tg_op", "tg_argv"} - system)

@@ -1,4 +1,4 @@
--- The triggers on the tables of an agent's memory: postings, pairs and links (see describe/layout.sql). Their columns
+-- The triggers on the tables of an agent's memory: postings, pairs and links (see layout.sql). Their columns
 -- are always the same, so every graph shares these functions. Like the generated ones in bodies.sql, each reads the
 -- host's columns inside an exception block, so that no migration can make it fail a write, and works outside it.
 

@@ -1,5 +1,5 @@
 -- Taking over the backlog of Hindsight's two maintenance queues at `install`, and handing ours back at `uninstall`.
--- In between, the triggers in triggers/hindsight_queues.sql keep those queues empty.
+-- In between, the triggers in triggers.sql keep those queues empty.
 
 -- Whether a graph's tables are Hindsight's own, and not the built-in ones.
 CREATE OR REPLACE FUNCTION graphprune._is_hindsight(g graphprune._attached)
