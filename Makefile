@@ -1,14 +1,17 @@
 UV = PATH="$$PATH:$(CURDIR)/.tools/bin" uv
 RUN = $(UV) run --locked
 
-.PHONY: demo test test-citus lint bench schema setup
+.PHONY: demo test test-long test-citus lint bench schema setup
 
 demo:
 	@scripts/setup demo
 	@$(RUN) --no-default-groups graphprune demo
 
 test: setup
-	$(RUN) pytest -n 2 $(ARGS)
+	$(RUN) pytest -n 2 -m "not long" $(ARGS)
+
+test-long: setup
+	$(RUN) pytest -n 2 -m long $(ARGS)
 	@echo "The Citus tests were not run. They need a cluster: see docs/scaling.md."
 
 test-citus: setup

@@ -10,6 +10,7 @@ import pytest
 
 from graphprune.db.local_server import find_programs, local_server
 from harness.embedded import embedded_server
+from tests.long import long_tests
 from tests.support import ROOT, Cluster
 
 
@@ -19,10 +20,17 @@ def pytest_addoption(parser):
     parser.addoption("--torture", type=float, default=0, metavar="SECONDS", help="the least length of a torture test")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: `make test-long` runs it, and `make test` does not")
     # No test may reach a database that the person running it has configured.
     for name in [name for name in os.environ if name == "DATABASE_URL" or name.startswith("PG")]:
         del os.environ[name]
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in long_tests(items):
+        item.add_marker("long")
 
 
 @pytest.fixture(scope="session")

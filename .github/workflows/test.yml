@@ -16,13 +16,14 @@ jobs:
       fail-fast: false
       matrix:
         postgres: [15, 16, 17, 18]
+        target: [test, test-long]
     steps:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0
       - run: sudo apt-get update
       - run: make lint
-      - run: make test ARGS="--image postgres:${{ matrix.postgres }}"
+      - run: make ${{ matrix.target }} ARGS="--image postgres:${{ matrix.postgres }}"
 
   citus:
     runs-on: ubuntu-24.04
