@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from graphprune.db.database import SQL
-from tests.installing.releases import COMMITS, ROLES, psql
+from tests.installing.releases import COMMITS, ROLES, TABLES_ONLY, psql
 from tests.support import ROOT
 
 # These move a dump's times, as if it had been made just now.
@@ -24,14 +24,37 @@ CATCH_UP = {
         SET queued_at = queued_at + gap, counted_from = counted_from + gap, tried_at = tried_at + gap FROM gap;
         UPDATE graphprune_private._saved SET deleted_at = deleted_at + gap FROM gap
     """,
+    "0.3.0": """
+        CREATE TEMP TABLE gap AS SELECT now() - max(queued_at) AS gap FROM graphprune._queued;
+        UPDATE graphprune._queued
+        SET queued_at = queued_at + gap, counted_from = counted_from + gap, tried_at = tried_at + gap FROM gap;
+        UPDATE graphprune_private._saved_rows SET deleted_at = deleted_at + gap FROM gap;
+        UPDATE graphprune_private._outbox SET noted_at = noted_at + gap FROM gap;
+        UPDATE graphprune._recent_deletes SET minute = minute + gap, last_at = last_at + gap FROM gap
+    """,
 }
+CATCH_UP[TABLES_ONLY] = CATCH_UP["0.3.0"]
 
 # Loading a dump is a restore, which would hold every delete back for a grace. A database that is upgraded where it
 # stands has had none, so the release's own code takes note of it, and it is then forgotten.
-FORGET_THE_RESTORE = """
-    UPDATE graphprune._graph SET files = '{}', watchers = '{}';
-    SELECT graphprune._store(d) FROM graphprune._graph g, graphprune._describe(g) d;
-    UPDATE graphprune._graph g SET files = graphprune._files(g), reloaded_at = NULL;
+FORGET_THE_RESTORE = {
+    "0.2.0": """
+        UPDATE graphprune._graph SET files = '{}', watchers = '{}';
+        SELECT graphprune._store(d) FROM graphprune._graph g, graphprune._describe(g) d;
+        UPDATE graphprune._graph g SET files = graphprune._files(g), reloaded_at = NULL;
+    """,
+    "0.3.0": """
+        SELECT graphprune._store_layouts(d), graphprune._store(d)
+        FROM graphprune._attached g, graphprune._describe(g) d;
+        UPDATE graphprune._attached g SET files = graphprune._files(g), reloaded_at = NULL;
+    """,
+}
+
+# The release's own code detaches the schema graph. Its tables go too, or `install` would find them.
+LEAVE_AGENT_MEMORY = """
+    SELECT graphprune.detach('public');
+    SELECT format('DROP TABLE %s CASCADE', string_agg(tablename, ', ')) FROM pg_tables WHERE schemaname = 'public'
+    \\gexec
 """
 
 REACHED_BY_TRIGGERS = r"\b(_rescue|_queue_changes|_is_on_a_copy|_on_entities_written|_on_uses_truncated)\b"
@@ -43,15 +66,20 @@ def templates(cluster):
     names = {}
 
     def template(release):
-        if release not in names:
+        if release in names:
+            return names[release]
+        if release == TABLES_ONLY:
+            db = stack.enter_context(cluster.database(template("0.3.0")))
+            psql(db.dsn, LEAVE_AGENT_MEMORY)
+        else:
             dump = gzip.decompress((ROOT / f"tests/released/{COMMITS[release]}.sql.gz").read_bytes()).decode()
             db = stack.enter_context(cluster.database("template0"))
             helpers = (ROOT / "tests/helpers.sql").read_text()
             psql(db.dsn, f"{dump.replace('released_', f'{cluster.owner}_')}; RESET search_path; {helpers}")
-            if release == "0.2.0":
-                db(FORGET_THE_RESTORE)
-            names[release] = db.conn.info.dbname
-            db.conn.close()
+            if release in FORGET_THE_RESTORE:
+                db(FORGET_THE_RESTORE[release])
+        names[release] = db.conn.info.dbname
+        db.conn.close()
         return names[release]
 
     with ExitStack() as stack:
@@ -79,7 +107,7 @@ def next_version(tmp_path_factory):
     """A copy of sql/ with a migration after the cleanups, a routine that needs it, and private routines renamed."""
     sql = shutil.copytree(SQL, tmp_path_factory.mktemp("next") / "sql")
     renamed = 0
-    for path in (sql / "functions").rglob("*.sql"):
+    for path in [*sql.glob("functions/**/*.sql"), *sql.glob("memory/**/*.sql")]:
         text, count = re.subn(REACHED_BY_TRIGGERS, r"\1_renamed", path.read_text())
         path.write_text(text)
         renamed += count

@@ -6,8 +6,9 @@ import subprocess
 
 from graphprune.db.local_server import find_programs
 
-COMMITS = {"0.1.0": "79c7bf3", "0.2.0": "05f7524"}
-ROLES = ("monitor", "writer")
+COMMITS = {"0.1.0": "79c7bf3", "0.2.0": "05f7524", "0.3.0": "1e33755"}
+TABLES_ONLY = "0.3.0 without agent memory"
+ROLES = ("monitor", "writer", "outbox")
 
 
 def psql(dsn, script):

@@ -13,12 +13,26 @@ from tests.installing.releases import COMMITS, ROLES, assert_equal
 
 TAGS = "CREATE TABLE tag (id integer PRIMARY KEY); CREATE TABLE post (tag_id integer PRIMARY KEY REFERENCES tag)"
 ROUTINES = "SELECT oid::regprocedure::text FROM pg_proc WHERE pronamespace = 'graphprune'::regnamespace ORDER BY 1"
-SHOP = """
-    SELECT graphprune.attach_table(
-        'shop.tag', uses => '{post.declared, post.listed, post.doc:$.tags}',
-        owns => '{label.tag_id, synonym.one, synonym.other}');
-    SELECT graphprune.attach_table('shop.file')
-"""
+SHOP = {
+    "0.2.0": """
+        SELECT graphprune.attach_table(
+            'shop.tag', uses => '{post.declared, post.listed, post.doc:$.tags}',
+            owns => '{label.tag_id, synonym.one, synonym.other}');
+        SELECT graphprune.attach_table('shop.file')
+    """,
+    "0.3.0": """
+        SELECT graphprune.attach_table(
+            'shop.tag',
+            uses => ARRAY[
+                'post.declared', 'post.listed', 'post.doc:$.tags', 'post.spelled', 'post.named=name',
+                $$post.target WHERE kind = 'Tag'$$],
+            owns => '{label.tag_id, synonym.one, synonym.other, spelling.tag_id, statistic.tag_id}',
+            ignore => '{click.tag_id}');
+        SELECT graphprune.attach_table(
+            'shop.note', sources => ARRAY[$$subject=page.id WHERE kind = 'Page'$$, 'pages=page.id']);
+        SELECT graphprune.attach_table('shop.blob', outbox => 'address'), graphprune.attach_table('shop.file')
+    """,
+}
 
 
 def install_by(way, db):
@@ -34,8 +48,8 @@ def test_a_fresh_install_and_an_upgraded_one_are_equal(released, cluster, pg_dum
     install_by(way, old)
     fresh("DROP SCHEMA IF EXISTS graphprune, graphprune_private CASCADE")
     fresh.json("install", "--all")
-    if release == "0.2.0":
-        fresh(SHOP)
+    if release in SHOP:
+        fresh(SHOP[release])
     assert_equal(old, fresh, pg_dump)
 
 

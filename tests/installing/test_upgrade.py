@@ -9,7 +9,7 @@ from psycopg.conninfo import make_conninfo
 
 import graphprune
 from graphprune.admin.install import install as run_install
-from tests.installing.releases import ROLES, waiting_for
+from tests.installing.releases import waiting_for
 from tests.support import cli, until
 
 COUNTERS = [
@@ -134,7 +134,7 @@ def test_hindsights_queues_and_archive_are_still_served(upgraded):
 
 def test_roles_that_were_granted_by_the_released_recipe_lose_nothing_and_see_no_saved_row(upgraded, cluster):
     db = upgraded
-    monitor, writer = (make_conninfo(db.dsn, user=f"{cluster.owner}_{role}") for role in ROLES)
+    monitor, writer = (make_conninfo(db.dsn, user=f"{cluster.owner}_{role}") for role in ("monitor", "writer"))
     stop_refusing(db)
     after(db, "1 hour")
     assert db("SELECT count(*) FROM graphprune.deleted") > 0

@@ -1,4 +1,7 @@
-"""Upgrading the database of release 0.2.0, which tests/released/05f7524.psql describes."""
+"""Upgrading the databases of releases 0.2.0 and 0.3.0, which tests/released/05f7524.psql and 1e33755.psql describe.
+
+The second has all that the first has, and test_upgrade_forms.py is about the rest.
+"""
 
 import itertools
 import threading
@@ -44,9 +47,16 @@ LONG_TRANSACTIONS = {
 }
 
 
-@pytest.fixture
-def old(released):
-    return released("0.2.0")
+def only(release):
+    return pytest.mark.parametrize("old", [release], indirect=True)
+
+
+@pytest.fixture(params=["0.2.0", "0.3.0"])
+def old(released, request):
+    db = released(request.param)
+    if request.param == "0.3.0":
+        db("SELECT graphprune.attach_table('shop.thumbnail', outbox => '')")
+    return db
 
 
 @pytest.fixture(params=["command", "script"])
@@ -56,7 +66,7 @@ def upgraded(old, request):
 
 
 def tags(db):
-    return {key for (key,) in db.rows("SELECT id FROM shop.tag")}
+    return {key for (key,) in db.rows("SELECT id FROM shop.tag WHERE id NOT BETWEEN 31 AND 33")}
 
 
 def after(db, span):
@@ -71,7 +81,8 @@ def test_the_upgrade_deletes_nothing_and_keeps_settings_saved_rows_and_history(o
         return old.rows(SETTINGS), old.rows(SAVED), history, tags(old), old("SELECT t.graph()")
 
     before = seen()
-    assert (len(before[1]), before[3]) == (75, LIVE | DUE | REFUSED | IN_GRACE)
+    assert sum(graph in ("public", "shop.tag") for graph, *_ in before[1]) == 75
+    assert before[3] == LIVE | DUE | REFUSED | IN_GRACE
     assert old.json("install")["upgraded"]
     assert seen() == before
     assert not old.json("install")["upgraded"]
@@ -147,7 +158,7 @@ def assert_nothing_was_missed(db, kept, entities="B C X Y"):
     assert db.rows("TABLE graphprune.problems") == []
 
 
-@pytest.mark.parametrize("version", ["this", "next"])
+@pytest.mark.parametrize("old, version", [("0.2.0", "this"), ("0.3.0", "this"), ("0.3.0", "next")], indirect=["old"])
 @pytest.mark.parametrize("step", LONG_TRANSACTIONS)
 def test_writers_rescue_while_the_upgrade_waits_and_nothing_is_missed(old, step, version, next_version, background):
     steady, timely, stop = Writer(old, SPARES[:36]), Writer(old, SPARES[36:]), threading.Event()
@@ -211,6 +222,7 @@ def test_a_graph_that_cannot_be_repaired_stays_writable_and_is_left_to_problems(
     assert old("SELECT count(*) FROM graphprune._old_routines()") == 0
 
 
+@only("0.3.0")
 def test_the_script_leaves_old_triggers_working_on_a_table_that_it_cannot_lock(old, next_version):
     (long := old.session())("BEGIN; LOCK shop.post IN ROW EXCLUSIVE MODE")
     warnings = []
@@ -226,6 +238,7 @@ def test_the_script_leaves_old_triggers_working_on_a_table_that_it_cannot_lock(o
     assert_nothing_was_missed(old, writer.kept)
 
 
+@only("0.2.0")
 def test_a_row_that_an_old_rescue_left_with_its_second_owner_comes_back_with_that_owner(old):
     old(script(["load"]))
     old("INSERT INTO shop.post (by_key) VALUES (12)")
@@ -235,6 +248,7 @@ def test_a_row_that_an_old_rescue_left_with_its_second_owner_comes_back_with_tha
     assert old.rows("SELECT one, other FROM shop.synonym") == [(12, 13)]
 
 
+@only("0.2.0")
 def test_an_entity_saved_after_its_owned_rows_went_is_counted_up_again_by_their_triggers(upgraded):
     upgraded("""
         CREATE FUNCTION shop.count_label() RETURNS trigger LANGUAGE plpgsql
@@ -245,6 +259,7 @@ def test_an_entity_saved_after_its_owned_rows_went_is_counted_up_again_by_their_
     assert upgraded("SELECT note FROM shop.tag WHERE id = 101") == "note 101+"
 
 
+@only("0.3.0")
 def test_a_users_view_over_an_old_routine_stops_only_the_last_step(old):
     old("CREATE FUNCTION graphprune._gone() RETURNS int RETURN 1; CREATE VIEW mine AS SELECT graphprune._gone()")
     with pytest.raises(psycopg.errors.DependentObjectsStillExist):
