@@ -7,6 +7,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from psycopg.conninfo import conninfo_to_dict
+
 from graphprune.db.local_server import find_programs
 from tests.support import ROOT
 
@@ -48,3 +50,9 @@ def values(db, table, column="name"):
 
 def problems(db):
     return [f"{problem}; {hint}" for problem, hint in db.rows("SELECT problem, hint FROM graphprune.problems")]
+
+
+def database(dsn):
+    """The DSN as an entry of Django's DATABASES."""
+    options = conninfo_to_dict(dsn)
+    return {"ENGINE": "django.db.backends.postgresql", "NAME": options.pop("dbname"), "OPTIONS": options}

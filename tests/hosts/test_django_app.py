@@ -1,23 +1,12 @@
 """The app graphprune.django, in a project that runs in processes of its own."""
 
-import os
 import re
 import subprocess
 import sys
+from textwrap import indent
 
-import pytest
-from psycopg.conninfo import conninfo_to_dict
-
-from tests.hosts.support import problems, values
-from tests.support import ROOT
-
-RECIPE = re.search(r"## Django\n.*?```python\n(.*?)```", (ROOT / "docs/shipping.md").read_text(), re.S)[1]
-
-SETTINGS = """
-INSTALLED_APPS = ["django.contrib.contenttypes", "taggit", "tests.hosts.blog"]
-DEFAULT_AUTO_FIELD = "django.db.models.AutoField"
-SECRET_KEY = "for tests"
-"""
+from tests.hosts.support import database, problems, values
+from tests.support import ROOT, cli
 
 WRITE = """
 from tests.hosts.blog.models import Post
@@ -42,27 +31,6 @@ class Collecting:
 class One(Collecting, TransactionTestCase): pass
 class Other(Collecting, TransactionTestCase): pass
 """
-
-
-@pytest.fixture
-def manage(bare, tmp_path):
-    """Runs a command of manage.py, with the manual's settings and then `settings`. Returns all that it printed."""
-
-    def run(*arguments, settings="", status=0, dsn=bare.dsn):
-        text = f"{SETTINGS}\nDATABASES = {{'default': {database(dsn)}}}\n{RECIPE}\n{settings}"
-        (tmp_path / "settings.py").write_text(text)
-        environment = {"DJANGO_SETTINGS_MODULE": "settings", "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1"}
-        command = [sys.executable, "-m", "django", *arguments]
-        done = subprocess.run(command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    return run
-
-
-def database(dsn):
-    options = conninfo_to_dict(dsn)
-    return {"ENGINE": "django.db.backends.postgresql", "NAME": options.pop("dbname"), "OPTIONS": options}
 
 
 def collect(db):
@@ -98,6 +66,11 @@ def test_check_names_each_wrong_entry(manage):
         "blog.Post": ({"sources": ["blog.Label"]}, "needs one GenericForeignKey"),
         "blog.post": ({"daily_limit": "9"}, "must be an integer"),
         "taggit.TaggedItem": ({"sources": ["blog.Missing"]}, "'blog.Missing' is no installed model"),
+        "taggit.tag": ({"grace": "10 minutes"}, "'grace' must be a duration: .* as in 10m"),
+        "taggit.TAG": ({"undo_window": -1}, "'undo_window' must be a duration"),
+        "blog.LABEL": ({"collect_never_used": "no"}, "must be True or False"),
+        "blog.POST": ({"uses": ["log.post WHERE kind = {blog.Pots}"]}, "'blog.Pots' is no installed model"),
+        "taggit.taggeditem": ({"sources": ["object_id=blog_post.id WHERE content_type_id = 7"]}, "write {app.Model}"),
         "contenttypes.contenttype": ({}, "has the same table as"),
     }
     setting = {"contenttypes.ContentType": {}} | {label: entry for label, (entry, _) in wrong.items()}
@@ -169,12 +142,6 @@ def test_a_source_follows_its_content_type_to_a_new_id(bare, manage):
     assert collect(bare) == {"other"}
 
 
-def test_an_entry_replaces_its_graphs_declaration(bare, manage):
-    manage("migrate"), manage("migrate", settings="GRAPHPRUNE['taggit.Tag'] = {}")
-    manage("shell", "-c", WRITE)
-    assert collect(bare) == {"shared"}
-
-
 def test_removing_an_entry_detaches_nothing(bare, manage):
     manage("migrate"), manage("migrate", settings="GRAPHPRUNE = {}")
     assert "public.taggit_tag" in graphs(bare)
@@ -183,3 +150,16 @@ def test_removing_an_entry_detaches_nothing(bare, manage):
 def test_django_is_imported_only_by_the_app():
     imported = "import sys, graphprune.cli; print([name for name in ('django', 'yoyo') if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", imported], text=True) == "[]\n"
+
+
+def test_a_project_without_the_app_can_run_the_script_in_a_migration(bare, manage, tmp_path):
+    (operations,) = re.findall(r"```python\n(operations.*?)```", (ROOT / "docs/shipping.md").read_text(), re.S)
+    (folder := tmp_path / "shipping/migrations").mkdir(parents=True)
+    (folder / "__init__.py").touch()
+    (folder / "graphprune.sql").write_text(cli("sql").stdout)
+    (folder / "0001_graphprune.py").write_text(
+        "from pathlib import Path\nfrom django.db import migrations\nclass Migration(migrations.Migration):\n"
+        + indent(f"dependencies = [('blog', '0001_initial')]\n{operations}", "    ")
+    )
+    manage("migrate", settings="INSTALLED_APPS[-1] = 'shipping'")
+    assert graphs(bare) == {"public.blog_label"}

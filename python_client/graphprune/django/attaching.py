@@ -1,17 +1,23 @@
 """Attaching the entries of GRAPHPRUNE. Django calls this after `migrate` and after `flush`."""
 
 import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import psycopg
 from django.apps import apps as installed_apps
 from django.core.management.base import CommandError
 from django.db import connections, router
 from django.db.migrations.executor import MigrationExecutor
 
-from graphprune.admin.attach import attach
-from graphprune.django.entries import Entry, GenericSource, read_setting
-from graphprune.errors import Error
+from graphprune.admin.attach import attach, upgrade
+from graphprune.db.migrate import VERSION, is_current, rows
+from graphprune.django import refusals
+from graphprune.django.content_types import ContentTypes, has_table
+from graphprune.django.entries import LISTS, Entry, read_setting
+from graphprune.django.references import leading_names, quoted
+from graphprune.errors import Error, as_error, printable
+
+Declared = list[tuple[str, str]]  # A graph as it is stored: each option of an entry, with one of its values.
 
 
 def attach_entries(using: str, verbosity: int = 1, apps: Any = None, **signal: Any) -> None:
@@ -22,55 +28,113 @@ def attach_entries(using: str, verbosity: int = 1, apps: Any = None, **signal: A
     entries, faults = read_setting()
     if faults:
         raise CommandError("\n".join(faults))
+    entries = [entry for entry in entries if router.allow_migrate_model(using, entry.model._meta.concrete_model)]
+    if not entries:
+        return
 
+    def say(line: str) -> None:
+        if verbosity >= 1:
+            (signal.get("stdout") or sys.stdout).write(f"graphprune: {printable(line)}\n")
+
+    types = ContentTypes(connection, apps or installed_apps)
+    # The install serves all the entries, so it does not matter which of them allows it.
+    allow_publication = any(entry.keywords.get("allow_publication") for entry in entries)
+    attached, refused = [], []
+    # A refusal stops no other entry, since that one's content types may have new ids.
     for entry in entries:
-        if not router.allow_migrate_model(using, entry.model._meta.concrete_model):
-            continue
         try:
-            outcome = _attach_entry(connection, entry, apps or installed_apps)
+            with as_error():
+                _attach_entry(entry, types, allow_publication, say)
+            attached.append(entry)
         except Error as refusal:
-            # An entry describes the latest models, so an earlier state may lack a column or an index that it needs.
-            is_early = apps is not None and _has_unapplied_migrations(connection)
-            if not is_early and not isinstance(refusal.__cause__, psycopg.errors.UndefinedTable):
-                raise CommandError(f"GRAPHPRUNE[{entry.label!r}] on database {using!r}: {refusal}") from refusal
-            outcome = f"skipped: {refusal}"
-        if verbosity >= 1 and apps is not None:
-            (signal.get("stdout") or sys.stdout).write(f"graphprune: {entry.label} {outcome}\n")
+            why = refusals.explain(refusal, entry, types)
+            # An entry describes the latest models, so an earlier state may lack a table or column that it needs.
+            if _has_unapplied_migrations(connection):
+                say(f"{entry.label} skipped: {' '.join(why.split())}")
+            else:
+                refused.append(f"GRAPHPRUNE[{entry.label!r}] on database {using!r}: {why}")
+    is_flush = apps is None
+    _guard_other_content_types(attached if is_flush else entries, types, is_flush)
+    if refused:
+        raise CommandError("\n".join(refused))
 
 
-def _attach_entry(connection: Any, entry: Entry, apps: Any) -> str:
-    """Returns what became of it, in words."""
-    for model in (entry.model, *(source.model for source in entry.generic_sources)):
-        if not _has_table(connection, model):
-            return f"skipped: there is no table {model._meta.db_table}"
+def _attach_entry(entry: Entry, types: ContentTypes, allow_publication: bool, say: Callable[[str], None]) -> None:
+    conn, table = types.connection.connection, quoted(entry.model._meta.db_table)
+    if not has_table(types.connection, table):
+        raise Error(f"there is no table {entry.model._meta.db_table}")
+    entry.refuse_numbers(types.columns)
+    keywords = entry.keywords_with_ids(types.id_of)
+    keywords.update(allow_publication=allow_publication, replace=True)
 
-    keywords = dict(entry.keywords)
-    if entry.generic_sources:
-        keywords["sources"] = keywords["sources"] + [_spell(connection, s, apps) for s in entry.generic_sources]
-    return "attached as " + attach(connection.connection, _table(connection, entry.model), replace=True, **keywords)
+    if upgrade(conn, allow_publication):
+        say(f"upgraded to {VERSION}; restart its workers")
+    was_installed = is_current(conn)
+    before = _declared(conn, entry.model) if was_installed else []
+    keywords["ignore"] = [text for text in keywords.get("ignore", ()) if not _is_spent(conn, text, before)]
+    graph = attach(conn, table, **keywords)
+    after = _declared(conn, entry.model)
 
-
-def _spell(connection: Any, source: GenericSource, apps: Any) -> str:
-    """Such as object_id=blog_post.id WHERE content_type_id = 7."""
-    named = (source.model._meta.concrete_model if source.for_concrete_model else source.model)._meta
-    # This goes past ContentType's cache, whose ids a flush makes wrong. The row is missing if this app comes first.
-    content_types = apps.get_model("contenttypes", "ContentType")._base_manager.using(connection.alias)
-    content_type, _ = content_types.get_or_create(app_label=named.app_label, model=named.model_name)
-    quote = connection.ops.quote_name
-    return (
-        f"{quote(source.id_column)}={_table(connection, source.model)}.{quote(source.model._meta.pk.column)} "
-        f"WHERE {quote(source.content_type_column)} = {content_type.pk}"
-    )
-
-
-def _table(connection: Any, model: Any) -> str:
-    return str(connection.ops.quote_name(model._meta.db_table))
+    if not was_installed:
+        say(f"installed {VERSION}")
+    if set(before) != set(after):
+        say(f"{entry.label} changed" if before else f"{entry.label} attached as {graph}")
+    for sign, these, others in (("-", before, after), ("+", after, before)):
+        for option, value in these:
+            if (option, value) not in others and (before or option != "name"):
+                say(f"  {sign} {option}: {value}")
 
 
-def _has_table(connection: Any, model: Any) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT to_regclass(%s) IS NOT NULL", [_table(connection, model)])
-        return bool(cursor.fetchone()[0])
+def _declared(conn: Any, model: Any) -> Declared:
+    query = "SELECT * FROM graphprune._declaration_of_table(pg_catalog.to_regclass(%s))"
+    return rows(conn, query, quoted(model._meta.db_table))
+
+
+def _is_spent(conn: Any, ignored: str, declared: Declared) -> bool:
+    """Whether this ignores a column that was dropped, and is no use any more.
+
+    The server would refuse it. But it must be able to stay in the entry until every database has had it.
+    """
+    *table, column = names = leading_names(ignored)
+    if any(option == "uses" and leading_names(text)[-2:] == names[-2:] for option, text in declared):
+        return False
+    lacks = "SELECT bool_and(attname <> %s) FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass(%s)"
+    return len(table) in (1, 2) and all(names) and bool(rows(conn, lacks, column, ".".join(map(quoted, table)))[0][0])
+
+
+def _guard_other_content_types(renewed: list[Entry], types: ContentTypes, is_flush: bool) -> None:
+    """A graph may hold an id that no entry renews. After a flush it could delete what is in use, so it is paused."""
+    conn = types.connection.connection
+    if not is_current(conn):
+        return
+    entries = {entry.model._meta.db_table: entry for entry in renewed}
+    for model in (model for model in installed_apps.get_models() if not model._meta.proxy):
+        declared = _declared(conn, model)
+        for option, text in _left_out(declared, entries.get(model._meta.db_table)):
+            if (portable := refusals.portable(model, option, text, types)) == text:
+                continue
+            graph = dict(declared)["name"]
+            warning = f"{graph} has {text!r} in {option!r}, and no entry renews that content type's id"
+            if is_flush:
+                rows(conn, "SELECT graphprune.pause(%s)", graph)
+                advice = "so it is paused; write it in an entry with {app.Model}, migrate, and resume the graph"
+            else:
+                advice = f"so a flush would pause the graph; write {portable!r} in the entry of {model._meta.label}"
+            sys.stderr.write(printable(f"graphprune: warning: {warning}, {advice}") + "\n")
+
+
+def _left_out(declared: Declared, entry: Entry | None) -> Iterator[tuple[str, str]]:
+    """The references and the rule that a graph has, and that this entry did not just declare."""
+    used = [leading_names(text)[-2:] for text in entry.keywords.get("uses", ())] if entry else []
+    for option, text in declared:
+        if entry is None:
+            is_left_out = option in (*LISTS, "keep")
+        elif option == "uses":
+            is_left_out = leading_names(text)[-2:] not in used
+        else:
+            is_left_out = option == "keep" and "keep" not in entry.keywords
+        if is_left_out:
+            yield option, text
 
 
 def _has_unapplied_migrations(connection: Any) -> bool:
