@@ -1,5 +1,6 @@
 """Runs each pgTAP file of this folder as a test."""
 
+import re
 import subprocess
 
 import pytest
@@ -8,7 +9,8 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from graphprune.db.local_server import find_programs
 from tests.support import ROOT
 
-FILES = sorted(path.name for path in (ROOT / "tests/pgtap").glob("*.sql"))
+FOLDER = ROOT / "tests/pgtap"
+FILES = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.sql"))
 
 
 def load_pgtap(db):
@@ -21,11 +23,12 @@ def load_pgtap(db):
 def pg_prove(dsn, path):
     """pg_prove takes no DSN."""
     given = conninfo_to_dict(dsn)
-    return ["env", *(f"PG{key.replace('dbname', 'database').upper()}={given[key]}" for key in given), "pg_prove", path]
+    variables = [f"PG{key.replace('dbname', 'database').upper()}={given[key]}" for key in given]
+    return ["env", *variables, "PGCLIENTENCODING=UTF8", "pg_prove", "--failures", "--comments", path]
 
 
 def prove(dsn, name):
-    done = subprocess.run(pg_prove(dsn, ROOT / "tests/pgtap" / name), capture_output=True, text=True)
+    done = subprocess.run(pg_prove(dsn, FOLDER / name), capture_output=True, text=True)
     if done.returncode:
         pytest.fail(done.stdout + done.stderr, pytrace=False)
 
@@ -45,3 +48,13 @@ def test_pgtap_on_postgresql_18(pg18, name):
     with pg18.database() as db:
         load_pgtap(db)
         prove(db.dsn, name)
+
+
+def test_pgtap_calls_every_public_routine_and_reads_every_public_view(db):
+    public = db.rows("""
+        SELECT proname || '(' FROM pg_proc WHERE pronamespace = 'graphprune'::regnamespace AND proname !~ '^_'
+        UNION SELECT viewname FROM pg_views WHERE schemaname = 'graphprune' AND viewname !~ '^_'
+    """)
+    code = re.sub(r"^ *--.*", "", "".join(path.read_text() for path in FOLDER.rglob("*.sql")), flags=re.M)
+    used = re.findall(r"graphprune\.(\w+\()", code) + re.findall(r"(?:FROM|TABLE) graphprune\.(\w+)", code)
+    assert public and sorted(name for (name,) in public if name not in used) == []
