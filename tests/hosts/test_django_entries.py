@@ -45,6 +45,10 @@ def setting(db, name):
     return db(f"SELECT {name}::text FROM graphprune.graphs WHERE name = 'public.gallery_image'")
 
 
+def entry_in(said):
+    return ast.literal_eval("{" + re.search(r'^    ".*?^    },', said, re.S | re.M)[0] + "}")
+
+
 def has_no_command(said):
     return not re.search(r"graphprune attach|--[a-z]", said) and "Traceback" not in said
 
@@ -131,10 +135,21 @@ def test_a_refusal_gives_the_whole_entry_to_write_and_no_command(bare, gallery):
     assert has_no_command(said), said
 
     bare(re.search(r"CREATE INDEX.*;", said)[0])
-    written = ast.literal_eval("{" + said[said.index('    "gallery.Image"') :].partition("    },")[0] + "}}")
+    written = entry_in(said)
     assert written == {"gallery.Image": {"keep": "file = 'logo'", "grace": "10m", "uses": ["banner.cover_id", PINNED]}}
     gallery("migrate", others=written)
     assert images_left(bare) == {1, 3, 4}
+
+
+def test_a_generic_foreign_key_needs_a_role_whatever_its_columns_are_called(bare, gallery):
+    gallery("migrate")
+    bare("INSERT INTO gallery_image VALUES (1, 'a'), (2, 'b')")
+    bare(f"INSERT INTO gallery_follow (kind_id, target) VALUES (({IMAGE_TYPE}), 1)")
+    said = gallery("migrate", entry={}, status=1)
+    assert has_no_command(said) and bare("SELECT to_regnamespace('graphprune')") is None
+    assert entry_in(said) == {"gallery.Image": {"uses": ["gallery_follow.target WHERE kind_id = {gallery.Image}"]}}
+    gallery("migrate", others=entry_in(said))
+    assert images_left(bare) == {1}
 
 
 def test_the_shorter_refusals_speak_of_entries_too(bare, gallery):

@@ -10,7 +10,7 @@ from django.db import connections, router
 from django.db.migrations.executor import MigrationExecutor
 
 from graphprune.admin.attach import attach, upgrade
-from graphprune.db.migrate import VERSION, is_current, rows
+from graphprune.db.migrate import VERSION, ddl_transaction, is_current, rows
 from graphprune.django import refusals
 from graphprune.django.content_types import ContentTypes, has_table
 from graphprune.django.entries import LISTS, Entry, read_setting
@@ -72,8 +72,11 @@ def _attach_entry(entry: Entry, types: ContentTypes, allow_publication: bool, sa
     was_installed = is_current(conn)
     before = _declared(conn, entry.model) if was_installed else []
     keywords["ignore"] = [text for text in keywords.get("ignore", ()) if not _is_spent(conn, text, before)]
-    graph = attach(conn, table, **keywords)
-    after = _declared(conn, entry.model)
+    with ddl_transaction(conn):
+        graph = attach(conn, table, **keywords)
+        after = _declared(conn, entry.model)
+        if not before:
+            _refuse_overlooked_uses(entry, after, types)
 
     if not was_installed:
         say(f"installed {VERSION}")
@@ -83,6 +86,14 @@ def _attach_entry(entry: Entry, types: ContentTypes, allow_publication: bool, sa
         for option, value in these:
             if (option, value) not in others and (before or option != "name"):
                 say(f"  {sign} {option}: {value}")
+
+
+def _refuse_overlooked_uses(entry: Entry, declared: Declared, types: ContentTypes) -> None:
+    """The server's search knows a GenericForeignKey only by the usual names of its columns. The models know all."""
+    with_roles = [leading_names(text)[-2:] for option, text in declared if option in LISTS]
+    if uses := [use for use in types.generic_uses(entry.model) if leading_names(use)[-2:] not in with_roles]:
+        advice = refusals.entry_to_write(entry, {"uses": uses}, types)
+        raise Error(f"a GenericForeignKey names rows of {entry.label}, and has no role\n{advice}")
 
 
 def _declared(conn: Any, model: Any) -> Declared:

@@ -1,12 +1,15 @@
 """Which columns hold content types, and which id each model has in one database."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from django.apps import apps as installed_apps
 from django.core.exceptions import ObjectDoesNotExist
 
+from graphprune.db.migrate import rows
 from graphprune.django import references
+from graphprune.django.references import quoted
 from graphprune.errors import Error
 
 _KEYS_TO_CONTENT_TYPES = """
@@ -16,6 +19,7 @@ _KEYS_TO_CONTENT_TYPES = """
     JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attnum) = (k.conrelid, k.conkey[1])
     WHERE k.confrelid = pg_catalog.to_regclass('django_content_type')
 """
+_SPELL_USE = "SELECT pg_catalog.format('%%s.%%I WHERE %%I = {%%s}', %s::pg_catalog.regclass, %s, %s, %s)"
 
 
 def has_table(connection: Any, table: str) -> bool:
@@ -26,7 +30,7 @@ def has_table(connection: Any, table: str) -> bool:
 
 def table_name(model: Any) -> str:
     """The name of a model's table, without quotes or schema."""
-    return references.leading_names(references.quoted(model._meta.db_table))[-1]
+    return references.leading_names(quoted(model._meta.db_table))[-1]
 
 
 def table_read_by(model: Any, option: str, text: str) -> str:
@@ -82,6 +86,20 @@ class ContentTypes:
         except (Error, ObjectDoesNotExist, ValueError):
             return "app.Model"
         return next((m._meta.label for m in installed_apps.get_models() if m._meta.label_lower == label), label)
+
+    def generic_uses(self, model: Any) -> Iterator[str]:
+        """A use for each GenericForeignKey by which some row names the model now."""
+        conn, label = self.connection.connection, model._meta.label
+        for host in installed_apps.get_models():
+            for key in generic_keys(host):
+                id_field, type_field = map(host._meta.get_field, (key.fk_field, key.ct_field))
+                table = quoted(host._meta.db_table)
+                # A proxy or a child inherits the key, but not its columns.
+                if host is not type_field.model or not has_table(self.connection, table):
+                    continue
+                its_type = self.id_of(table_name(host), label)
+                if rows(conn, f"SELECT 1 FROM {table} WHERE {quoted(type_field.column)} = {its_type} LIMIT 1"):
+                    yield rows(conn, _SPELL_USE, table, id_field.column, type_field.column, label)[0][0]
 
     def _rows(self) -> Any:
         if not has_table(self.connection, "django_content_type"):

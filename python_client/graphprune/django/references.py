@@ -74,5 +74,5 @@ def _names(words: Iterable[Word]) -> Iterator[str]:
 
 
 def quoted(name: str) -> str:
-    """As Django quotes it. A db_table may have its quotes already, which is how a model names its schema."""
+    """The name in quotes. A db_table may have them already, which is how a model names its schema."""
     return name if name.startswith('"') and name.endswith('"') else '"' + name.replace('"', '""') + '"'

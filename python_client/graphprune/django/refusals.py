@@ -32,20 +32,20 @@ def explain(refusal: Error, entry: Entry, types: ContentTypes) -> str:
     detail = json.loads(cause.diag.message_detail or "")
     lines = [_without_commands(text, entry, types) for text in (cause.diag.message_primary, detail["advice"]) if text]
     if detail["declare"]:
-        lines.append('check each role, move a column that needs no rows kept to "ignore" as TABLE.COLUMN, and write:')
-        lines.append(_spell_entry(entry, detail["declare"], types))
+        lines.append(entry_to_write(entry, detail["declare"], types))
     else:
         lines.append("then migrate again")
     return "\n".join(map(printable, "\n".join(lines).split("\n")))
 
 
-def _spell_entry(entry: Entry, added: Mapping[str, list[str]], types: ContentTypes) -> str:
+def entry_to_write(entry: Entry, added: Mapping[str, list[str]], types: ContentTypes) -> str:
     """The whole entry as Python, so that pasting it over the old one loses nothing."""
     options = dict(entry.written)
     for option, texts in added.items():
         options[option] = [*options.get(option, ()), *(portable(entry.model, option, text, types) for text in texts)]
     lines = [f'        "{option}": {_literal(value)},' for option, value in options.items()]
-    return "\n".join([f"    {_literal(entry.label)}: {{", *lines, "    },"])
+    heading = 'check each role, move a column that needs no rows kept to "ignore" as TABLE.COLUMN, and write:'
+    return "\n".join([heading, f"    {_literal(entry.label)}: {{", *lines, "    },"])
 
 
 def portable(model: Any, option: str, text: str, types: ContentTypes) -> str:

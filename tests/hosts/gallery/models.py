@@ -25,6 +25,12 @@ class Pin(models.Model):
     pinned = GenericForeignKey()
 
 
+class Follow(models.Model):
+    kind = models.ForeignKey(ContentType, models.CASCADE)
+    target = models.IntegerField(db_index=True)
+    followed = GenericForeignKey("kind", "target")
+
+
 class Unmanaged(models.Model):
     class Meta:
         managed = False

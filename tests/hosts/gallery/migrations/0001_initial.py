@@ -26,5 +26,13 @@ class Migration(migrations.Migration):
                 ("object_id", models.IntegerField(db_index=True)),
             ],
         ),
+        migrations.CreateModel(
+            "Follow",
+            [
+                key(),
+                ("kind", models.ForeignKey("contenttypes.ContentType", models.CASCADE)),
+                ("target", models.IntegerField(db_index=True)),
+            ],
+        ),
         migrations.CreateModel("Unmanaged", [key()], options={"managed": False}),
     )
