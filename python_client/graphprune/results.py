@@ -14,6 +14,8 @@ COUNTERS = (
     "orphan_cooccurrences_pruned",
     "entities_saved",
 )
+# The other counters are agent memory's.
+CORE_COUNTERS = ("entities_examined", "orphan_entities_pruned", "entities_saved")
 
 
 @dataclass(frozen=True)

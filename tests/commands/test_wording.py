@@ -1,6 +1,7 @@
 """What the commands say to people, and how people may write durations."""
 
 import re
+import urllib.request
 from typing import Annotated
 
 import pytest
@@ -9,14 +10,24 @@ from typer.testing import CliRunner
 
 from graphprune.cli import app
 from graphprune.cli.options import duration
+from harness.embedded import free_port
 from tests.support import cli, until
 
-MEMORY_WORDS = re.compile(r"(?<![a-z])(bank|unit|pair|posting|hindsight|cooccurrence|relink)", re.I)
+MEMORY_WORDS = re.compile(
+    r"(?<![a-z])(bank|unit|pair|posting|hindsight|cooccurrence|relink|link|schema graph\b)", re.I
+)
+    r"(?<![a-z])(bank|unit|pair|posting|hindsight|cooccurrence|(?:re)?link|retain|schema graph|agent memory)", re.I
+)
 COMMANDS = typer.main.get_command(app).commands
 TAGS = """
     CREATE TABLE tag (id int PRIMARY KEY); CREATE TABLE post (tag_id int PRIMARY KEY REFERENCES tag);
     INSERT INTO tag VALUES (1), (2), (3), (4); INSERT INTO post VALUES (1), (2), (3)
 """
+
+
+def scrape(port):
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return without_proxy.open(f"http://127.0.0.1:{port}/metrics").read().decode()
 
 
 def test_someone_who_collects_tags_meets_no_word_of_agent_memory(bare):
@@ -39,10 +50,12 @@ def test_someone_who_collects_tags_meets_no_word_of_agent_memory(bare):
     said("restore --key=9", status=1), said("run --graph=nothing", status=1), said("install")
 
     bare("UPDATE graphprune.graphs SET grace = '0'; DELETE FROM post WHERE tag_id = 2")
-    worker = bare.worker()
+    worker = bare.worker(f"--metrics-port={(port := free_port())}")
     until(lambda: "orphan_entities_pruned=1" in worker.log)
+    until(lambda: 'graphprune_orphan_entities_pruned_total{graph="public.tag"} 1.0' in scrape(port))
+    metrics = scrape(port)
     worker.kill()
-    assert not MEMORY_WORDS.search(worker.log), worker.log
+    assert not MEMORY_WORDS.search(worker.log + metrics), worker.log + metrics
 
     said("uninstall --graph=public.tag"), said("status"), said("audit"), said("run", status=1), said("uninstall")
 

@@ -195,6 +195,7 @@ def test_metrics_are_served_on_loopback(db):
         return dict(re.findall(r'^graphprune_(\w+)\{graph="public"\} (\S+)', text, re.M))
 
     expected = {"orphan_entities_pruned_total": "3.0", "due": "0.0", "waiting": "1.0", "problems": "0.0"}
+    expected["relink_links_added_total"] = "0.0"
     until(lambda: expected.items() <= scraped().items())
     assert "choose another --metrics-port" in db.cli("worker", f"--metrics-port={port}").stderr
 

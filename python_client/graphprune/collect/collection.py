@@ -15,6 +15,7 @@ from psycopg.types.json import Jsonb
 
 from graphprune.db.database import CALL_TIMEOUT, Connection, Database, call, is_timeout, is_transient
 from graphprune.errors import Error, WallTimeout, describe, printable
+from graphprune.results import CORE_COUNTERS, COUNTERS
 from graphprune.runs.supervisor import Run, with_retries
 
 PASSES = ("prune", "relink")
@@ -55,6 +56,11 @@ class Collection(Run):
         # After a timeout the size starts again from 1, and doubles with each batch up to the limit.
         self.size = self.size_limit = limits.batch_size
         self.too_slow: Exception | None = None  # why the next candidate is to be set aside
+
+    def counters_to_show(self) -> dict[str, int]:
+        """Work in no bank, as all of a table graph's is, shows none of agent memory's counters while they are 0."""
+        counters = {name: self.counters[name] for name in COUNTERS}
+        return {name: n for name, n in counters.items() if n or name in CORE_COUNTERS or self.bank is not None}
 
     async def collect(self, deadline: float) -> None:
         def try_again(error: Exception) -> bool:

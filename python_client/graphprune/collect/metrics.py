@@ -13,7 +13,6 @@ from graphprune.collect.collection import Collection
 from graphprune.collect.worker import Worker
 from graphprune.db.fleet import Member
 from graphprune.errors import Error, describe
-from graphprune.results import COUNTERS
 from graphprune.runs.supervisor import log
 from graphprune.runs.tasks import within
 
@@ -45,15 +44,12 @@ class Metrics(Collector):
         self._members: Sequence[Member | None] = fleet or [None]
         self._workers: dict[Member | None, Worker] = {}
         self._database_label = ["database"] if fleet else []
-        labels = [*self._database_label, "graph"]
-        registry = CollectorRegistry()
+        self._labels = [*self._database_label, "graph"]
+        self._registry = registry = CollectorRegistry()
         registry.register(self)
         ProcessCollector(registry=registry)
-        self._runs = Counter("graphprune_runs", "Turns taken", [*labels, "state"], registry=registry)
-        self._counters = {
-            name: Counter(f"graphprune_{name}", name.replace("_", " ").capitalize(), labels, registry=registry)
-            for name in COUNTERS
-        }
+        self._runs = Counter("graphprune_runs", "Turns taken", [*self._labels, "state"], registry=registry)
+        self._counters: dict[str, Counter] = {}  # Each is made when first counted, or a scrape would list it unused.
         try:
             start_http_server(port, host, registry)
         except OSError as error:
@@ -67,8 +63,11 @@ class Metrics(Collector):
     def _count(self, member: Member | None, turn: Collection) -> None:
         labels = [*_label_of(member), turn.graph]
         self._runs.labels(*labels, "failed" if turn.error else "done").inc()
-        for name, counter in self._counters.items():
-            counter.labels(*labels).inc(turn.counters[name])
+        for name, count in turn.counters_to_show().items():
+            if name not in self._counters:
+                meaning = name.replace("_", " ").capitalize()
+                self._counters[name] = Counter(f"graphprune_{name}", meaning, self._labels, registry=self._registry)
+            self._counters[name].labels(*labels).inc(count)
 
     def describe(self) -> Iterator[Metric]:
         """The registry needs the names to serve a scrape that asks for some."""
@@ -104,12 +103,11 @@ class Metrics(Collector):
             up.add_metric(_label_of(member), int(rows is not None))
         yield up
 
-        labels = [*self._database_label, "graph"]
         for name, meaning in (_GAUGES | _RETURNS).items():
             family = (
-                GaugeMetricFamily(f"graphprune_{name}", meaning, labels=labels)
+                GaugeMetricFamily(f"graphprune_{name}", meaning, labels=self._labels)
                 if name in _GAUGES
-                else CounterMetricFamily(f"graphprune_entities_{name}", meaning, labels=labels)
+                else CounterMetricFamily(f"graphprune_entities_{name}", meaning, labels=self._labels)
             )
             for member, rows in readings.items():
                 for row in rows or []:
