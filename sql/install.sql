@@ -1,28 +1,40 @@
 -- Installs or upgrades graphprune {version}, and repairs its graphs. It is one statement, which can run in a
 -- transaction or outside one, can be repeated, and leaves the connection's settings as they were.
 --
--- A fresh install and an upgrade take the same three steps:
---   load     applies the migrations that only add, and loads the routines. Triggers of an older version go on
---            working, and no writer waits.
---   repair   gives each graph the triggers of this version.
---   finish   removes what only the older triggers needed.
+-- A fresh install and an upgrade take the same steps:
+--   open      makes the schemas, the record of migrations, and the routines that take the other steps.
+--   migrate   applies the migrations that only add.
+--   load      loads the routines. Triggers of an older version go on working, and no writer has waited so far.
+--   repair    gives each graph the triggers of this version.
+--   retire    drops the older triggers that are left.
+--   clean     applies the migrations that remove what only the older triggers needed.
+--   finish    drops the older routines, and lets collection go on.
+--
+-- `graphprune install` takes them in several transactions, and has yoyo do the work of migrate and clean.
 DO $graphprune$
 DECLARE
     c_steps CONSTANT text[] := {steps};
     c_newer_is_an_error CONSTANT boolean := {newer_is_an_error};
+    c_unfinished_is_an_error CONSTANT boolean := {unfinished_is_an_error};
     c_allow_publication CONSTANT boolean := {allow_publication};
+    -- Whether to install agent memory: always, never, or where needed.
+    c_memory CONSTANT text := {memory};
     c_version CONSTANT text := {version_literal};
-    c_migration_names CONSTANT text[] := {migration_names};
-    c_migrations CONSTANT text[] := {migrations};
+    c_core_names CONSTANT text[] := {core_names};
+    c_memory_names CONSTANT text[] := {memory_names};
+    c_core_migrations CONSTANT text[] := {core_migrations};
+    c_memory_migrations CONSTANT text[] := {memory_migrations};
     c_installer CONSTANT text[] := {installer};
-    c_routines CONSTANT text[] := {routines};
+    c_core_routines CONSTANT text[] := {core_routines};
+    c_memory_routines CONSTANT text[] := {memory_routines};
 
+    c_migration_names CONSTANT text[] := c_core_names || c_memory_names;
     c_caller CONSTANT text := pg_catalog.current_setting('role');
     c_callers_path CONSTANT text := pg_catalog.current_setting('search_path');
     v_callers_settings jsonb;
     v_owner name;
     v_is_newer boolean := false;
-    v_can_finish boolean := true;
+    v_step text;
     v_schema name;
     v_source text;
 BEGIN
@@ -79,34 +91,54 @@ BEGIN
             HINT = 'upgrade the client';
     ELSIF v_is_newer THEN
         RAISE NOTICE 'this database has a newer graphprune than this script, which changes nothing';
-    ELSE
-        IF 'load' = ANY (c_steps) THEN
+    END IF;
+
+    FOREACH v_step IN ARRAY c_steps LOOP
+        EXIT WHEN v_is_newer;
+        IF v_step = 'open' THEN
             FOREACH v_schema IN ARRAY '{graphprune, graphprune_private}'::name[] LOOP
                 IF to_regnamespace(v_schema) IS NULL THEN
                     EXECUTE format('CREATE SCHEMA %I AUTHORIZATION %I', v_schema, v_owner);
                 END IF;
             END LOOP;
-            PERFORM set_config('role', v_owner, true);
-            FOREACH v_source IN ARRAY c_installer LOOP
-                EXECUTE v_source;
-            END LOOP;
-            PERFORM graphprune._load_version(
-                c_version, c_migration_names, c_migrations, c_installer || c_routines, c_allow_publication);
-            PERFORM set_config('role', c_caller, true);
         END IF;
 
         -- Triggers are changed with the caller's rights, since the tables may have another owner than we do.
-        IF 'repair' = ANY (c_steps) THEN
-            v_can_finish := graphprune._repair_every_graph();
-        END IF;
-
-        IF 'finish' = ANY (c_steps) AND v_can_finish THEN
+        PERFORM set_config('role', CASE WHEN v_step IN ('repair', 'retire') THEN c_caller ELSE v_owner END, true);
+        CASE v_step
+        WHEN 'open' THEN
+            FOREACH v_source IN ARRAY c_installer LOOP
+                EXECUTE v_source;
+            END LOOP;
+            PERFORM graphprune._open_install();
+        WHEN 'migrate', 'clean' THEN
+            PERFORM graphprune._apply_migrations(c_core_names, c_core_migrations, p_cleanups => v_step = 'clean');
+            PERFORM graphprune._apply_migrations(c_memory_names, c_memory_migrations, p_cleanups => v_step = 'clean')
+            WHERE graphprune._installs_memory(c_memory);
+        WHEN 'load' THEN
+            PERFORM graphprune._load_version(
+                c_version, c_core_names,
+                c_installer || c_core_routines
+                    || CASE WHEN graphprune._installs_memory(c_memory) THEN c_memory_routines END,
+                c_allow_publication);
+        WHEN 'repair' THEN
+            IF NOT graphprune._repair_every_graph() THEN
+                IF c_unfinished_is_an_error THEN
+                    RAISE object_not_in_prerequisite_state USING
+                        MESSAGE = 'a graph could not be repaired for lack of a lock or a right, so nothing was changed',
+                        HINT = 'run graphprune install, which says more and waits longer, and then this again';
+                END IF;
+                EXIT;
+            END IF;
+        WHEN 'retire' THEN
             PERFORM graphprune._drop_old_triggers();
             PERFORM set_config('role', v_owner, true);
-            PERFORM graphprune._finish_install(c_version, c_migration_names, c_migrations);
-            PERFORM set_config('role', c_caller, true);
-        END IF;
-    END IF;
+            PERFORM graphprune._prepare_cleanups();
+        WHEN 'finish' THEN
+            PERFORM graphprune._finish_install(c_version);
+        END CASE;
+        PERFORM set_config('role', c_caller, true);
+    END LOOP;
 
     PERFORM set_config(key, value, true) FROM jsonb_each_text(v_callers_settings);
     PERFORM set_config('search_path', c_callers_path, true);

@@ -4,6 +4,8 @@ import difflib
 import re
 import subprocess
 
+import yoyo
+
 from graphprune.db.local_server import find_programs
 
 COMMITS = {"0.1.0": "79c7bf3", "0.2.0": "05f7524", "0.3.0": "1e33755"}
@@ -14,6 +16,19 @@ ROLES = ("monitor", "writer", "outbox")
 def psql(dsn, script):
     command = [find_programs() / "psql", "-Xq1v", "ON_ERROR_STOP=1", "-f-", dsn]
     subprocess.run(command, input=script, text=True, check=True, stdout=subprocess.DEVNULL)
+
+
+def hosts_yoyo(db, scheme="postgresql+psycopg"):
+    info = db.conn.info
+    return yoyo.get_backend(f"{scheme}://{info.user}:{info.password}@/{info.dbname}?host={info.host}&port={info.port}")
+
+
+def yoyo_apply(db, *sources, scheme="postgresql+psycopg"):
+    """What `yoyo apply` does for a host that lists graphprune's source first. Returns the ids that it applied."""
+    with hosts_yoyo(db, scheme) as backend, backend.lock():
+        pending = backend.to_apply(yoyo.read_migrations("package:graphprune:migrations", *map(str, sources)))
+        backend.apply_migrations(pending)
+    return [migration.id for migration in pending]
 
 
 def waiting_for(db, session):

@@ -10,6 +10,7 @@ from psycopg.conninfo import make_conninfo
 import graphprune
 from graphprune.db.database import SQL
 from graphprune.db.migrate import applied, migrate
+from tests.installing.releases import hosts_yoyo
 from tests.support import until
 
 INSTALLED = "SELECT to_regnamespace('graphprune') IS NOT NULL"
@@ -126,9 +127,7 @@ def test_a_killed_install_leaves_nothing_and_two_at_once_both_succeed(bare):
 
 def test_a_hosts_own_yoyo_is_left_alone(bare, tmp_path):
     (tmp_path / "0001_tables.sql").write_text("CREATE TABLE hosts_own ();")
-    info = bare.conn.info
-    url = f"postgresql+psycopg://{info.user}:{info.password}@/{info.dbname}?host={info.host}&port={info.port}"
-    with yoyo.get_backend(url) as backend:
+    with hosts_yoyo(bare) as backend:
         migrations = yoyo.read_migrations(str(tmp_path))
         backend.apply_migrations(backend.to_apply(migrations))
         with backend.lock():

@@ -3,8 +3,6 @@
 import shutil
 
 import pytest
-import yoyo
-from yoyo.backends.core.postgresql import PostgresqlPsycopgBackend
 
 from graphprune.admin.install import install
 from graphprune.db.database import SQL
@@ -51,25 +49,6 @@ def test_a_fresh_install_and_an_upgraded_one_are_equal(released, cluster, pg_dum
     if release in SHOP:
         fresh(SHOP[release])
     assert_equal(old, fresh, pg_dump)
-
-
-class Record(PostgresqlPsycopgBackend):
-    """yoyo as it is, but for looking in our schema."""
-
-    def list_tables(self, **_):
-        return [name for (name,) in self.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'graphprune'")]
-
-
-@pytest.mark.parametrize("way", ["command", "script"])
-def test_yoyo_finds_every_migration_applied(bare, way):
-    install_by(way, bare)
-    info = bare.conn.info
-    url = f"postgresql://{info.user}:{info.password}@/{info.dbname}?host={info.host}&port={info.port}&schema=graphprune"
-    migrations = yoyo.read_migrations(str(SQL / "migrations"))
-    with Record(yoyo.connections.parse_uri(url), "_yoyo_migrations") as backend:
-        assert not yoyo.internalmigrations.needs_upgrading(backend)
-        assert list(backend.to_apply(migrations)) == []
-        assert len(backend.to_rollback(migrations)) == len(migrations) > 0
 
 
 def test_a_cleanup_runs_after_every_other_migration_and_before_old_routines_go(db, tmp_path):

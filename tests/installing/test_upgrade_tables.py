@@ -200,6 +200,24 @@ def test_loading_neither_waits_for_a_writer_nor_makes_one_wait(old, next_version
     assert_nothing_was_missed(old, early.kept | late.kept)
 
 
+@pytest.mark.parametrize(
+    "old, change", [("0.2.0", "release"), ("0.3.0", "release"), ("0.3.0", "routines only")], indirect=["old"]
+)
+def test_an_unfinished_upgrade_stops_collection_and_is_a_problem_until_it_is_finished(old, change):
+    old("DROP FUNCTION shop.refuse CASCADE")
+    if change == "routines only":
+        install(old.conn), old("SELECT graphprune.relink_batch('shop.tag')")
+        old("CREATE FUNCTION graphprune._gone() RETURNS integer RETURN 1")
+    old(script(["load"]))
+    with pytest.raises(psycopg.Error, match="an upgrade is not finished"):
+        old("CALL graphprune.drain('shop.tag')")
+    unfinished = "SELECT count(*) FROM graphprune.problems WHERE graph = 'shop.tag' AND problem ~ 'upgrade'"
+    assert old(unfinished) == 1 and tags(old) >= DUE
+
+    assert install(old.conn)["upgraded"]
+    assert old(unfinished) == 0 and not after(old, "0")[0] & DUE
+
+
 def test_an_upgrade_that_stopped_after_loading_fails_no_write_and_the_next_finishes_it(old, next_version):
     writer = Writer(old, SPARES)
     for _ in range(2):

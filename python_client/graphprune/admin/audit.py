@@ -25,7 +25,7 @@ def audit(
     banks: list[Report] = []
     entities: list[Report] = []
     errors = []
-    with on_trial(conn):
+    with on_trial(conn, memory=True):
         for graph in dict.fromkeys(graphs or _all_graphs(conn, installed)):
             arguments = {"graph": graph, "bank": bank, "limit": limit - len(entities)}
             try:

@@ -7,17 +7,26 @@ from pathlib import Path
 import psycopg
 
 from graphprune.db.database import SQL
-from graphprune.db.migrate import Connection, applied, ddl_transaction, is_current, migrate, rows, value
+from graphprune.db.migrate import Connection, applied, ddl_transaction, is_half_upgraded, migrate, rows, value
 from graphprune.errors import describe, printable
 from graphprune.results import Report
 
 UNFINISHED = "the upgrade is not finished, and nothing is collected until it is; run graphprune install again"
+
+# Whether some schema has the table of pairs, which only agent memory has, or one of these names is a schema's.
+_FINDS_MEMORY = """
+    SELECT EXISTS (
+            SELECT FROM pg_catalog.pg_class
+            WHERE relname = 'entity_cooccurrences' AND relkind IN ('r', 'p') AND relpersistence <> 't')
+        OR EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = ANY (%s))
+"""
 
 
 def install(
     conn: Connection,
     graphs: Sequence[str] = (),
     *,
+    memory: bool = False,
     every: bool = False,
     create: bool = False,
     dimensions: int | None = None,
@@ -28,10 +37,10 @@ def install(
     """The installer's steps, in short transactions. A named graph that cannot be attached undoes the first.
     After that each graph has its own, so that no graph's writers wait while another's locks are sought."""
     was_installed = bool(applied(conn))
-    upgrading = was_installed and not is_current(conn, sql)
     with ddl_transaction(conn):
-        migrate(conn, ["load"], sql, allow_publication=allow_publication)
-        upgrading |= was_installed and value(conn, "SELECT graphprune._has_old_routines()")
+        memory = memory or create or (find_schemas and value(conn, _FINDS_MEMORY, list(graphs)))
+        migrate(conn, ["load"], sql, memory=memory, allow_publication=allow_publication)
+        upgrading = was_installed and is_half_upgraded(conn)
         named, created = _choose(conn, graphs, every, create) if find_schemas else list(graphs), []
         for graph in named:
             create_it = "SELECT graphprune._create_if_missing(%s, %s, %s)"

@@ -12,6 +12,8 @@ from graphprune.cli.fleet import execute_on_each
 from graphprune.cli.options import AllowPublication, DsnFiles, Dsns, Graphs, Json
 from graphprune.results import Report
 
+Memory = Annotated[bool, typer.Option("--memory", help="Also install the part for agent memory.")]
+
 
 def install(
     dsn: Dsns = None,
@@ -19,13 +21,10 @@ def install(
     graphs: Graphs = None,
     allow_publication: AllowPublication = False,
     as_json: Json = False,
-    every: Annotated[
-        bool, typer.Option("--all", help="Agent memory: attach every schema that has its tables.")
-    ] = False,
-    create: Annotated[bool, typer.Option("--create", help="Agent memory: first make the built-in tables.")] = False,
-    dimensions: Annotated[
-        int | None, typer.Option(help="Agent memory: with --create, index embeddings of this length.")
-    ] = None,
+    memory: Memory = False,
+    every: Annotated[bool, typer.Option("--all", hidden=True)] = False,
+    create: Annotated[bool, typer.Option("--create", hidden=True)] = False,
+    dimensions: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Install or upgrade graphprune, and repair its graphs. Deletes nothing."""
     if create and every:
@@ -35,7 +34,13 @@ def install(
 
     def work(conn: psycopg.Connection[Any]) -> Report:
         return installing.install(
-            conn, graphs or (), every=every, create=create, dimensions=dimensions, allow_publication=allow_publication
+            conn,
+            graphs or (),
+            memory=memory,
+            every=every,
+            create=create,
+            dimensions=dimensions,
+            allow_publication=allow_publication,
         )
 
     execute_on_each(dsn, dsn_file, as_json, lambda session: session.directly(work), _show_installed)

@@ -30,17 +30,18 @@ ACQUIRE_TIMEOUT = 30.0
 READ_ONLY_LIFETIME = 2.0  # This many seconds pass between tries to replace connections that are read-only.
 
 
-def migration_files(sql: Path = SQL) -> list[Path]:
-    """The core's migrations, and then those of agent memory."""
-    return [*sorted(sql.glob("migrations/*.sql")), *sorted(sql.glob("memory/migrations/*.sql"))]
+def migration_files(sql: Path = SQL) -> tuple[list[Path], list[Path]]:
+    """The core's migrations, and those of agent memory."""
+    return sorted(sql.glob("migrations/*.sql")), sorted(sql.glob("memory/migrations/*.sql"))
 
 
 def refuse_newer(applied: Iterable[str], sql: Path = SQL) -> set[str]:
-    """Raise if the database has a migration that this client lacks. Return those that the database lacks."""
-    known = {path.stem for path in migration_files(sql)}
-    if set(applied) - known:
+    """Raise if the database has a migration that this client lacks. Return those that its installed parts lack."""
+    core, memory = ({path.stem for path in part} for part in migration_files(sql))
+    has = set(applied)
+    if has - core - memory:
         raise Error("this database has a newer graphprune than this client; upgrade the client")
-    return known - set(applied)
+    return (core | memory if has & memory else core) - has
 
 
 def name_of(conn: psycopg.BaseConnection[Any]) -> str:

@@ -45,7 +45,7 @@ BEGIN
     );
     v_changed := graphprune._write_triggers(g, v_tables, p_patience);
     -- The triggers of 0.2.0 have rescued from a table of their own until now. A migration defines this function.
-    IF graphprune._is_half_upgraded() THEN
+    IF to_regproc('graphprune_private._follow_old_rescues') IS NOT NULL THEN
         EXECUTE format('SELECT graphprune_private.%I($1)', '_follow_old_rescues') USING g.id;
     END IF;
     PERFORM graphprune._store(g);

@@ -34,11 +34,3 @@ BEGIN
         current_setting('server_version_num')::integer / 10000);
 END
 $$;
-
--- Whether the tables of an older version are still there, because `install` has not finished upgrading.
-CREATE OR REPLACE FUNCTION graphprune._is_half_upgraded()
-RETURNS boolean
-LANGUAGE sql STABLE
-AS $$
-    SELECT to_regtype('graphprune._reference') IS NOT NULL
-$$;

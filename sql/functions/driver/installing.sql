@@ -50,14 +50,6 @@ AS $$
     SELECT graphprune._refuse_to_repair(graphprune._graph_or_schema(p_graph))
 $$;
 
--- Whether routines of an older version wait for their triggers to be replaced.
-CREATE OR REPLACE FUNCTION graphprune._has_old_routines()
-RETURNS boolean
-LANGUAGE sql STABLE
-AS $$
-    SELECT EXISTS (SELECT FROM graphprune._old_routines())
-$$;
-
 -- Gives one graph the triggers of this version. The outcome is one of:
 --   sound      it had them
 --   repaired   it has them now

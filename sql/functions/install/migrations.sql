@@ -1,7 +1,7 @@
--- Applying the files of sql/migrations, and recording which were applied.
+-- The record of migrations, and applying them where yoyo cannot: in the script, which is one statement.
 --
--- The record is in yoyo's format, as it has been in every release. The view _release repeats it in the catalog,
--- because a copy made with pg_dump --schema-only has the record's tables and none of their rows.
+-- The record is yoyo's. The view _release repeats it in the catalog, because a copy made with pg_dump --schema-only
+-- has the record's tables and none of their rows.
 
 CREATE OR REPLACE FUNCTION graphprune._open_record_of_migrations()
 RETURNS void
@@ -13,9 +13,6 @@ BEGIN
         CREATE TABLE graphprune._yoyo_migrations (
             migration_hash varchar(64) PRIMARY KEY, migration_id varchar(255), applied_at_utc timestamp);
         CREATE TABLE graphprune._yoyo_version (version integer PRIMARY KEY, installed_at_utc timestamp);
-        CREATE TABLE graphprune._yoyo_log (
-            id varchar(36) PRIMARY KEY, migration_hash varchar(64), migration_id varchar(255), operation varchar(10),
-            username varchar(255), hostname varchar(255), comment varchar(255), created_at_utc timestamp);
     END IF;
     INSERT INTO graphprune._yoyo_version VALUES (2, now() AT TIME ZONE 'UTC') ON CONFLICT DO NOTHING;
     IF graphprune._applied_migrations() = '{}' THEN
@@ -61,11 +58,11 @@ $$;
 
 -- Applies, in order, either the pending migrations that are named *_cleanup or all the other pending ones.
 -- A cleanup removes what older triggers still use, so it runs after the others, even those with a higher number.
-CREATE OR REPLACE FUNCTION graphprune._apply_migrations(
-    p_version text, p_names text[], p_sources text[], p_cleanups boolean
-)
+CREATE OR REPLACE FUNCTION graphprune._apply_migrations(p_names text[], p_sources text[], p_cleanups boolean)
 RETURNS void
 LANGUAGE plpgsql
+SET search_path = graphprune, pg_temp
+SET standard_conforming_strings = on
 SET client_min_messages = warning
 AS $$
 BEGIN
@@ -75,6 +72,14 @@ BEGIN
             PERFORM graphprune._record_migration(p_names[i]);
         END IF;
     END LOOP;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._write_release(p_version text)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
     EXECUTE format(
         'CREATE OR REPLACE VIEW graphprune._release AS SELECT %L::text AS version, %L::text[] AS migrations',
         p_version, graphprune._applied_migrations());

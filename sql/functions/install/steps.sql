@@ -1,9 +1,57 @@
--- The first and the last step of sql/install.sql, which has taken the install's lock and become our owner.
+-- The steps of sql/install.sql, which has taken the install's lock and become our owner.
 -- This folder is loaded before any migration, so no routine in it may have a type of ours in its signature.
 
--- Writers' triggers run throughout, so nothing here, and no migration that it applies, may lock a table they use.
+CREATE OR REPLACE FUNCTION graphprune._open_install()
+RETURNS void
+LANGUAGE sql
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT graphprune._note_relations();
+    SELECT graphprune._open_record_of_migrations();
+$$;
+
+-- Notes which tables and views we have before migrations are applied. yoyo may apply those between two statements of
+-- the installer, so the note is a setting that lasts for the transaction.
+CREATE OR REPLACE FUNCTION graphprune._note_relations()
+RETURNS void
+LANGUAGE sql
+AS $$
+    SELECT set_config('graphprune.noted_relations', graphprune._our_relations()::text, true)
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._noted_relations()
+RETURNS oid[]
+LANGUAGE sql STABLE
+AS $$
+    SELECT current_setting('graphprune.noted_relations')::oid[]
+$$;
+
+-- Whether this install includes agent memory, given that it was asked to always, never or where needed. A database
+-- needs it once it has been given it, and also if an earlier release attached a schema. Leaving it out there would
+-- take that graph's triggers away. This is asked after the core's migrations, which bring every release's graphs
+-- into one table.
+CREATE OR REPLACE FUNCTION graphprune._installs_memory(p_asked text)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    c_is_needed CONSTANT boolean :=
+        EXISTS (SELECT FROM unnest(graphprune._applied_migrations()) name WHERE starts_with(name, 'memory_'))
+        OR EXISTS (SELECT FROM graphprune._attached WHERE kind = 'schema');
+BEGIN
+    IF c_is_needed AND p_asked = 'never' THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'this database needs agent memory, which this script lacks, so nothing was changed',
+            HINT = 'make the script with graphprune sql --memory';
+    END IF;
+    RETURN c_is_needed OR p_asked = 'always';
+END
+$$;
+
+-- Writers' triggers run throughout, so nothing here, and no migration before it, may lock a table they use.
 CREATE OR REPLACE FUNCTION graphprune._load_version(
-    p_version text, p_migration_names text[], p_migrations text[], p_routines text[], p_allow_publication boolean
+    p_version text, p_core_migrations text[], p_routines text[], p_allow_publication boolean
 )
 RETURNS void
 LANGUAGE plpgsql
@@ -11,35 +59,66 @@ SET search_path = graphprune, pg_temp
 SET standard_conforming_strings = on
 AS $$
 DECLARE
-    c_earlier_relations CONSTANT oid[] := graphprune._our_relations();
+    c_earlier_relations CONSTANT oid[] := graphprune._noted_relations();
+    v_is_same_version boolean := false;
 BEGIN
-    PERFORM graphprune._open_record_of_migrations();
-    IF NOT p_allow_publication AND NOT p_migration_names <@ graphprune._applied_migrations() THEN
+    IF NOT p_allow_publication AND EXISTS (
+        SELECT FROM pg_class
+        WHERE oid = ANY (graphprune._our_relations()) AND oid <> ALL (c_earlier_relations) AND relkind <> 'v'
+    ) THEN
         PERFORM graphprune._refuse_publication();
     END IF;
-    PERFORM graphprune._apply_migrations(p_version, p_migration_names, p_migrations, p_cleanups => false);
+    IF to_regclass('graphprune._release') IS NOT NULL THEN
+        SELECT version = p_version AND p_core_migrations <@ migrations INTO v_is_same_version FROM graphprune._release;
+    END IF;
+
+    PERFORM graphprune._write_release(p_version);
     PERFORM graphprune._load_routines(p_routines);
+    IF NOT v_is_same_version OR EXISTS (SELECT FROM graphprune._old_routines()) THEN
+        PERFORM graphprune._begin_upgrade();
+    END IF;
     PERFORM graphprune._settle_rights(c_earlier_relations);
 END
 $$;
 
--- No trigger of an older version is left by now, so what only those used can go.
-CREATE OR REPLACE FUNCTION graphprune._finish_install(p_version text, p_migration_names text[], p_migrations text[])
+-- Stops collection until _finish_install. The view is only a flag, which _is_half_upgraded reads.
+CREATE OR REPLACE FUNCTION graphprune._begin_upgrade()
 RETURNS void
 LANGUAGE plpgsql
-SET search_path = graphprune, pg_temp
-SET standard_conforming_strings = on
+SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    c_earlier_relations CONSTANT oid[] := graphprune._our_relations();
 BEGIN
-    PERFORM graphprune._refuse_old_snapshot();
+    CREATE OR REPLACE VIEW graphprune._unfinished_upgrade AS SELECT;
+    -- A fingerprint lets a batch skip its checks, and vouches only for those of the version that stored it.
+    UPDATE graphprune._attached SET fingerprint = NULL WHERE fingerprint IS NOT NULL;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._prepare_cleanups()
+RETURNS void
+LANGUAGE sql
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT graphprune._refuse_old_snapshot();
     -- This reads whole tables, so it comes before any cleanup takes a lock that writers wait for.
-    PERFORM graphprune._erase_stray_rows();
-    PERFORM graphprune._apply_migrations(p_version, p_migration_names, p_migrations, p_cleanups => true);
+    SELECT graphprune._erase_stray_rows();
+    SELECT graphprune._note_relations();
+$$;
+
+-- No trigger of an older version is left by now, so what only those used can go.
+CREATE OR REPLACE FUNCTION graphprune._finish_install(p_version text)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM graphprune._write_release(p_version);
     PERFORM graphprune._drop_old_routines();
     PERFORM graphprune._drop_unused_functions();
-    PERFORM graphprune._settle_rights(c_earlier_relations);
+    IF graphprune._is_half_upgraded() THEN
+        DROP VIEW graphprune._unfinished_upgrade;
+    END IF;
+    PERFORM graphprune._settle_rights(graphprune._noted_relations());
 END
 $$;
 
@@ -71,11 +150,10 @@ BEGIN
     DELETE FROM graphprune._queued WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
     DELETE FROM graphprune_private._saved_rows WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
     DELETE FROM graphprune_private._outbox WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
-    DELETE FROM graphprune_private._renames WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
 END
 $$;
 
--- Called before tables are created.
+-- Called in a transaction that creates tables.
 CREATE OR REPLACE FUNCTION graphprune._refuse_publication()
 RETURNS void
 LANGUAGE plpgsql STABLE
