@@ -13,11 +13,7 @@ from graphprune.cli.options import duration
 from harness.embedded import free_port
 from tests.support import cli, until
 
-MEMORY_WORDS = re.compile(
-    r"(?<![a-z])(bank|unit|pair|posting|hindsight|cooccurrence|relink|link|schema graph\b)", re.I
-)
-    r"(?<![a-z])(bank|unit|pair|posting|hindsight|cooccurrence|(?:re)?link|retain|schema graph|agent memory)", re.I
-)
+MEMORY_WORDS = re.compile(r"(?<![a-z])(bank|unit|pair|posting|hindsight|cooccurrence|relink|link|schema graph\b)", re.I)
 COMMANDS = typer.main.get_command(app).commands
 TAGS = """
     CREATE TABLE tag (id int PRIMARY KEY); CREATE TABLE post (tag_id int PRIMARY KEY REFERENCES tag);
