@@ -103,10 +103,11 @@ def test_a_column_of_names_is_not_taken_for_one_of_keys_unless_that_is_spelled_o
     db.json("attach", "tag", "--uses", "bookmark.tag_name=id")
 
 
-def test_a_column_whose_type_changed_is_declared_anew_as_its_hint_says(db):
+@pytest.mark.parametrize("also", [[], ["--ignore", "post.held"]])
+def test_a_column_whose_type_changed_is_declared_anew_as_its_hint_says(db, also):
     db("CREATE TABLE tag (id int PRIMARY KEY); CREATE TABLE post (held jsonb)")
     db.json("attach", "tag", "--uses", "post.held:$[*]")
     db("ALTER TABLE post ALTER held TYPE int[] USING NULL")
-    assert "--ignore public.post.held" in db("SELECT hint FROM graphprune.problems")
-    plan = db.json("attach", "tag", "--ignore", "post.held", "--uses", "post.held")
+    assert "declare the column in the form that it has now" in db("SELECT hint FROM graphprune.problems")
+    plan = db.json("attach", "tag", *also, "--uses", "post.held")
     assert [(r["role"], r["form"]) for r in plan["references"]] == [("use", "array")]

@@ -1,5 +1,6 @@
 """The suspects that only a first attach and a dry run look for, and the refusal that lists them."""
 
+import json
 import re
 import subprocess
 
@@ -67,6 +68,8 @@ SUSPECTS = {
     "that name in camel case": ('CREATE TABLE x ("oldMd5s" text[])', "named like", '--uses x."oldMd5s"=md5'),
     "a common name with the noun": ("CREATE TABLE x (asset_name text)", "named like", "--uses x.asset_name=name"),
     "the noun in the table": ("CREATE TABLE asset_log (guid uuid)", "named like", "--uses asset_log.guid=guid"),
+    "the table's whole name": ("CREATE TABLE x (media_assets_id int)", "looks like", "--uses x.media_assets_id"),
+    "a value in a unique column": (holding("text UNIQUE", MD5).replace("(c ", "(md5 "), "holds", "--uses x.md5=md5"),
     "the key's domain": ("CREATE TABLE x (c asset_key)", "asset_key", "--uses x.c"),
     "an array of that domain": ("CREATE TABLE x (c asset_key[])", "asset_key", "--uses x.c"),
     "another schema": ("CREATE SCHEMA s CREATE TABLE x (asset_id int)", "looks like a use", "--uses s.x.asset_id"),
@@ -76,10 +79,6 @@ SUSPECTS = {
     "an array": (holding("text[]", f"{{a, NULL, {MD5}}}"), "in an array", "--uses x.c=md5"),
     "jsonb": (holding("jsonb", f'{{"a": [{{"b": "{MD5}"}}]}}'), "in JSON", f"--uses x.c=md5{ANYWHERE}"),
     "json with a NUL": (holding("json", f'["\\u0000", "{UUID}"]'), "in JSON", f"--uses x.c=guid{ANYWHERE}"),
-    "the name of a JSON field": (holding("jsonb", f'{{"{UUID}": 1}}'), "as words", "--ignore x.c"),
-    "a word": (holding("text", "Look at sunset.png."), "as words", "--ignore x.c"),
-    "a word in a URL": (holding("text", f'<img src="/f/{MD5}.jpg?w=1">'), "as words", "--ignore x.c"),
-    "a uuid with a prefix": (holding("text", f"asset-{UUID}"), "as words", "--ignore x.c"),
     "a value in another entity": (
         f"UPDATE media_assets SET note = '{MD5}' WHERE id = 2",
         "holds values",
@@ -129,7 +128,130 @@ def test_a_suspect_is_refused_with_evidence_that_quotes_no_value_and_a_command_t
     assert problems(assets) == []
 
 
+# What the host has, in a column x.c of which a use could read only a part, or nothing.
+UNREADABLE = {
+    "the name of a JSON field": holding("jsonb", f'{{"{UUID}": 1}}'),
+    "a word": holding("text", "Look at sunset.png."),
+    "a word in a URL": holding("text", f'<img src="/f/{MD5}.jpg?w=1">'),
+    "a uuid with a prefix": holding("text", f"asset-{UUID}"),
+    "JSON in text": holding("text", f'["{UUID}"]'),
+    "JSON with a whole value and a URL": holding("jsonb", f'{{"a": "{UUID}", "b": "https://h/f/{UUID}"}}'),
+    "a whole value of one column and a word of another": holding("text[]", f"{{{UUID}, /f/{MD5}}}"),
+    "whole values and URLs in other rows": holding("text", MD5) + f", ('/f/{MD5}')",
+    "whole values and URLs in other partitions": f"""
+        CREATE TABLE x (c text) PARTITION BY LIST (c); CREATE TABLE rest PARTITION OF x DEFAULT;
+        CREATE TABLE whole PARTITION OF x FOR VALUES IN ('{MD5}'); INSERT INTO x VALUES ('{MD5}'), ('/f/{MD5}')""",
+    "a URL in a column that is named like a use": "ALTER TABLE uploads RENAME asset_id TO c;"
+    + holding("text", f"/f/{MD5}"),
+}
+
+
+@pytest.mark.parametrize("case", UNREADABLE)
+def test_keys_that_no_use_can_read_get_no_command(assets, case):
+    assets(UNREADABLE[case] + "; CREATE TABLE readable (md5 text)")
+    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState) as refused:
+        attach(assets, "media_assets")
+    assert json.loads(refused.value.diag.message_detail)["declare"] is None
+    said = assets.cli("attach", "media_assets").stderr
+    assert "as words" in said and "no use can read all of x.c" in said and "readable.md5" in said
+    assert [word for word in ("graphprune attach", "--ignore", MD5, UUID, "sunset") if word in said] == []
+    assert follow(assets, refusal(assets, ignore=["x.c"]))[-2:] == ["--uses", "readable.md5=md5"]
+
+
+def test_a_whole_value_is_not_searched_for_words(assets):
+    assets(f"UPDATE media_assets SET name = '{MD5}.png' WHERE id = 1; {holding('text', MD5 + '.png')}")
+    assert follow(assets, refusal(assets))[2:] == ["--uses", "x.c=name"]
+
+
+def test_keys_that_were_seen_under_another_type_are_kept_too(db):
+    other = UUID.replace("6", "7")
+    db(f"""
+        CREATE TABLE photos (id uuid PRIMARY KEY); INSERT INTO photos VALUES ('{UUID}'), ('{other}');
+        CREATE TABLE x (owner_type text, owner_id uuid); INSERT INTO x VALUES ('Photo', '{UUID}'), ('Scan', '{other}')
+    """)
+    follow(db, refusal(db, "photos"))
+    db("SELECT graphprune.rescan('public.photos')"), collect(db)
+    assert len(values(db, "photos", "id")) == 2
+
+
+@pytest.mark.parametrize(
+    "table, column",
+    [
+        ("photos", "photo_id bigint"),
+        ("photos", "cover_photo_id integer UNIQUE"),
+        ("photos", '"photoId" integer'),
+        ("photos", "photoid text"),
+        ("photos", "photo_ids integer[]"),
+        ("categories", "category_id integer"),
+        ("status", "status_id integer"),
+        ('"BlogPost"', '"lastBlogPostID" integer'),
+    ],
+)
+def test_a_column_that_is_named_for_the_table_keeps_its_rows_once_the_command_is_pasted(db, table, column):
+    db(f"""
+        CREATE TABLE {table} (id integer PRIMARY KEY, uuid uuid UNIQUE); INSERT INTO {table} VALUES (1), (2);
+        CREATE TABLE sightings ({column}, uuid uuid); INSERT INTO sightings VALUES ('{"{1}" if "[]" in column else 1}')
+    """)
+    follow(db, refusal(db, table))
+    db.json("rescan"), collect(db)
+    assert values(db, table, "id") == {1}
+
+
+def test_a_column_that_is_named_for_the_table_and_cannot_hold_its_key_names_a_unique_column(assets):
+    assets("CREATE TABLE x (media_asset_id uuid)")
+    assert follow(assets, refusal(assets))[2:] == ["--uses", "x.media_asset_id=guid"]
+
+
+def test_only_the_search_looks_for_the_tables_name(db):
+    db("CREATE TABLE photos (id int PRIMARY KEY); CREATE TABLE albums (cover int PRIMARY KEY REFERENCES photos)")
+    attach(db, "photos")
+    db("CREATE TABLE sightings (photo_id integer)")
+    assert problems(db) == []
+    assert "sightings.photo_id" in db.json("attach", "photos", "--dry-run", status=1)["errors"][0]
+
+
+@pytest.mark.parametrize("use", ["held", "{name}"])
+@pytest.mark.parametrize("name, type", [("gid", "text UNIQUE"), ("app_id", "uuid PRIMARY KEY")])
+def test_a_unique_column_that_every_table_has_is_no_suspect(db, name, type, use):
+    for table in ("items", "users", "orders"):
+        db(f"CREATE TABLE {table} ({name} {type} NOT NULL); INSERT INTO {table} VALUES (gen_random_uuid())")
+    use = use.format(name=name)
+    db(f"CREATE TABLE picks ({use} {type.split()[0]} REFERENCES items ({name})); CREATE INDEX ON picks ({use})")
+    attach(db, "items")
+    assert problems(db) == []
+
+
+def test_a_tables_own_unique_column_is_no_suspect(assets):
+    assets("ALTER TABLE media_assets ADD media_asset_id integer UNIQUE, ADD old_md5 text UNIQUE")
+    assets("CREATE TABLE x (md5 text PRIMARY KEY)")
+    attach(assets, "media_assets", uses=["x.md5=md5"])
+    assert problems(assets) == []
+
+
+NEWEST_ROWS = {
+    "a bulk insert": f"""
+        CREATE TABLE x AS SELECT CASE n WHEN 9000 THEN '{MD5}' ELSE repeat('y', 500) END c
+        FROM generate_series(1, 9000) n""",
+    "a delete": f"""
+        CREATE TABLE x (c text, n integer);
+        INSERT INTO x SELECT CASE n WHEN 5000 THEN '{MD5}' ELSE repeat('y', 500) END, n FROM generate_series(1, 9000) n;
+        DELETE FROM x WHERE n > 5000""",
+    "more items than are read": f"""
+        CREATE TABLE x AS SELECT array_fill('y'::text, '{{100}}') c FROM generate_series(1, 3000);
+        INSERT INTO x VALUES ('{{{MD5}}}')""",
+}
+
+
+@pytest.mark.parametrize("server", ["cluster", "pg18"])
+@pytest.mark.parametrize("case", NEWEST_ROWS)
+def test_the_newest_rows_are_sampled(request, server, case):
+    with request.getfixturevalue(server).database() as db:
+        db(ASSETS), db(NEWEST_ROWS[case])
+        assert "x.c holds values" in refusal(db)
+
+
 NEAR_MISSES = {
+    "a part of the table's name": "CREATE TABLE x (media_id int, multimedia_asset int, media_asset_group_id int)",
     "names": """
         CREATE TABLE users (name text, display_name text, guid uuid, md5 integer, md5_count text, basset_name text);
         ALTER TABLE media_assets ADD display_name text""",
@@ -166,7 +288,7 @@ def test_a_key_named_id_makes_suspects_only_right_after_the_noun(db):
 def test_a_column_that_is_unique_only_among_some_rows_makes_suspects_too(assets):
     assets("CREATE UNIQUE INDEX ON media_assets (note) WHERE id > 1; CREATE TABLE posts (note text)")
     said = refusal(assets)
-    assert "posts.note is named like" in said and "not unique by itself" in said
+    assert "posts.note is named like" in said and "no use can read" in said and "UNIQUE" not in said
 
 
 @pytest.mark.parametrize("key", ["tenant_id, id", "id, tenant_id"])
@@ -179,7 +301,9 @@ def test_the_tenant_in_a_key_of_two_columns_makes_no_suspects(db, key):
         );
         CREATE TABLE log (doc_id integer, tenant_id integer)
     """)
-    assert follow(db, refusal(db, "doc"))[2:] == ["--ignore", "log.doc_id"]
+    said = refusal(db, "doc")
+    assert "no use can read all of log.doc_id" in said and "tenant_id" not in said and "graphprune attach" not in said
+    attach(db, "doc", ignore=["log.doc_id"])
 
 
 def test_the_refusal_that_the_manual_shows(db):

@@ -35,7 +35,7 @@ WRONG = {
         ("post.kind=asset.md5", "'asset.md5' is not written as COLUMN", "as in md5"),
         ("post.kind=sha", "asset has no column sha", "its columns are id, md5,"),
         ("post.pic=md5", "cannot hold values of public.asset.md5", "a use is a key"),
-        ("post.pic=size", "by size, which is not unique by itself", "CREATE UNIQUE INDEX"),
+        ("post.pic=size", "by size, which is not unique by itself", "name the key, or a column that is unique"),
         ("post.body", "post.body has type jsonb", "TABLE.COLUMN:$.tags[*].id"),
         ("post.body:", "'' is not a JSON path", "$.tags[*].id"),
         ("post.body:tags", "'tags' is not a JSON path", "$.tags[*].id"),

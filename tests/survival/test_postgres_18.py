@@ -5,6 +5,7 @@ import pytest
 
 import graphprune
 from tests.graphs import BOTH_KINDS
+from tests.hosts.support import problems
 from tests.survival.site import DEFERRED, SiteGraph, build
 
 
@@ -93,3 +94,18 @@ def test_relinking_finds_the_nearest_units_with_a_vendors_pgvector_and_with_many
         """)
     nearest = {(unit, int(other)) for unit in range(30) for other in np.argsort(-vectors @ vectors[unit])[1:11]}
     assert len(nearest & set(found)) >= 0.95 * len(nearest)
+
+
+@pytest.mark.parametrize("attached_before", [False, True])
+def test_a_key_whose_not_null_is_not_valid_is_refused_until_it_is_validated(pg18, attached_before):
+    with pg18.database() as db:
+        db("CREATE TABLE tag (id int NOT NULL UNIQUE); CREATE TABLE post (tag_id int UNIQUE REFERENCES tag (id))")
+        if attached_before:
+            db.json("attach", "tag")
+        db("ALTER TABLE tag ALTER id DROP NOT NULL; INSERT INTO tag VALUES (NULL)")
+        db("ALTER TABLE tag ADD CONSTRAINT filled NOT NULL id NOT VALID")
+        assert "unique index on NOT NULL" in db.json("attach", "tag", status=1)["errors"][0]
+        assert len(problems(db)) == attached_before
+        db("DELETE FROM tag; ALTER TABLE tag VALIDATE CONSTRAINT filled")
+        db.json("attach", "tag")
+        assert problems(db) == []

@@ -1,9 +1,15 @@
 """graphprune on both ends of logical replication."""
 
-import pytest
+from contextlib import ExitStack
 
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from graphprune.db.local_server import local_server
+from tests.attaching.posts import TAGS, drop_post
 from tests.graphs import BOTH_KINDS
-from tests.support import until
+from tests.hosts.support import problems
+from tests.support import Cluster, Db, until
 from tests.survival.site import SiteGraph
 
 
@@ -49,3 +55,36 @@ def test_a_subscriber_follows_the_publishers_deletes_and_collects_nothing_itself
                 until(lambda: copied.entities() == "A")  # noqa: B023
         finally:
             follower.superuser("DROP SUBSCRIPTION follower")
+
+
+def test_a_subscriber_of_pglogical_is_refused_and_its_provider_is_not():
+    settings = {"fsync": "off", "wal_level": "logical", "shared_preload_libraries": "pglogical"}
+    with local_server(settings) as server, ExitStack() as connections:
+        cluster = Cluster(server.dsn)
+
+        def node(name):
+            """Its database goes with the server, because DROP DATABASE can wait for ever on pglogical's workers."""
+            cluster.run(f"CREATE DATABASE {name} OWNER {cluster.owner}")
+            db = connections.enter_context(Db(cluster.dsn_of(name), make_conninfo(server.dsn, dbname=name)))
+            db(TAGS)
+            # Without this right, pglogical fails every DROP of the role.
+            db.superuser("CREATE EXTENSION pglogical; GRANT USAGE ON SCHEMA pglogical TO PUBLIC")
+            db.superuser("SELECT pglogical.create_node(%s, %s)", name, db.admin_dsn)
+            db.json("attach", "tag")
+            return db
+
+        provider, follower = node("provider"), node("follower")
+        superuser = follower.session(follower.admin_dsn)
+        provider.superuser("SELECT pglogical.replication_set_add_table('default', 'tag')")
+        superuser("SELECT pglogical.create_subscription('tags', %s, synchronize_data := false)", provider.admin_dsn)
+        drop_post(follower)
+
+        # The tables' owner may not read pglogical's own, and a superuser may.
+        for dsn in (follower.dsn, follower.admin_dsn):
+            for command in ("run --no-grace", "attach tag"):
+                assert "pglogical" in follower.json(*command.split(), dsn=dsn, status=1)["errors"][0]
+        assert problems(provider) == []
+
+        superuser("SELECT pglogical.drop_subscription('tags')")
+        follower.json("attach", "tag", "--dry-run", dsn=follower.admin_dsn)
+        until(lambda: superuser("VACUUM pglogical.subscription") or problems(follower) == [])

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from tests.attaching.posts import TRANSLATIONS
-from tests.hosts.support import values
+from tests.hosts.support import problems, values
 from tests.swept.sweeping import attach, left, restore, saved, sweep_now
 
 
@@ -70,12 +70,23 @@ def test_a_tree_is_collected_leaf_by_leaf_and_a_leaf_comes_back_with_its_parents
     assert left(db) == "a b c"
 
 
-def test_the_outbox_lists_a_file_once_its_row_cannot_come_back(tags):
-    attach(tags, "--outbox", "name")
-    sweep_now(tags)
-    assert values(tags, "graphprune.outbox", "file") == set()
-    left(tags, "8 days")
-    assert values(tags, "graphprune.outbox", "file") == {"unused"}
+def test_a_swept_graph_refuses_an_outbox(tags):
+    assert "cannot have an outbox" in tags.json("attach", "tag", "--sweep=1d", "--outbox=name", status=1)["errors"][0]
+    attach(tags)
+    assert "cannot have an outbox" in tags.json("attach", "tag", "--outbox=name", status=1)["errors"][0]
+    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match="cannot have an outbox"):
+        tags("UPDATE graphprune.graphs SET outbox = 'name' WHERE name = 'public.tag'")
 
-    tags("INSERT INTO tag VALUES (5, 'unused')")
-    assert values(tags, "graphprune.outbox", "file") == set(), "no file is listed while a live row has it"
+
+@pytest.mark.parametrize(
+    "clear", ["SELECT graphprune.attach_table('tag', outbox => '')", "UPDATE graphprune.graphs SET outbox = NULL"]
+)
+def test_a_swept_graph_that_an_earlier_version_gave_an_outbox_stops_until_that_is_cleared(tags, clear):
+    attach(tags)
+    tags("UPDATE graphprune._attached SET outbox = 'name' WHERE name = 'public.tag'")
+    tags.cli("install")
+    assert "cannot have an outbox" in tags.json("run", "--no-grace", "--graph=public.tag", status=1)["errors"][0]
+    assert "unused" in values(tags, "tag") and "cannot have an outbox" in problems(tags)[0]
+    tags(clear)
+    sweep_now(tags)
+    assert "unused" not in values(tags, "tag")

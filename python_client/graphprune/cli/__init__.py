@@ -60,6 +60,15 @@ class _Command(TyperCommand):
     # The parser's own refusal would repeat a stray argument, which is usually a DSN with its password.
     allow_extra_args = True
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """The parser would keep only the last value of an option that is repeated. A plain switch has no value."""
+        _, _, occurrences = self.make_parser(ctx).parse_args(list(args))
+        for option in occurrences:
+            is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+            if occurrences.count(option) > 1 and not option.multiple and not is_switch:
+                ctx.fail(f"{option.opts[0]} takes one value; give it once")
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: Any) -> Any:
         if ctx.args:
             ctx.fail("unexpected argument; name each option, as in --dsn URL or --key 42")

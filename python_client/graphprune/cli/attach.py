@@ -1,5 +1,6 @@
 """`attach`: start collecting a table, and print the plan."""
 
+import shlex
 from typing import Annotated, Any
 
 import psycopg
@@ -109,6 +110,12 @@ def _interval(seconds: float | None) -> str | None:
 def _show_plan(plan: Report, dry_run: bool) -> None:
     say(f"{'Would attach' if dry_run else 'Attached'} {plan['graph']}. These refer to its rows:")
     display.table(("reference", "through", "role"), map(_reference_row, plan["references"]))
+    for source in plan["references"]:
+        if source["rest_of_key"]:
+            say(
+                f"{source['table']}.{source['column']} is only part of its table's key, which also has "
+                f"{', '.join(source['rest_of_key'])}. A source counts as existing while any row has its value."
+            )
     saved = (
         f"can be restored for {duration(plan['undo_window_seconds'])}"
         if plan["undo_window_seconds"]
@@ -132,12 +139,13 @@ def _show_plan(plan: Report, dry_run: bool) -> None:
     for trigger in plan["delete_triggers"]:
         say(f"A delete fires the trigger {trigger['name']} on {trigger['table']}. No undo reverses what that does.")
     unused = f"{count(plan['unused'], 'row is', 'rows are')} unused now."
+    rescan = f"`graphprune rescan --graph {shlex.quote(plan['graph'])}`"
     if is_swept or plan["collect_never_used"]:
         say(f"{unused} Unused rows go after the grace, even if they were never used.")
     elif plan["attached_before"]:
-        say(f"{unused} Rows that were not seen to lose a use stay until you run `graphprune rescan`.")
+        say(f"{unused} Rows that were not seen to lose a use stay until you run {rescan}.")
     else:
-        say(f"{unused} Such rows, and new ones that are never used, stay until you run `graphprune rescan`.")
+        say(f"{unused} Such rows, and new ones that are never used, stay until you run {rescan}.")
     if plan["accepts"]:
         say(f"This accepts that some losses went unseen ({plan['accepts']}). What they left unused stays too.")
     for warning in plan["warnings"]:

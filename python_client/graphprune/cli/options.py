@@ -1,31 +1,23 @@
 """The options that several commands share."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-_SECONDS_IN = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
+from graphprune.durations import to_seconds
 
 
 def duration(help: str, least: float = 0, most: float = 1e10) -> Any:
     """An option that takes a duration such as 90s, 10m, 1h or 7d, and gives the command a number of seconds."""
 
-    def to_seconds(given: object) -> float:
-        text = str(given).strip()
-        amount, unit = (text[:-1], text[-1]) if text[-1:] in _SECONDS_IN else (text, "s")
+    def parse(given: object) -> float:
         try:
-            seconds = float(amount) * _SECONDS_IN[unit]
-        except ValueError:
-            seconds = math.nan
-        if not math.isfinite(seconds):
-            raise typer.BadParameter("give a number of seconds, or a number with one of s, m, h and d, as in 10m")
-        if not least <= seconds <= most:
-            raise typer.BadParameter(f"give between {least:g} and {most:,.0f} seconds")
-        return seconds
+            return to_seconds(given, least, most)
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
 
-    return typer.Option(help=help, metavar="DURATION", parser=to_seconds)
+    return typer.Option(help=help, metavar="DURATION", parser=parse)
 
 
 _DSN_HELP = "A URL or keywords. Default: DATABASE_URL, or else libpq's own variables."

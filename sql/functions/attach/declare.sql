@@ -180,6 +180,9 @@ AS $$
             AND (other.host_table, other.columns) = (g.table_oid, r.targets) THEN true
         WHEN (r.schema_name, r.table_name, r.columns) <> (other.schema_name, other.table_name, other.columns) THEN false
         WHEN 'ignored' IN (r.role, other.role) OR other.state = 'keyless' THEN true
+        -- A migration has changed what the earlier one read: its other columns, or this column's type.
+        WHEN r.role = other.role AND (other.state = 'broken' OR r.targets = other.targets AND r.form <> other.form)
+            THEN true
         WHEN r.role = other.role OR 'source' IN (r.role, other.role) THEN false
         -- One row cannot be both a use and owned.
         ELSE (r.condition_column = other.condition_column AND r.condition_value <> other.condition_value) IS NOT TRUE

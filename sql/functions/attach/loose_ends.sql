@@ -1,5 +1,6 @@
 -- Refusing a declaration that leaves things to do: suspects that need a role, and columns that need an index. All are
--- told at once, with one command that settles them, so that a second attempt is enough.
+-- told at once, with one command that settles them, so that a second attempt is enough. There is no command if a
+-- suspect can be given no role that keeps the rows it names.
 
 -- p_given is as declare.sql explains. With p_search, the costly kinds of suspect are looked for too. A single fault
 -- that is no suspect needs no list, and is left to _refuse.
@@ -18,6 +19,7 @@ DECLARE
     v_hints text[];
     v_indexes text[];
     v_advice text;
+    v_unreadable text[];
 BEGIN
     IF p_search THEN
         SELECT array_agg(guess), array_agg(evidence) INTO v_guesses, v_evidence
@@ -54,8 +56,12 @@ BEGIN
         RETURN;
     END IF;
 
+    v_unreadable := ARRAY(
+        SELECT graphprune._advice_for_unreadable(graphprune._spell_briefly(g, r)) || ';'
+        FROM unnest(v_suggested) r
+        WHERE r.role = 'ignored');
     v_advice := concat_ws(E'\n',
-        E'mend these:\n' || graphprune._as_list(v_hints, ''),
+        E'mend these:\n' || graphprune._as_list(v_unreadable || v_hints, ''),
         'create these indexes'
             || CASE WHEN v_suggested = '{}' THEN '' ELSE ', except on columns that you ignore' END
             || E':\n' || graphprune._as_list(v_indexes, ''));
@@ -69,18 +75,20 @@ BEGIN
                 SELECT graphprune._argument_for(r.role), jsonb_agg(graphprune._as_typed(g, r))
                 FROM unnest(v_suggested) r
                 GROUP BY 1
-            ) added (argument, typed))),
-        HINT = concat_ws(E'\n',
+            ) added (argument, typed)
+            HAVING v_unreadable = '{}')),
+        HINT = CASE WHEN v_unreadable <> '{}' THEN v_advice ELSE concat_ws(E'\n',
             nullif(v_advice, ''),
             CASE WHEN v_suggested = '{}' THEN 'then run:'
                 ELSE 'check each role, put --ignore TABLE.COLUMN for a column that needs no rows kept, and run:' END,
             '  ' || array_to_string(graphprune._command_as_given(g, p_given)
-                || ARRAY(SELECT graphprune._declaration_of(g, r) FROM unnest(v_suggested) r), ' '));
+                || ARRAY(SELECT graphprune._declaration_of(g, r) FROM unnest(v_suggested) r), ' '))
+        END;
 END
 $$;
 
 -- Each suspect once, with all its evidence and the references to suggest for it. The suspects are those that were
--- found earlier, and those that every batch looks for.
+-- found earlier, and those that every batch looks for. One that uses cannot read in full comes as an ignored column.
 CREATE OR REPLACE FUNCTION graphprune._suggestions(
     g graphprune._attached, p_in_every_schema boolean, p_guesses graphprune._ref[], p_evidence text[]
 )
@@ -109,20 +117,21 @@ BEGIN
         GROUP BY 1
         ORDER BY 1
     LOOP
-        -- Where a column has a type beside it, its other rows hold the ids of other tables.
-        refs := ARRAY(
-            SELECT DISTINCT ON (r.mark) r
-            FROM unnest(v_guesses) r
-            WHERE r.form IS NOT NULL
-              AND (r.condition_column IS NOT NULL
-                OR NOT EXISTS (SELECT FROM unnest(v_guesses) WHERE condition_column IS NOT NULL))
-            ORDER BY r.mark);
         problem := format('%s %s', v_spelled, v_evidence);
-        IF refs = '{}' THEN
+        IF EXISTS (SELECT FROM unnest(v_guesses) WHERE form IS NULL) THEN
             v_ignored := graphprune._new_reference(g, v_guesses[1].host_table, v_guesses[1].columns, 'key');
             v_ignored.role := 'ignored';
             refs := ARRAY[v_ignored];
-            problem := problem || ' (no use can read it, so rows that it needs must be kept in another way)';
+        ELSE
+            -- A use of all rows makes one of some rows needless.
+            refs := ARRAY(
+                SELECT DISTINCT ON (r.mark) r
+                FROM unnest(v_guesses) r
+                WHERE r.condition_column IS NULL OR NOT EXISTS (
+                    SELECT FROM unnest(v_guesses) wider
+                    WHERE wider.condition_column IS NULL
+                      AND (wider.role, wider.targets, wider.path) IS NOT DISTINCT FROM (r.role, r.targets, r.path))
+                ORDER BY r.mark);
         END IF;
         RETURN NEXT;
     END LOOP;

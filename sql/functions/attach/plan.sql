@@ -44,6 +44,7 @@ AS $$
         'entity_column', CASE WHEN r.role = 'source' OR r.role IN ('use', 'owned') AND r.targets <> (g.key).columns
             THEN array_to_string(r.targets, ', ') END,
         'condition', quote_ident(r.condition_column) || ' = ' || quote_literal(r.condition_value),
+        'rest_of_key', CASE WHEN r.role = 'source' THEN graphprune._rest_of_key(r.host_table, r.columns[1]) END,
         'deferred', r.is_deferred IS TRUE,
         'keeps',
             CASE WHEN r.role IN ('use', 'source') AND r.form <> 'foreign key' THEN graphprune._count_used(g, r) END)

@@ -8,8 +8,35 @@ AS $$
     SELECT 16000
 $$;
 
+-- The last page of a table that has a row. A delete leaves empty pages after it, and so does a bulk insert from
+-- PostgreSQL 16 on. If there are too many of those to read, it is the page before the ones that were read.
+CREATE OR REPLACE FUNCTION graphprune._last_filled_page(p_table oid)
+RETURNS bigint
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    c_longest_step CONSTANT integer := 2048;
+    v_empty_from bigint := pg_relation_size(p_table) / current_setting('block_size')::integer;
+    v_step integer := 1;
+    v_last_row tid;
+BEGIN
+    WHILE v_empty_from > 0 AND v_step <= c_longest_step LOOP
+        EXECUTE format('SELECT max(ctid) FROM ONLY %s WHERE ctid >= $1 AND ctid < $2', p_table::regclass)
+        INTO v_last_row
+        USING format('(%s,0)', greatest(v_empty_from - v_step, 0))::tid, format('(%s,0)', v_empty_from)::tid;
+        IF v_last_row IS NOT NULL THEN
+            RETURN (v_last_row::text::point)[0];
+        END IF;
+        v_empty_from := v_empty_from - v_step;
+        v_step := v_step * 2;
+    END LOOP;
+    RETURN v_empty_from - 1;
+END
+$$;
+
 -- The distinct texts that the query p_items_sql gives for the rows u on p_pages pages of a table. The pages are evenly
--- spaced from its first to its last, so that old and new rows are both seen, and two runs agree.
+-- spaced from its first to its last that has a row, so that old and new rows are both seen, and two runs agree. They
+-- are read from both ends inwards, because the limits on large values and on items may cut the reading short.
 --
 -- A table that cannot be read gives an obstacle instead: 'locked', 'forbidden' or 'failed'. The error's own message is
 -- dropped, since it may quote a value. With row security off, a table whose policies bind this role is forbidden, and
@@ -31,7 +58,7 @@ DECLARE
     v_is_text boolean := (graphprune._class_of(p_table, p_column) = 'text') IS TRUE;
     v_last_page bigint;
 BEGIN
-    v_last_page := pg_relation_size(p_table) / current_setting('block_size')::integer - 1;
+    v_last_page := graphprune._last_filled_page(p_table);
     items := '{}';
     IF v_last_page >= 0 THEN
         EXECUTE format($sql$
@@ -59,7 +86,10 @@ BEGIN
                 WHERE item IS NOT NULL)
             $sql$, p_table::regclass, p_column, p_items_sql, v_is_text::text)
         INTO items
-        USING ARRAY(SELECT DISTINCT v_last_page * n / (p_pages - 1) FROM generate_series(0, p_pages - 1) n),
+        USING ARRAY(
+                SELECT page
+                FROM (SELECT DISTINCT v_last_page * n / (p_pages - 1) FROM generate_series(0, p_pages - 1) n) p (page)
+                ORDER BY least(page, v_last_page - page), page DESC),
             p_pages, c_small_bytes, c_whole_bytes, c_items_per_page;
     END IF;
     -- Rolling this block back releases the table. Otherwise a migration of any table would wait for the whole attach,

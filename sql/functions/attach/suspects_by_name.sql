@@ -16,13 +16,39 @@ AS $$
         format('is named like the unique column %s.%I', g.table_oid::regclass, u.column_name)
     FROM graphprune._unique_names(g) u, columns c
     WHERE CASE WHEN graphprune._could_hold(c.class, u.class)
-        THEN graphprune._is_named_after(g, u.column_name, c.host_table, c.column_name) END
+        THEN graphprune._is_named_after(g, u.column_name, c.host_table, c.column_name)
+            AND NOT graphprune._is_unique(c.host_table, ARRAY[c.column_name]) END
+    UNION ALL
+    SELECT
+        graphprune._guess(g, c.host_table, c.column_name, ARRAY[target]),
+        format('looks like a use of %s, and has no foreign key', g.table_oid::regclass)
+    FROM (SELECT * FROM columns WHERE graphprune._is_named_for_table(g, column_name) OFFSET 0) c,
+        graphprune._likely_target(g, c.host_table, c.column_name, c.class) target
+    WHERE target IS NOT NULL
     UNION ALL
     SELECT
         graphprune._guess(g, c.host_table, c.column_name, (g.key).columns),
         format('has the type %s, as the key of %s does', d.oid::regtype, g.table_oid::regclass)
     FROM key_domain d
     JOIN columns c ON c.type IN (d.oid, d.typarray)
+$$;
+
+-- What a column that is named for the attached table would hold: a unique column that it is named like too, or else the
+-- key, or else a unique column of its own type. NULL if it could hold none of them.
+CREATE OR REPLACE FUNCTION graphprune._likely_target(g graphprune._attached, p_table oid, p_column name, p_class text)
+RETURNS name
+LANGUAGE sql STABLE
+AS $$
+    SELECT column_name
+    FROM (
+        SELECT *, CASE WHEN graphprune._is_named_after(g, column_name, p_table, p_column) THEN 1 ELSE 3 END
+        FROM graphprune._unique_names(g)
+        UNION ALL
+        SELECT key, graphprune._class_of(g.table_oid, key), 2 FROM graphprune._telling_key_column(g) key
+    ) targets (column_name, class, rank)
+    WHERE graphprune._could_hold(p_class, class)
+    ORDER BY rank, column_name
+    LIMIT 1
 $$;
 
 -- The schemas in which suspects are searched for. One that has a table of the entities' name is taken to be another
@@ -56,7 +82,9 @@ AS $$
         WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition
           AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_class'::regclass, c.oid, 'e'))
           AND graphprune._is_unexplained(g, a)
-          AND NOT (c.oid = g.table_oid AND a.attname IN (SELECT column_name FROM graphprune._unique_names(g)))
+          AND NOT (c.oid = g.table_oid AND (
+            a.attname IN (SELECT column_name FROM graphprune._unique_names(g))
+            OR graphprune._is_unique(c.oid, ARRAY[a.attname])))
     ), classes AS MATERIALIZED (
         SELECT atttypid, graphprune._type_class(atttypid) AS class FROM columns GROUP BY atttypid
     )
@@ -102,22 +130,6 @@ BEGIN
     END IF;
     RETURN v_noun IN (SELECT graphprune._root(word) FROM string_to_table(v_name, '_') word);
 END
-$$;
-
--- For example, parentTagId gives parent_tag_id.
-CREATE OR REPLACE FUNCTION graphprune._snake_case(p_name text)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT lower(regexp_replace(p_name COLLATE "C", '([a-z0-9])([A-Z])', E'\\1_\\2', 'g'))
-$$;
-
--- What the singular and the plural of a regular English noun share: category and categories both give categor.
-CREATE OR REPLACE FUNCTION graphprune._root(p_word text)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT regexp_replace(p_word COLLATE "C", '(?<=.)[eisy]+$', '')
 $$;
 
 -- Text may spell an integer or uuid key, so a use by name that was written without =COLUMN would be accepted, and keep

@@ -146,8 +146,8 @@ AS $$
     SELECT 8
 $$;
 
--- A column is a suspect for each of the unique columns p_targets whose values are among its sampled items, or else
--- among their words.
+-- A column is a suspect for each of the unique columns p_targets whose values are among its sampled items, and again
+-- for each whose values are words of its other items. A use would read only the first kind.
 CREATE OR REPLACE FUNCTION graphprune._suspects_by_value(
     g graphprune._attached, p_table oid, p_column name, p_items text[], p_targets graphprune._handle[]
 )
@@ -155,28 +155,36 @@ RETURNS TABLE (guess graphprune._ref, evidence text)
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_words text[] := graphprune._words_of(p_items);
-    v_is_whole boolean;
+    v_other_items text[] := p_items;
+    v_names text[];
+    v_words text[];
     h graphprune._handle;
 BEGIN
     FOREACH h IN ARRAY p_targets LOOP
-        CONTINUE WHEN NOT graphprune._names_an_entity(g, h, v_words);
-        v_is_whole := graphprune._names_an_entity(g, h, p_items);
+        v_names := graphprune._naming_an_entity(g, h, p_items);
+        CONTINUE WHEN v_names = '{}';
+        v_other_items := ARRAY(SELECT unnest(v_other_items) EXCEPT SELECT unnest(v_names));
         guess := graphprune._guess(g, p_table, p_column, h.columns);
-        evidence := format('holds values of %s.%I%s', g.table_oid::regclass, h.columns[1], CASE
-            WHEN NOT v_is_whole THEN ' as words in text'
-            WHEN guess.form = 'json' THEN ' in JSON'
-            WHEN guess.form = 'array' THEN ' in an array'
-        END);
-        guess.form := CASE WHEN v_is_whole THEN guess.form END;
+        evidence := format('holds values of %s.%I%s', g.table_oid::regclass, h.columns[1],
+            CASE guess.form WHEN 'json' THEN ' in JSON' WHEN 'array' THEN ' in an array' END);
+        RETURN NEXT;
+    END LOOP;
+
+    -- The words include the items themselves, which have been looked for already.
+    v_words := ARRAY(SELECT unnest(graphprune._words_of(v_other_items)) EXCEPT SELECT unnest(v_other_items));
+    FOREACH h IN ARRAY p_targets LOOP
+        CONTINUE WHEN graphprune._naming_an_entity(g, h, v_words) = '{}';
+        guess := graphprune._guess(g, p_table, p_column, h.columns);
+        guess.form := NULL;
+        evidence := format('holds values of %s.%I as words in text', g.table_oid::regclass, h.columns[1]);
         RETURN NEXT;
     END LOOP;
 END
 $$;
 
--- Whether an entity has one of these values in the column of the handle h. Each costs at most one probe of its index.
-CREATE OR REPLACE FUNCTION graphprune._names_an_entity(g graphprune._attached, h graphprune._handle, p_values text[])
-RETURNS boolean
+-- Those of the values that an entity has in the column of the handle h. Each costs at most one probe of its index.
+CREATE OR REPLACE FUNCTION graphprune._naming_an_entity(g graphprune._attached, h graphprune._handle, p_values text[])
+RETURNS text[]
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off
 AS $$
@@ -185,15 +193,15 @@ DECLARE
         SELECT value FROM unnest(p_values) value
         WHERE CASE h.classes[1] WHEN 'uuid' THEN octet_length(value) BETWEEN 32 AND 38
             ELSE length(value) >= graphprune._shortest_telling_value() END);
-    v_found boolean := false;
 BEGIN
     IF v_values <> '{}' THEN
-        EXECUTE format('SELECT EXISTS (SELECT FROM unnest($1) v (value), LATERAL (SELECT FROM %s WHERE %s OFFSET 0) e)',
+        EXECUTE format(
+            'SELECT ARRAY(SELECT v.value FROM unnest($1) v (value), LATERAL (SELECT FROM %s WHERE %s LIMIT 1) e)',
             graphprune._entities_sql(g), h.named_sql)
-        INTO v_found
+        INTO v_values
         USING v_values;
     END IF;
-    RETURN v_found;
+    RETURN v_values;
 END
 $$;
 

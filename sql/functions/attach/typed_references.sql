@@ -224,7 +224,8 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = format('%s is one column, and the key of %s has several',
                 graphprune._spell(r), g.table_oid::regclass),
-            HINT = 'give it a foreign key, or say which unique column it names, as in TABLE.COLUMN=ENTITY_COLUMN';
+            HINT = format('name all the columns (%s), which takes a foreign key; or say which unique column it names, '
+                'as in TABLE.COLUMN=ENTITY_COLUMN', graphprune._column_list(r.targets));
     ELSIF (r.host_table, r.columns) = (g.table_oid, r.targets) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('%s is the key itself', graphprune._spell(r)),
@@ -233,7 +234,7 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = format('%s has neither a foreign key nor one key of the right type, so its rows cannot be owned',
                 graphprune._spell(r)),
-            HINT = 'give --uses or --ignore';
+            HINT = 'give --uses instead';
     ELSIF r.form = 'json' THEN
         PERFORM graphprune._refuse_path_to_objects(r);
     END IF;

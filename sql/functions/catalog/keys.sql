@@ -35,7 +35,8 @@ AS $$
     SELECT (to_jsonb(k) ->> 'conperiod')::boolean IS TRUE
 $$;
 
--- A table's valid unique indexes on plain columns, the primary key first and then the narrowest.
+-- A table's valid unique indexes on plain columns, the primary key first and then the narrowest. From PostgreSQL 18
+-- on, a column's NOT NULL may be NOT VALID, and older rows can then have NULL there.
 CREATE OR REPLACE FUNCTION graphprune._unique_indexes(p_table oid)
 RETURNS TABLE (index_oid oid, columns name[], is_primary boolean, is_partial boolean, is_not_null boolean)
 LANGUAGE sql STABLE
@@ -43,6 +44,9 @@ AS $$
     SELECT
         i.indexrelid, graphprune._column_names(p_table, k.attnums), i.indisprimary, i.indpred IS NOT NULL,
         (SELECT bool_and(attnotnull) FROM pg_attribute WHERE attrelid = p_table AND attnum = ANY (k.attnums))
+            AND NOT EXISTS (
+                SELECT FROM pg_constraint
+                WHERE conrelid = p_table AND contype = 'n' AND NOT convalidated AND conkey <@ k.attnums)
     FROM pg_index i, LATERAL (SELECT (i.indkey::smallint[])[0:i.indnkeyatts - 1]) k (attnums)
     WHERE i.indrelid = p_table AND i.indisunique AND i.indisvalid AND NOT i.indisexclusion AND 0 <> ALL (k.attnums)
     ORDER BY i.indisprimary DESC, i.indnkeyatts, k.attnums
@@ -56,6 +60,17 @@ AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM graphprune._unique_indexes(p_table) i WHERE i.columns <@ p_columns AND NOT i.is_partial);
 END
+$$;
+
+-- The other columns of the first unique index that a column is part of. NULL if it is unique by itself, or in none.
+CREATE OR REPLACE FUNCTION graphprune._rest_of_key(p_table oid, p_column name)
+RETURNS name[]
+LANGUAGE sql STABLE
+AS $$
+    SELECT array_remove(i.columns, p_column)
+    FROM graphprune._unique_indexes(p_table) i
+    WHERE p_column = ANY (i.columns) AND NOT i.is_partial AND NOT graphprune._is_unique(p_table, ARRAY[p_column])
+    LIMIT 1
 $$;
 
 -- How well a table can find its rows by one of p_columns, compared by this operator and in this collation:

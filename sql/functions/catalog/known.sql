@@ -54,7 +54,7 @@ BEGIN
     ELSIF c.relpersistence <> 'p' THEN
         fault := format('is %s, so it can be emptied with no trigger firing',
             CASE c.relpersistence WHEN 'u' THEN 'unlogged' ELSE 'temporary' END);
-        hint := format('ALTER TABLE %s SET LOGGED; and if the server has crashed meanwhile, graphprune rescan',
+        hint := format('ALTER TABLE %s SET LOGGED; and if the server has crashed meanwhile, rescan this graph',
             p_table::regclass);
     ELSIF c.relkind = 'r' AND c.relam <> (SELECT oid FROM pg_am WHERE amname = 'heap') THEN
         fault := format('has the access method %I', (SELECT amname FROM pg_am WHERE oid = c.relam));
@@ -65,10 +65,31 @@ BEGIN
     ELSIF EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = p_table) THEN
         fault := 'is written by a logical replication subscription, which bypasses triggers and foreign keys';
         hint := 'collect on the publisher';
+    ELSIF graphprune._subscribes_by_pglogical() THEN
+        fault := 'may be written by a subscription of pglogical, which bypasses triggers and foreign keys';
+        hint := 'collect on the publisher; if the subscription has been dropped, VACUUM pglogical.subscription';
     ELSE
         RETURN;
     END IF;
     RETURN NEXT;
+END
+$$;
+
+-- Only its publisher knows which tables such a subscription writes, so it counts for all of this database's. A role
+-- that may not read pglogical's list can still see whether that has any page.
+CREATE OR REPLACE FUNCTION graphprune._subscribes_by_pglogical()
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_list oid := graphprune._table('pglogical', 'subscription');
+BEGIN
+    IF v_list IS NULL THEN
+        RETURN false;
+    ELSIF has_schema_privilege('pglogical', 'USAGE') AND has_table_privilege(v_list, 'SELECT') THEN
+        RETURN graphprune._ask_extension('pglogical', 'SELECT true FROM pglogical.subscription', NULL) IS NOT NULL;
+    END IF;
+    RETURN pg_relation_size(v_list) > 0;
 END
 $$;
 

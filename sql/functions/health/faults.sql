@@ -98,7 +98,8 @@ AS $$
 DECLARE
     c_give_a_key CONSTANT text := 'give it a primary key of integer, uuid, text or bytea columns';
     v_table text := format('%I.%I', g.schema_name, g.table_name);
-    v_forget text := format('graphprune uninstall --graph %s forgets it', graphprune._shell_word(g.name));
+    v_forget text :=
+        format('graphprune uninstall --graph %s forgets it, and erases its saved rows', graphprune._shell_word(g.name));
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = g.schema_name) THEN
         RETURN QUERY SELECT
@@ -116,7 +117,9 @@ BEGIN
         -- Its key is part of the layout, which is judged next.
         RETURN;
     ELSIF (g.key).columns IS NULL AND g.number IS NULL THEN
-        RETURN QUERY SELECT v_table || ' has no primary key, and no unique index on NOT NULL columns', c_give_a_key;
+        RETURN QUERY SELECT
+            v_table || ' has no primary key, and no unique index on NOT NULL columns',
+            c_give_a_key || '; a NOT NULL that is NOT VALID does not count';
     ELSIF (g.key).columns IS NULL THEN
         RETURN QUERY SELECT
             v_table || ' has lost a column of the primary key that it was attached with',
@@ -133,8 +136,10 @@ BEGIN
         RETURN QUERY SELECT
             format('%s has no primary key or unique index on NOT NULL (%s), the key that it was attached with',
                 v_table, graphprune._column_list((g.key).columns)),
-            format('let any restore finish; or ALTER TABLE %s ADD UNIQUE (%s), %s;',
-                v_table, graphprune._column_list((g.key).columns),
+            format('let any restore finish; or ALTER TABLE %s %s%s;',
+                v_table,
+                CASE WHEN NOT graphprune._is_unique(g.table_oid, (g.key).columns)
+                    THEN format('ADD UNIQUE (%s), ', graphprune._column_list((g.key).columns)) END,
                 (SELECT string_agg(format('ALTER %I SET NOT NULL', c), ', ') FROM unnest((g.key).columns) c));
     END IF;
 END

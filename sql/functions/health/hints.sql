@@ -1,4 +1,8 @@
 -- A hint may hold a command to paste into a shell. These spell such commands.
+--
+-- Whoever pastes one may not have read the words around it. So no command ignores a column that still exists, and no
+-- index is unique, which could fail the application's writes, unless it is the attached table's key. Where only the
+-- operator can know what is right, the hint says what to decide, and has no command.
 
 -- A word as it must be typed, in quotes if it needs them.
 CREATE OR REPLACE FUNCTION graphprune._shell_word(p_word text)

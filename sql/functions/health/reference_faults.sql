@@ -9,10 +9,8 @@ AS $$
         format('%s has type %s, which cannot hold %s', graphprune._spell(r), format_type(a.atttypid, a.atttypmod),
             CASE WHEN r.targets = (g.key).columns THEN target_class || ' keys'
                 ELSE format('values of %s.%I', g.table_oid::regclass, r.targets[1]) END),
-        format('a use is a key, an array of keys, or JSON with a path, as in TABLE.COLUMN:$.tags[*].id; '
-            'if it was declared in another form, or holds no keys, take it back with --ignore %s, '
-            'and give any new form in the same command',
-            graphprune._shell_word(graphprune._spell(r)))
+        'a use is a key, an array of keys, or JSON with a path, as in TABLE.COLUMN:$.tags[*].id; '
+            'declare the column in the form that it has now, and also ignore it if it used to name another column'
     FROM graphprune._holders(g) r,
         graphprune._column(r.host_table, r.columns[1]) a,
         graphprune._class_of(g.table_oid, r.targets[1]) target_class
@@ -29,9 +27,8 @@ AS $$
     SELECT
         format('%s.%I has type %s, which cannot hold keys of %s',
             g.table_oid::regclass, a.attname, format_type(a.atttypid, a.atttypmod), graphprune._spell(r)),
-        format('a source is named by a column of its key''s type, by an array of that type or by text; declare it '
-            'again after changing a type, or take it back: %s --ignore %s',
-            graphprune._attach_command(g), graphprune._shell_word(graphprune._spell(r)))
+        'a source is named by a column of its key''s type, by an array of that type or by text; '
+            'declare it again once the types fit'
     FROM graphprune._sources(g) r,
         graphprune._column(g.table_oid, r.targets[1]) a,
         graphprune._class_of(r.host_table, r.columns[1]) source_class
@@ -63,11 +60,11 @@ AS $$
         graphprune._unknown_table(
             member, graphprune._writes(g, t), CASE WHEN g.sweep IS NOT NULL THEN g.table_oid END) u
     UNION ALL
-    -- No snapshot spans Citus's servers, so a row that is being restored could be seen neither saved nor live.
+    -- With no trigger, nothing takes a file off the list while a writer is storing it again.
     SELECT
-        format('%s is distributed by the extension citus, and so cannot have an outbox', g.table_oid::regclass),
-        'do without the outbox'
-    WHERE g.outbox IS NOT NULL AND graphprune._is_distributed(g.table_oid)
+        format('%s is swept, and so cannot have an outbox', g.table_oid::regclass),
+        'do without the outbox, which --outbox '''' clears; or attach the table without --sweep'
+    WHERE g.outbox IS NOT NULL AND g.sweep IS NOT NULL
     UNION ALL
     SELECT format('%s.%I %s', t::regclass, a.attname, u.fault), u.hint
     FROM unnest(graphprune._tables_of(g)) t,
@@ -109,10 +106,10 @@ AS $$
     SELECT
         format('foreign key %I of %s points at %s, whose rows are owned',
             k.conname, k.conrelid::regclass, r.host_table::regclass),
-        format('own those rows too, with --owns %s; or make %s a use, with --uses',
+        format('make %s a use, with --uses; or, if those rows should die with the entity too, give --owns %s',
+            graphprune._shell_word(graphprune._spell(r)),
             graphprune._shell_word(
-                format('%s.%I', k.conrelid::regclass, (graphprune._column_names(k.conrelid, k.conkey))[1])),
-            graphprune._shell_word(graphprune._spell(r)))
+                format('%s.%I', k.conrelid::regclass, (graphprune._column_names(k.conrelid, k.conkey))[1])))
     FROM unnest(g.refs) r, graphprune._family(r.host_table) t, graphprune._keys_into(t) k
     WHERE r.role IN ('owned', 'nested') AND r.state <> 'gone'
       AND NOT EXISTS (
@@ -186,7 +183,8 @@ AS $$
             THEN format('%s has no foreign key to a table whose rows are owned', graphprune._spell(r))
             ELSE format('the foreign key of %s is missing, and its column is not', graphprune._spell(r)) END,
         'let any restore finish; if it is gone for good, ' || CASE
-            WHEN g.asks_for_roles THEN format('give the column a role: %s --uses (or --ignore) %s',
+            WHEN r.role = 'nested' THEN 'ignore the column, and its rows will stay when their entity goes'
+            WHEN g.asks_for_roles THEN format('give the column a role, as with %s --uses %s',
                 graphprune._attach_command(g), graphprune._shell_word(graphprune._spell(r)))
             ELSE graphprune._install_command(g) || ' accepts that, and the column then keeps nothing'
         END
@@ -207,8 +205,11 @@ AS $$
         format(CASE r.state WHEN 'gone' THEN 'the declared %s %s does not exist'
             ELSE 'the %s %s has lost the column that it names, or that of its condition' END,
             r.role, graphprune._spell(r)),
-        format('declare whatever holds its keys now, and forget it: %s --ignore %s',
-            graphprune._attach_command(g), graphprune._shell_word(graphprune._spell(r)))
+        'let any restore finish; ' || CASE r.state
+            WHEN 'gone' THEN format('declare whatever holds its keys now, and forget it: %s --ignore %s',
+                graphprune._attach_command(g), graphprune._shell_word(graphprune._spell(r)))
+            ELSE 'declare it again as it is now, or ignore the column if it names nothing any longer'
+        END
     FROM unnest(g.refs) r
     WHERE r.state = 'broken'
        OR g.asks_for_roles AND r.state = 'gone' AND r.role IN ('use', 'source') AND r.form <> 'foreign key'
@@ -217,9 +218,12 @@ AS $$
         'undecided',
         format('%s names rows of %s by %I, which is not unique by itself',
             graphprune._spell(r), g.table_oid::regclass, r.targets[1]),
-        format('CREATE UNIQUE INDEX CONCURRENTLY ON %s (%s);',
-            g.table_oid::regclass, graphprune._column_list(r.targets))
-    FROM graphprune._holders(g) r
+        'let any restore finish; ' || CASE
+            WHEN rest IS NULL THEN 'name the key, or a column that is unique in all rows'
+            ELSE format('name all the columns (%s), which takes a foreign key',
+                graphprune._column_list(r.targets || rest))
+        END
+    FROM graphprune._holders(g) r, graphprune._rest_of_key(g.table_oid, r.targets[1]) rest
     WHERE r.form <> 'foreign key' AND NOT graphprune._is_unique(g.table_oid, r.targets)
     UNION ALL
     SELECT
@@ -229,17 +233,12 @@ AS $$
     FROM graphprune._uses(g) r
     WHERE r.state = 'present' AND NOT r.watched AND NOT r.enforced
     UNION ALL
-    SELECT
-        'undecided',
-        format('%s %s', s.reference, s.evidence),
-        format('give it a role: %s %s, or --ignore %s',
-            graphprune._attach_command(g), s.declaration, graphprune._shell_word(s.reference))
-    FROM graphprune._suspects(g) s
+    SELECT 'undecided', * FROM graphprune._suspects(g)
     UNION ALL
     SELECT
         'undecided',
         format('nothing uses %s: no foreign key that keeps its rows points at it', g.table_oid::regclass),
-        format('declare a use or a source: %s --uses TABLE.COLUMN', graphprune._attach_command(g))
+        'declare a use with --uses TABLE.COLUMN, or a source'
     WHERE NOT EXISTS (SELECT FROM graphprune._keeping(g))
 $$;
 
@@ -273,9 +272,8 @@ BEGIN
         IF v_fits IS NOT TRUE THEN
             problem := format('the condition of %s compares %I, of type %s, with %L, which it cannot hold',
                 graphprune._spell(r), a.attname, format_type(a.atttypid, a.atttypmod), r.condition_value);
-            hint := format('a condition takes an integer, uuid, text, boolean or enum column and one of its values; '
-                'to take the old one back: %s --ignore %s',
-                graphprune._attach_command(g), graphprune._shell_word(graphprune._spell(r)));
+            hint := 'a condition takes an integer, uuid, text, boolean or enum column and one of its values; '
+                'to replace stored ones, ignore the column and declare all of its conditions anew in one command';
             RETURN NEXT;
         END IF;
     END LOOP;

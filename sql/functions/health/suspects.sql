@@ -4,9 +4,9 @@
 --
 -- A search gives each suspect as a guess: the reference that the column would be, if it does hold keys.
 
--- Each suspect with its evidence, and with the option that would declare it.
+-- Each suspect as a fault. Its command declares every guess, since a column that has any role is no suspect any more.
 CREATE OR REPLACE FUNCTION graphprune._suspects(g graphprune._attached)
-RETURNS TABLE (reference text, evidence text, declaration text)
+RETURNS TABLE (problem text, hint text)
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
@@ -14,16 +14,29 @@ BEGIN
         RETURN;
     END IF;
     RETURN QUERY
-    SELECT DISTINCT ON (spelled) spelled, s.evidence, graphprune._declaration_of(g, s.guess)
+    SELECT
+        format('%s %s', graphprune._spell_briefly(g, s.guess), min(s.evidence)),
+        CASE WHEN bool_and((s.guess).form IS NOT NULL)
+            THEN format('ignore it if it needs no rows kept, or else run %s %s',
+                graphprune._attach_command(g), string_agg(DISTINCT graphprune._declaration_of(g, s.guess), ' '))
+            ELSE graphprune._advice_for_unreadable(graphprune._spell_briefly(g, s.guess))
+        END
     FROM (
-        SELECT * FROM graphprune._name_takers(g)
-        UNION ALL
-        SELECT * FROM graphprune._left_behind(g)
-        UNION ALL
-        SELECT * FROM graphprune._named_like_a_use(g, g.schema_name)
-    ) s, graphprune._spell_briefly(g, s.guess) spelled
-    ORDER BY spelled, (s.guess).mark;
+        SELECT * FROM graphprune._name_takers(g) UNION ALL SELECT * FROM graphprune._named_like_a_use(g, g.schema_name)
+    ) s
+    GROUP BY graphprune._spell_briefly(g, s.guess)
+    UNION ALL
+    SELECT * FROM graphprune._left_behind(g);
 END
+$$;
+
+-- What to say of a suspect that no use could read. The only role that it can have would let its rows be deleted.
+CREATE OR REPLACE FUNCTION graphprune._advice_for_unreadable(p_column text)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT format('no use can read all of %s: keep what it names by a foreign key or a rule, and only then ignore it',
+        p_column)
 $$;
 
 -- The guess that a column is a use, which names entities by p_targets. Its form is NULL if no use could read it.
@@ -43,7 +56,7 @@ DECLARE
         g, p_table, ARRAY[p_column], NULL, ROW(p_targets, p_path, p_condition_column, p_constant)::text);
 BEGIN
     r.form := CASE
-        WHEN cardinality(p_targets) > 1 THEN NULL
+        WHEN cardinality(p_targets) > 1 OR NOT graphprune._is_unique(g.table_oid, p_targets) THEN NULL
         WHEN v_class = v_target_class THEN 'key'
         WHEN v_class = 'json' THEN 'json'
         WHEN v_class = v_target_class || '[]' OR v_class = 'text[]' AND v_target_class <> 'bytea' THEN 'array'
@@ -144,11 +157,13 @@ $$;
 -- What takes a renamed table's name may have no column that could be given a role: it is a view of another table, or
 -- it calls the column something else. The declared reference is then the suspect itself, until it is declared again.
 CREATE OR REPLACE FUNCTION graphprune._left_behind(g graphprune._attached)
-RETURNS TABLE (guess graphprune._ref, evidence text)
+RETURNS TABLE (problem text, hint text)
 LANGUAGE sql STABLE
 AS $$
-    SELECT r, format('may have been replaced by %s, which took its table''s name; '
-        'first declare whatever holds the keys now', taker.oid::regclass)
+    SELECT DISTINCT
+        format('%s may have been replaced by %s, which took its table''s name',
+            graphprune._spell_briefly(g, r), taker.oid::regclass),
+        'declare whatever holds the keys now, and in the same command declare this column again'
     FROM unnest(g.refs) r,
         LATERAL (
             SELECT oid, relkind FROM pg_class
@@ -214,17 +229,31 @@ BEGIN
         SELECT v_drafts, 'content', (g.key).columns[1], '$.*[*].tag' WHERE v_drafts IS NOT NULL
     )
     SELECT
-        graphprune._guess(g, c.oid, a.attname,
-            CASE WHEN named.target = ANY ((g.key).columns) THEN (g.key).columns ELSE ARRAY[named.target] END,
-            named.path),
+        graphprune._guess(g, c.oid, a.attname, ARRAY[named.target], named.path),
         format('looks like a use of %s, and has no foreign key', g.table_oid::regclass)
     FROM named,
         LATERAL (SELECT * FROM pg_class WHERE oid = named.host_table OFFSET 0) c,
         graphprune._column(c.oid, named.attname) a
     WHERE CASE WHEN c.relkind IN ('r', 'p') AND NOT c.relispartition AND graphprune._is_unexplained(g, a) THEN
         graphprune._could_hold(graphprune._type_class(a.atttypid), graphprune._class_of(g.table_oid, named.target))
+        AND NOT graphprune._identifies_its_own_row(g, c.oid, a.attname, named.target)
     END;
 END
+$$;
+
+-- Whether a column that is named like a use of p_target more likely identifies its own row. That is so for a unique
+-- column of the attached table, and for one that every table may have, such as `gid`. An integer in another table is
+-- never taken for such a column, because no sample could show that it holds keys after all.
+CREATE OR REPLACE FUNCTION graphprune._identifies_its_own_row(
+    g graphprune._attached, p_table oid, p_column name, p_target name
+)
+RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT graphprune._is_unique(p_table, ARRAY[p_column]) AND (
+        p_table = g.table_oid
+        OR p_column = p_target AND graphprune._class_of(g.table_oid, p_target) IN ('text', 'uuid')
+            AND NOT graphprune._is_named_for_table(g, p_column))
 $$;
 
 -- The column of the key that most likely tells entities apart. Any others are often a tenant's, which every table has.
@@ -261,4 +290,31 @@ AS $$
         OR p_column ~ ('(_' || regexp_replace(p_stem, E'\\W', E'\\\\\\&', 'g') || ')s?$')
         OR p_column ~ ('[a-z0-9]'
             || regexp_replace(upper(left(p_stem, 1)) || substr(p_stem, 2), E'\\W', E'\\\\\\&', 'g') || 's?$')
+$$;
+
+-- Whether a column is named for the attached table's whole name, as photo_id, cover_photo_id, photoId and photo_ids
+-- are for photos. The last word of a longer name would be wrong nearly as often as right.
+CREATE OR REPLACE FUNCTION graphprune._is_named_for_table(g graphprune._attached, p_column name)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT graphprune._snake_case(p_column) ~ format('(^|_)%s[eisy]*_?(id|%s)s?$',
+        regexp_replace(graphprune._root(graphprune._snake_case(g.table_name)), '[^[:alnum:]]', '.?', 'g'),
+        regexp_replace(graphprune._snake_case(graphprune._telling_key_column(g)), '[^[:alnum:]]', '.?', 'g'))
+$$;
+
+-- For example, parentTagId gives parent_tag_id.
+CREATE OR REPLACE FUNCTION graphprune._snake_case(p_name text)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT lower(regexp_replace(p_name COLLATE "C", '([a-z0-9])([A-Z])', E'\\1_\\2', 'g'))
+$$;
+
+-- What the singular and the plural of a regular English noun share: category and categories both give categor.
+CREATE OR REPLACE FUNCTION graphprune._root(p_word text)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT regexp_replace(p_word COLLATE "C", '(?<=.)[eisy]+$', '')
 $$;

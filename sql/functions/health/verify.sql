@@ -113,7 +113,7 @@ BEGIN
         v_print := (pg_relation_size(g.table_oid) > 0)::integer;
     END IF;
 
-    v_print := v_print + graphprune._citus_fingerprint(v_tables);
+    v_print := v_print + graphprune._citus_fingerprint(v_tables) + graphprune._subscribes_by_pglogical()::integer;
 
     -- Each round reads the partitions and heirs that the round before it found.
     WHILE v_tables <> '{}' LOOP
