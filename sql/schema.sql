@@ -423,6 +423,24 @@ CREATE TABLE graphprune._returns (
 );
 CREATE INDEX _returns_by_graph ON graphprune._returns (graph_id);
 
+-- Where each graph is with the last look. A round looks at all its saved rows.
+CREATE TABLE graphprune._rounds (
+    graph_id uuid NOT NULL,
+    -- When the next round is to begin.
+    due_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    -- When the latest round began.
+    began_at timestamp with time zone,
+    -- That round has seen the rows that were deleted by this time. NULL once it has seen them all.
+    looked_until timestamp with time zone,
+    -- A restore may have begun at this time, so nothing is put back for one grace. NULL afterwards.
+    gap_at timestamp with time zone,
+    -- Until then, no worker comes only to erase saved rows.
+    rests_until timestamp with time zone,
+    -- The graph whose saved rows may need ours, and could not be looked at because it was not collecting.
+    waits_for uuid,
+    CONSTRAINT _rounds_pkey PRIMARY KEY (graph_id)
+);
+
 -- A run, in flight or ended. A running row is a lease, on which only scheduling rests, and never safety.
 CREATE TABLE graphprune._run (
     id uuid NOT NULL,
@@ -446,6 +464,23 @@ CREATE TABLE graphprune._run (
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=500);
 CREATE INDEX _run_by_age ON graphprune._run (started_at);
 CREATE INDEX _run_running ON graphprune._run (graph_id) WHERE (state = 'running'::text);
+
+-- A column that was the graph's outbox when files were listed. A row that has one of them there still keeps it.
+CREATE TABLE graphprune_private._former_outboxes (
+    graph_id uuid NOT NULL,
+    column_name name NOT NULL,
+    CONSTRAINT _former_outboxes_pkey PRIMARY KEY (graph_id, column_name)
+);
+
+-- What migrations did to a layout's table, and the catalog will not always remember.
+CREATE TABLE graphprune_private._layout_changes (
+    layout_id uuid NOT NULL,
+    -- Whatever has its name now is another table.
+    table_is_gone boolean NOT NULL DEFAULT false,
+    -- The value that the live rows got in each column that was added, under its name in the layout's saved_as.
+    added_values jsonb NOT NULL DEFAULT '{}'::jsonb,
+    CONSTRAINT _layout_changes_pkey PRIMARY KEY (layout_id)
+);
 
 -- The table and columns that rows were saved from, followed through renames so that no saved row is rewritten.
 CREATE TABLE graphprune_private._layouts (
@@ -497,12 +532,21 @@ CREATE TABLE graphprune_private._renames (
 CREATE INDEX _renames_by_age ON graphprune_private._renames (graph_id, renamed_at);
 CREATE INDEX _renames_by_value ON graphprune_private._renames USING hash (old_value);
 
+-- The entity that was deleted at this time has had its number given to a row with other values.
+CREATE TABLE graphprune_private._reused_keys (
+    graph_id uuid NOT NULL,
+    deleted_at timestamp with time zone NOT NULL,
+    key text COLLATE "C" NOT NULL
+) WITH (vacuum_truncate=false);
+CREATE INDEX _reused_keys_by_age ON graphprune_private._reused_keys (deleted_at);
+CREATE INDEX _reused_keys_by_key ON graphprune_private._reused_keys (key, graph_id);
+
 -- One row for each deleted row of a host's. No grant on the schema graphprune reaches it.
 CREATE TABLE graphprune_private._saved_rows (
     graph_id uuid NOT NULL,
     layout_id uuid NOT NULL,
     deleted_at timestamp with time zone NOT NULL,
-    -- The key of the entity that it comes back with.
+    -- The key of the entity that it comes back with. It has a suffix once a new row has taken that key.
     key text COLLATE "C" NOT NULL,
     -- entity; owned; or returning, which is an entity that this transaction is putting back.
     part text COLLATE "C" NOT NULL,
@@ -520,3 +564,21 @@ CREATE INDEX _saved_entities_newest ON graphprune_private._saved_rows (deleted_a
 CREATE INDEX _saved_owned_by_key ON graphprune_private._saved_rows (key, graph_id) WHERE (part = 'owned'::text);
 CREATE INDEX _saved_rows_by_digest ON graphprune_private._saved_rows USING gin (digests) WITH (fastupdate=off) WHERE
     (digests IS NOT NULL);
+
+-- This saved entity must not expire. Its root is the wanted entity: this one itself, or one that needs it.
+CREATE TABLE graphprune_private._wanted (
+    graph_id uuid NOT NULL,
+    root_graph_id uuid NOT NULL,
+    root_deleted_at timestamp with time zone NOT NULL,
+    looked_at timestamp with time zone NOT NULL,
+    -- A use wants it, and nobody has tried to put it back yet.
+    is_due boolean NOT NULL DEFAULT false,
+    -- use or source, if it is the root itself; otherwise root.
+    wanted_by text NOT NULL,
+    key text COLLATE "C" NOT NULL,
+    root_key text COLLATE "C" NOT NULL
+) WITH (vacuum_truncate=false);
+CREATE INDEX _wanted_by_age ON graphprune_private._wanted (root_graph_id, root_deleted_at);
+CREATE INDEX _wanted_by_key ON graphprune_private._wanted (key, graph_id);
+CREATE INDEX _wanted_by_root ON graphprune_private._wanted (root_key, root_graph_id);
+CREATE INDEX _wanted_due ON graphprune_private._wanted (graph_id) WHERE is_due;

@@ -98,6 +98,11 @@ BEGIN
     UPDATE graphprune._queued SET queued_at = queued_at - span, counted_from = counted_from - span, tried_at = tried_at - span;
     UPDATE graphprune._attached SET reloaded_at = reloaded_at - span WHERE reloaded_at IS NOT NULL;
     UPDATE graphprune_private._saved_rows SET deleted_at = deleted_at - span;
+    UPDATE graphprune_private._wanted SET root_deleted_at = root_deleted_at - span, looked_at = looked_at - span;
+    UPDATE graphprune_private._reused_keys SET deleted_at = deleted_at - span;
+    UPDATE graphprune._rounds
+    SET due_at = due_at - span, began_at = began_at - span, looked_until = looked_until - span, gap_at = gap_at - span,
+        rests_until = rests_until - span;
     UPDATE graphprune_private._renames SET renamed_at = renamed_at - span;
     UPDATE graphprune._recent_deletes SET minute = minute - span, last_at = last_at - span;
 END $$;

@@ -92,10 +92,12 @@ def test_a_turn_and_an_idle_poll_cost_the_same_with_many_graphs(growth):
             PERFORM graphprune.attach_table('g' || i || '.tag'); COMMIT; END LOOP; END $$""")
         db("VACUUM ANALYZE"), db("BEGIN")
         assert db.rows("SELECT graphprune._graphs_with_work(NULL)") == []
-        db("SELECT graphprune._patrol(NULL, NULL)")
+        db("SELECT graphprune._patrol_graphs(NULL, NULL, '{}')")
         assert db("SELECT pg_current_xact_id_if_assigned()") is None
         db("COMMIT")
-        poll = warm_pages(db, "SELECT graphprune._graphs_with_work(NULL)", "SELECT graphprune._patrol(NULL, NULL)")
+        poll = warm_pages(
+            db, "SELECT graphprune._graphs_with_work(NULL)", "SELECT graphprune._patrol_graphs(NULL, NULL, '{}')"
+        )
         db("SELECT t.unit('u', 'A'), t.forget(), t.drop('u'), t.collect('another')")
         return poll, warm_pages(db, TAKE_TURN % "NULL", STEP)
 

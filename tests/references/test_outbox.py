@@ -71,11 +71,13 @@ def test_a_row_that_comes_back_or_that_the_host_deletes_lists_nothing(blobs, db)
     assert (blobs.collect("8 days"), listed(db)) == ("A B", "")
 
 
-def test_a_saved_row_that_a_new_one_replaces_lists_its_file_unless_that_has_the_same(blobs, db):
+def test_a_replaced_row_lists_its_file_when_its_window_ends_unless_the_new_row_has_the_same(blobs, db):
     blobs.bury("A B")
     db("INSERT INTO tag VALUES (65, 'A'), (66, 'Z')")
-    blobs.collect()
-    assert listed(db) == "b"
+    blobs.collect("6 days")
+    assert listed(db) == ""
+    blobs.collect("1 day")
+    assert db.rows("TABLE graphprune.outbox") == [("public.tag", "66", "b")]
 
 
 def test_a_shared_file_is_listed_once_after_its_last_live_or_saved_row(blobs, db):
@@ -90,8 +92,8 @@ def test_a_shared_file_is_listed_once_after_its_last_live_or_saved_row(blobs, db
 
 def test_a_row_that_is_past_its_window_keeps_its_file_until_it_is_erased(blobs, db):
     blobs.bury("A1"), blobs.wait("3 days"), blobs.bury("A2"), blobs.wait("5 days")
-    db(ERASE)
-    assert (listed(db), db("SELECT count(*) FROM graphprune_private._saved_rows")) == ("", 1)
+    db(f"{ERASE} WHERE row ->> 'name' = 'A2'")
+    assert (listed(db), blobs.saved()) == ("", "A1")
     blobs.collect()
     assert listed(db) == "a"
 
@@ -205,11 +207,14 @@ def test_a_consumer_looks_only_at_the_rows_of_the_files_that_it_takes(blobs, db,
     assert 0 < pages(db, share) < 100
 
 
-def test_files_of_one_column_are_not_handed_out_as_those_of_another(blobs, db):
-    list_files(blobs, "B")
+@pytest.mark.parametrize("outbox", ["name", None])
+def test_changing_or_clearing_the_outbox_keeps_the_listed_files_that_no_row_has(blobs, db, outbox):
+    list_files(blobs, "A B C")
     quickly(db, "INSERT INTO tag VALUES (1, 'loaded', 'b')")
-    blobs.set(outbox="name")
-    assert listed(db) == ""
+    blobs.set(outbox=outbox), db.json("install")
+    assert listed(db) == "a c"
+    db("INSERT INTO tag VALUES (2, 'stored again', 'c')")
+    assert (column(db, CONSUME), listed(db)) == ("a", "")
 
 
 def test_a_monitor_sees_only_a_count(blobs, db, cluster):

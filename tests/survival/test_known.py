@@ -202,23 +202,23 @@ UNSEEN_WRITES = {
 def test_a_saved_entity_that_a_row_came_to_name_unseen_is_rescued(db, name):
     g = partitioned(db)
     g.bury("G S"), g(UNSEEN_WRITES[name])
-    db.json("run")
+    db.json("run"), g.wait("1 hour"), db.json("run")
     assert (g.entities(), g.saved(), g.settle()) == ("S", "G", "S")
 
 
-def test_a_saved_entity_that_a_remade_table_names_is_rescued_by_the_install_that_repairs_it(db):
+def test_a_saved_entity_that_a_remade_table_names_is_rescued_once_that_is_repaired(db):
     g = graph_of(db, "array")
     g.bury("G S"), g("DROP TABLE tagged; CREATE TABLE tagged (item text, tag_id bigint[])"), g.use("S")
     assert g.is_stopped() and g.entities() == ""
     db.json("install")
-    assert (g.entities(), g.saved()) == ("S", "G")
+    assert (g.settle(), g.saved()) == ("S", "G")
 
 
 def test_such_an_entity_is_reported_if_it_cannot_come_back(db):
     g = partitioned(db)
     g.bury("S"), g("ALTER TABLE tag ADD CHECK (name <> 'S')"), g(UNSEEN_WRITES["a filled partition"])
     db.json("run")
-    assert g.saved() == "S" and "day2 names a row that was collected" in g.faults()[0][0]
+    assert g.saved() == "S" and "1 saved row is named by a use" in g.faults()[0][0]
 
 
 NEW_PARTITION = "CREATE TABLE day2 PARTITION OF events FOR VALUES IN (2); INSERT INTO events VALUES (2, {G})"

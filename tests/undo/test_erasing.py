@@ -24,10 +24,8 @@ def test_the_view_shows_each_saved_row_under_its_entitys_key_until_the_window_en
         ("public.tag", "66", "public.label", {"tag": "66", "language": "en", "word": "b"}),
         ("public.tag", "66", "public.tag", {"id": "66", "name": "B", "note": None}),
     ]
-    labelled.wait("7 days")
-    assert saved_tables(db) == ""
-    labelled.collect()
-    assert db(STORED) == 0
+    labelled.collect("7 days")
+    assert (saved_tables(db), db(STORED)) == ("", 0)
 
 
 def test_an_erased_owned_row_does_not_come_back_with_its_entity(labelled, db, bring_back):

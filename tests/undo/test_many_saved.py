@@ -33,7 +33,7 @@ def pages(db, query):
 def test_nothing_reads_more_for_ten_times_as_many_saved_rows(db, statistics):
     tags = graph_of(db, "declared")
     db("ALTER TABLE graphprune_private._saved_rows SET (autovacuum_enabled = off)")
-    tags.bury("A")
+    tags.bury("A"), tags.collect()
     if statistics == "from one row":
         db("ANALYZE")
     work = {

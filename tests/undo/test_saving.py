@@ -97,21 +97,17 @@ def test_deleted_lists_the_newest_first_across_graphs(tags, schema, db):
     assert [e["row"]["name"] for e in db.json("deleted", "--graph", tags.name)["entities"]] == ["C", "A"]
 
 
-def test_an_expired_row_cannot_be_seen_or_restored_even_before_it_is_erased(graph, db):
-    graph.bury("A")
-    db("SELECT t.pass('6 days 23 hours')")
-    assert graph.saved() == "A"
-    db("SELECT t.pass('1 hour')")
-    assert (graph.saved(), db("SELECT sum(saved) FROM graphprune.status")) == ("", 0)
-    assert graph.restore("A") == ["nothing is saved under this key"]
-    with pytest.raises(psycopg.errors.ForeignKeyViolation):
-        db(graph.using("A"))
-    graph.collect()
-    assert db(STORED) == 0
+def test_a_row_is_shown_restored_and_rescued_for_as_long_as_it_is_saved(graph, db):
+    graph.bury("A B C")
+    graph.collect("6 days 23 hours"), graph.wait("1 hour")
+    assert (graph.saved(), db("SELECT sum(saved) FROM graphprune.status")) == ("A B C", 3)
+    assert graph.restore("A") == []
+    graph.use("B")
+    assert (graph.collect(), db(STORED), graph.restore("C")) == ("A B", 0, ["nothing is saved under this key"])
 
 
 @pytest.mark.parametrize("collector", ["run", "drain", "worker"])
-def test_every_collector_erases_what_has_expired_also_in_graphs_that_are_paused_or_broken(db, collector):
+def test_every_collector_erases_what_has_expired_except_in_graphs_that_are_paused_or_broken(db, collector):
     tags, schema = graph_of(db, "immediate"), graph_of(db, "schema")
     for table in ("paused", "dropped", "sound"):
         db(f"""CREATE SCHEMA {table}; CREATE TABLE {table}.word (id integer PRIMARY KEY);
@@ -133,8 +129,9 @@ def test_every_collector_erases_what_has_expired_also_in_graphs_that_are_paused_
             db("CALL graphprune.drain()")
     else:
         db.worker()
-        until(lambda: db(STORED) == 2)
-    assert (db(STORED), tags.saved(), schema.saved(), tags.entities(), schema.entities()) == (2, "B", "B", "C", "C")
+        until(lambda: db(STORED) == 6)
+    assert (db(STORED), tags.saved(), schema.saved()) == (6, "A B", "A B")
+    assert (tags.entities(), schema.entities()) == ("C", "C")
 
 
 def test_deleting_from_the_view_erases_for_good(graph, db):
@@ -161,14 +158,15 @@ def test_truncating_the_table_erases_what_is_saved_for_it_alone(tags, schema, db
     assert db(STORED) == 0
 
 
-def test_a_row_that_the_host_puts_under_a_saved_key_erases_that_one(graph, db):
+def test_a_row_that_the_host_puts_under_a_saved_key_replaces_that_one(graph, db):
     graph.bury("A B C D")
     db(graph.adding("A", "inserted") + graph.adding("X", "moved"))
     db(f"UPDATE {graph.table} SET id = %s WHERE id = %s", graph.key("B"), graph.key("X"))
     bank = ", bank_id" * (graph.kind == "schema")
     with db.conn.cursor().copy(f"COPY {graph.table} (id, {graph.label}{bank}) FROM STDIN") as copy:
         copy.write_row([graph.key("C"), "copied"] + ["b"] * bool(bank))
-    assert (graph.saved(), db(STORED)) == ("D", 1)
+    reasons = db.rows("SELECT key, reason = 'replaced' FROM graphprune.deleted ORDER BY row ->> %s", graph.label)
+    assert reasons == [(graph.key(name), name != "D") for name in "ABCD"]
 
 
 def test_uninstall_says_how_many_it_erased(tags, schema, db):

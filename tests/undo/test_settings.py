@@ -136,17 +136,15 @@ def test_a_window_holds_for_what_is_saved(graph):
     graph.collect("20 days")
     graph.bury("B")
     assert graph.saved() == "A B"
-    graph.set(undo_window="10 days")
+    graph.set(undo_window="10 days"), graph.collect()
     assert graph.saved() == "B"
     assert graph.restore("A") == ["nothing is saved under this key"]
 
 
-def test_a_longer_window_brings_nothing_back_that_had_expired(graph, db):
-    graph.bury("A")
-    graph.set(undo_window="0")
-    db("DELETE FROM graphprune.deleted")
-    graph.set(undo_window="7 days")
-    assert graph.saved() == ""
+def test_a_longer_window_holds_for_a_row_that_was_not_erased_yet(graph):
+    graph.bury("A"), graph.wait("8 days")
+    graph.set(undo_window="30 days"), graph.collect()
+    assert graph.saved() == "A"
 
 
 def test_a_setting_is_one_graphs_alone(tags, schema):

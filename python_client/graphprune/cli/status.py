@@ -65,7 +65,7 @@ def _show_backlog(banks: list[Report]) -> None:
     display.table(
         ("graph", "bank", "state", "due", "waiting", "next due", "failing", "lag", "saved", "outbox"),
         (
-            [b["graph"], b["bank"], "paused" if b["paused"] else "on", b["due"], b["waiting"], moment(b["next_due_at"])]
+            [b["graph"], b["bank"], b["state"], b["due"], b["waiting"], moment(b["next_due_at"])]
             + [b["failing"], duration(b["oldest_due_seconds"]), b["saved"], b["outbox"] or None]
             for b in shown
         ),

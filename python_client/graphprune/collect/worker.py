@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -15,7 +16,6 @@ from psycopg.rows import DictRow
 from graphprune.collect.collection import Collection, Limits
 from graphprune.db.database import Database, call, is_timeout
 from graphprune.errors import Error, RunFailed, WallTimeout, describe
-from graphprune.results import COUNTERS
 from graphprune.runs.slots import SILENCE, Claim
 from graphprune.runs.supervisor import log, supervise
 from graphprune.runs.tasks import stop
@@ -23,8 +23,6 @@ from graphprune.runs.tasks import stop
 TURN_BUDGET = 1.0
 LONGEST_REST = 15.0
 IDLE_CONNECTION_LIFETIME = 2.0  # A spare connection that nothing has used for this many seconds is closed.
-
-_OF_ANY_GRAPH = ("entities_examined", "orphan_entities_pruned", "entities_saved")
 
 
 @dataclass(frozen=True)
@@ -101,6 +99,7 @@ class Worker:
         self.next_slot: Claim | None = None  # This is the slot that the next turn is waiting for.
         self.line: dict[str, None] = {}  # These graphs may have work, and get their turns in this order.
         self.rounds: dict[str, Round] = {}
+        self.states: dict[str, str] = {}  # These are the graphs' states as they were last logged.
         self.patrolled: UUID | None = None
         self.next_look = self.next_patrol = 0.0
         self.silent = False  # This is true while the database is overdue with an answer.
@@ -134,8 +133,7 @@ class Worker:
 
     async def _look(self) -> None:
         if time.monotonic() >= self.next_patrol:
-            for row in await self._ask("SELECT graphprune._patrol(%s, %s) AS last", self.graphs, self.patrolled) or ():
-                self.patrolled = row["last"]
+            await self._patrol()
             self.next_patrol = time.monotonic() + 1
         busy = await self._ask("SELECT graphprune._graphs_with_work(%s) AS name", self.graphs)
         if busy is None:
@@ -145,6 +143,24 @@ class Worker:
         for row in busy or ():
             self.line.setdefault(row["name"])
         self.next_look = time.monotonic() + self.poll
+
+    async def _patrol(self) -> None:
+        """Have the next few graphs looked at, and log each change of state. A graph is taken to be on at first."""
+        doubted = [graph for graph, state in self.states.items() if state == "stopped"]
+        doubted += [graph for graph, place in self.rounds.items() if place.rest.failures]
+        patrol = "SELECT * FROM graphprune._patrol_graphs(%s, %s, %s)"
+        rows = await self._ask(patrol, self.graphs, self.patrolled, doubted)
+        if rows is not None:
+            self.patrolled = rows[-1]["next"] if rows else None
+        for row in rows or ():
+            if row["state"] not in (None, self.states.get(row["name"], "on")):
+                self.states[row["name"]] = row["state"]
+                log.log(
+                    logging.INFO if row["state"] == "on" else logging.WARNING,
+                    "graph %r is now %s",
+                    row["name"],
+                    row["state"],
+                )
 
     async def _use_slot(self, slot: Claim) -> None:
         """Start a turn of the first graph in the line, or give the slot back if that graph has none to take."""
@@ -210,8 +226,6 @@ class Worker:
         if turn.error:
             log.error("%s: %s", where, turn.error)
         if turn.so_far["claimed"] and (turn.bank is not None or turn.counters["orphan_entities_pruned"]):
-            # Only agent-memory graphs have banks, and a turn with no bank has no reason to report pairs and links.
-            shown = [name for name in COUNTERS if turn.bank is not None or turn.counters[name] or name in _OF_ANY_GRAPH]
-            counts = " ".join(f"{name}={turn.counters[name]}" for name in shown)
+            counts = " ".join(f"{name}={count}" for name, count in turn.counters_to_show().items())
             log.info("%s: %s queues_drained=%s", where, counts, str(not turn.so_far["due"]).lower())
         self.on_turn(turn)

@@ -7,11 +7,7 @@ DECLARE
     g graphprune._attached := graphprune._graph_named(graph);
 BEGIN
     -- The rescan covers whatever was missed until now, so that is noted first.
-    PERFORM graphprune._wait_for_batches(g);
-    g := graphprune._describe(graphprune._graph_named(graph));
-    IF graphprune._can_catch_up(g) THEN
-        PERFORM graphprune._catch_up(g);
-    END IF;
+    PERFORM graphprune._end_load(g);
     UPDATE graphprune._attached SET missed = NULL WHERE id = g.id;
     PERFORM graphprune._start_rescan(g, 'rescan');
     PERFORM graphprune._start_sweep(g.id, p_anew => true) WHERE g.sweep IS NOT NULL;

@@ -1,9 +1,14 @@
 CREATE OR REPLACE FUNCTION graphprune.resume(graph text)
 RETURNS void
-LANGUAGE sql
+LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
-    UPDATE graphprune._attached SET paused = false WHERE id = (SELECT id FROM graphprune._graph_named(graph))
+DECLARE
+    g graphprune._attached := graphprune._graph_named(graph);
+BEGIN
+    PERFORM graphprune._end_load(g);
+    UPDATE graphprune._attached SET paused = false WHERE id = g.id;
+END
 $$;
 
 COMMENT ON FUNCTION graphprune.resume IS 'Lets collection go on after a pause.';

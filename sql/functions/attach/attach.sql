@@ -11,7 +11,6 @@ DECLARE
     -- A table that the graph is about to forget must lose its triggers too.
     v_tables oid[] := graphprune._tables_of(g) || ARRAY(SELECT host_table FROM unnest(g.refs)) || ARRAY(
         SELECT host_table FROM unnest((graphprune._follow_graph(graphprune._stored_graph(g.id))).refs));
-    v_unread text[];
     v_changed boolean;
 BEGIN
     IF g.number IS NULL THEN
@@ -24,10 +23,8 @@ BEGIN
         PERFORM graphprune._start_rescan(g, 'recheck') WHERE g.collect_never_used;
     ELSE
         PERFORM graphprune._report_what_was_unwatched(g);
-        -- Files that were listed under another column can no longer be checked against the rows that may have them.
-        DELETE FROM graphprune_private._outbox
-        WHERE graph_id = g.id
-          AND g.outbox IS DISTINCT FROM (SELECT (graphprune._follow_entities(graphprune._stored_graph(g.id))).outbox);
+        PERFORM graphprune._leave_outbox(
+            g.id, nullif((graphprune._follow_entities(graphprune._stored_graph(g.id))).outbox, g.outbox));
     END IF;
     PERFORM graphprune._start_sweep(g.id, p_anew => false) WHERE g.sweep IS NOT NULL;
 
@@ -38,11 +35,6 @@ BEGIN
     END IF;
     g := graphprune._catch_up(g);
 
-    v_unread := ARRAY(
-        SELECT r.mark FROM graphprune._uses(g) r
-        WHERE NOT r.enforced AND NOT graphprune._is_marked(r.host_table, graphprune._marker_of(r), g.id)
-          AND EXISTS (SELECT FROM graphprune._saved_until(g.id, 'infinity'))
-    );
     v_changed := graphprune._write_triggers(g, v_tables, p_patience);
     -- The triggers of 0.2.0 have rescued from a table of their own until now. A migration defines this function.
     IF to_regproc('graphprune_private._follow_old_rescues') IS NOT NULL THEN
@@ -50,12 +42,9 @@ BEGIN
     END IF;
     PERFORM graphprune._store(g);
 
-    -- A row that was written to a newly declared use while we waited for its lock may name a saved entity. Writers
-    -- are waiting now, so that use is stored as not yet seen, and the next batch reads its table.
-    UPDATE graphprune._attached
-    SET fingerprint = NULL,
-        safeguards = ARRAY(SELECT s FROM unnest(safeguards) s WHERE s.kind <> 'use' OR s.identity <> ALL (v_unread))
-    WHERE id = g.id AND v_unread <> '{}';
+    -- Until now, rows may have been written with no trigger to rescue what they name.
+    INSERT INTO graphprune._rounds (graph_id) VALUES (g.id)
+    ON CONFLICT (graph_id) DO UPDATE SET due_at = excluded.due_at WHERE v_changed;
     RETURN v_changed;
 END
 $$;

@@ -63,7 +63,12 @@ BEGIN
     DELETE FROM graphprune_private._layouts
     WHERE graph_id = p_graph_id
       AND id NOT IN (SELECT layout_id FROM graphprune_private._saved_rows WHERE part = 'owned');
+    DELETE FROM graphprune_private._layout_changes WHERE layout_id NOT IN (SELECT id FROM graphprune_private._layouts);
+    DELETE FROM graphprune_private._wanted WHERE p_graph_id IN (graph_id, root_graph_id);
+    DELETE FROM graphprune_private._reused_keys WHERE graph_id = p_graph_id;
     DELETE FROM graphprune_private._outbox WHERE graph_id = p_graph_id;
+    DELETE FROM graphprune_private._former_outboxes WHERE graph_id = p_graph_id;
+    DELETE FROM graphprune._rounds WHERE graph_id = p_graph_id;
     DELETE FROM graphprune_private._renames WHERE graph_id = p_graph_id;
     DELETE FROM graphprune._recent_deletes WHERE graph_id = p_graph_id;
     DELETE FROM graphprune._returns WHERE graph_id = p_graph_id;

@@ -109,10 +109,7 @@ BEGIN
         PERFORM graphprune._wake_ruled(g.id);
     END IF;
     PERFORM graphprune._reschedule_sweep(g) WHERE g.sweep <> p_before.sweep;
-    -- A longer window must not bring back what had expired under the shorter one.
-    WHILE g.undo_window > p_before.undo_window LOOP
-        EXIT WHEN NOT graphprune._expire(p_before);
-    END LOOP;
+    PERFORM graphprune._end_load(g) WHERE p_before.paused AND NOT g.paused;
     IF g.collect_never_used AND NOT p_before.collect_never_used THEN
         PERFORM graphprune._start_rescan(g, 'recheck');
         UPDATE graphprune._attached SET missed = NULL WHERE id = g.id;

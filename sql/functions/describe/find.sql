@@ -186,3 +186,20 @@ BEGIN
     END IF;
 END
 $$;
+
+-- The stored graphs that may have a reference in a table, or may delete its rows. After a restore the stored OIDs are
+-- out of date, and only triggers can tell.
+CREATE OR REPLACE FUNCTION graphprune._graphs_on(p_table oid)
+RETURNS SETOF graphprune._attached
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_lineage text := graphprune._lineage();
+    v_ids text[] := ARRAY(SELECT t.graph_id FROM graphprune._our_triggers() t WHERE t.host_table = p_table);
+BEGIN
+    RETURN QUERY
+    SELECT * FROM graphprune._attached g
+    WHERE CASE WHEN g.lineage = v_lineage THEN p_table = ANY (g.tables) ELSE g.sweep IS NOT NULL END
+       OR g.id::text = ANY (v_ids);
+END
+$$;

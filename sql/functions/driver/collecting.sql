@@ -15,8 +15,8 @@ BEGIN
 END
 $$;
 
--- The graphs, among p_names or among all, that have due rows or saved rows past their undo window. A paused graph
--- is listed only for the latter. This writes nothing, so an idle worker can ask often.
+-- The graphs, among p_names or among all, that have due rows or work for the last look. This writes nothing, so an
+-- idle worker can ask often.
 CREATE OR REPLACE FUNCTION graphprune._graphs_with_work(p_names text[])
 RETURNS SETOF text
 LANGUAGE plpgsql
@@ -33,7 +33,9 @@ BEGIN
         WHERE NOT graphprune._is_halted(g)
           AND graphprune._due_at(nullif(h.state, 'young'), h.counted_from, g.grace, g.reloaded_at) <= v_now
         UNION
-        SELECT graph_id FROM graphprune._graphs_to_expire()
+        SELECT g.id
+        FROM graphprune._graphs_with_saved_rows() saving, graphprune._stored_graph(saving.graph_id) g
+        WHERE graphprune._awaits_last_look(g)
     )
     SELECT located.name
     FROM busy, graphprune._locate((SELECT g FROM graphprune._attached g WHERE g.id = busy.graph_id)) located
@@ -43,7 +45,7 @@ $$;
 CALL graphprune._set_planner('_graphs_with_work', 'by index');
 
 -- Starts a run on the graph's next bank after p_after, and returns that bank. A NULL bank stands for the turn that
--- screens new rows and erases expired ones; p_sort_first puts it before the banks. Returns no row if all that is
+-- screens new rows and takes the last look; p_sort_first puts it before the banks. Returns no row if all that is
 -- due is taken by other workers, or is in p_resting.
 CREATE OR REPLACE FUNCTION graphprune._take_turn(
     p_run uuid, p_graph text, p_after text, p_sort_first boolean, p_resting text[]
@@ -60,7 +62,7 @@ BEGIN
     IF g.has_pairs AND NOT graphprune._is_halted(g) AND NOT s.on_hold THEN
         v_banks := graphprune._next_banks(s, p_after, 16 + cardinality(p_resting));
     END IF;
-    IF s.due <> '{}' AND NOT graphprune._is_halted(g) OR graphprune._has_rows_to_expire(g) THEN
+    IF s.due <> '{}' AND NOT graphprune._is_halted(g) OR graphprune._awaits_last_look(g) THEN
         v_banks := CASE WHEN p_sort_first THEN NULL::text || v_banks ELSE v_banks || NULL::text END;
     END IF;
 
@@ -79,9 +81,13 @@ $$;
 CALL graphprune._set_planner('_take_turn', 'by index');
 
 -- Looks for graphs whose tables changed unseen. A restore fires no trigger, so without this nothing would ever be
--- due after one. Each call looks at a few graphs after p_after, and returns where to go on, or NULL after the last.
-CREATE OR REPLACE FUNCTION graphprune._patrol(p_names text[], p_after uuid)
-RETURNS uuid
+-- due after one. Each call looks at a few graphs after p_after, and gives a row for each. `next` says where to go on,
+-- and is NULL after the last graph. `state` is NULL if the graph is not among p_names, or if there was no telling.
+--
+-- A fault need not change a graph's own tables, and finding one is costly. So that is done only for the names in
+-- p_doubted.
+CREATE OR REPLACE FUNCTION graphprune._patrol_graphs(p_names text[], p_after uuid, p_doubted text[])
+RETURNS TABLE (name text, state text, next uuid)
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 SET lock_timeout = '100 ms'
@@ -99,17 +105,27 @@ BEGIN
         LIMIT c_graphs
     LOOP
         v_seen := v_seen + 1;
+        next := CASE v_seen WHEN c_graphs THEN g.id END;
+        name := CASE WHEN p_names IS NULL THEN g.name ELSE (graphprune._locate(g)).name END;
         BEGIN
-            IF (p_names IS NULL OR (graphprune._locate(g)).name = ANY (p_names))
-                AND NOT graphprune._is_unchanged(g)
-            THEN
+            IF name <> ALL (p_names) THEN
+                state := NULL;
+            ELSIF name <> ALL (p_doubted) AND graphprune._is_unchanged(g) THEN
+                state := graphprune._state_if_sound(g);
+            ELSE
                 PERFORM graphprune._run_batch(g.id, NULL, NULL, 1);
+                state := graphprune._state_if_sound(graphprune._stored_graph(g.id));
             END IF;
-        EXCEPTION WHEN OTHERS THEN
+        EXCEPTION
+            WHEN lock_not_available THEN
+                state := NULL;
             -- The view `problems` says what is wrong, and so does any run that the graph needs.
-            NULL;
+            WHEN object_not_in_prerequisite_state THEN
+                state := 'stopped';
+            WHEN OTHERS THEN
+                state := NULL;
         END;
+        RETURN NEXT;
     END LOOP;
-    RETURN CASE v_seen WHEN c_graphs THEN g.id END;
 END
 $$;

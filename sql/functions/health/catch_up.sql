@@ -8,8 +8,9 @@ AS $$
     SELECT NOT EXISTS (SELECT FROM graphprune._faults_of(g, false) WHERE severity IN ('unfit', 'unknown', 'stale'))
 $$;
 
--- Returns the graph as stored. A gap starts a rescan if the graph may collect whatever is unused. Otherwise a rescan
--- would also delete rows that never had a use, so the gap is left to an operator, in `missed`.
+-- Returns the graph as stored or, if it could not be stored, with no fingerprint. A gap starts a rescan if the graph
+-- may collect whatever is unused. Otherwise a rescan would also delete rows that never had a use, so the gap is left to
+-- an operator, in `missed`.
 CREATE OR REPLACE FUNCTION graphprune._catch_up(g graphprune._attached)
 RETURNS graphprune._attached
 LANGUAGE plpgsql
@@ -17,14 +18,15 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     v_gap text := graphprune._gap(g);
+    v_reloaded_before timestamptz := g.reloaded_at;
     v_since timestamptz;
-    v_stored graphprune._attached;
 BEGIN
     g := graphprune._with_reloads(g);
 
     -- Whoever holds the graph's row is doing the same, or else the next batch will.
     SELECT missed INTO g.missed FROM graphprune._attached WHERE id = g.id FOR NO KEY UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
+        g.fingerprint := NULL;
         RETURN g;
     END IF;
     PERFORM graphprune._store_layouts(g);
@@ -42,34 +44,32 @@ BEGIN
         g.missed := coalesce(g.missed, v_gap);
     END IF;
 
-    -- In the other order, a partition that was attached between these two would be stored as seen, and never read.
-    v_stored := graphprune._store(g);
-    PERFORM graphprune._rescue_for_unseen_rows(g);
-    RETURN v_stored;
+    -- Rows may have arrived unseen as well, and may name saved entities. A new use or partition can bring such rows
+    -- too.
+    IF v_gap IS NOT NULL OR g.reloaded_at IS DISTINCT FROM v_reloaded_before THEN
+        UPDATE graphprune._rounds SET gap_at = clock_timestamp() WHERE graph_id = g.id;
+    ELSIF NOT graphprune._safeguards(g) <@ g.safeguards THEN
+        UPDATE graphprune._rounds SET due_at = clock_timestamp() WHERE graph_id = g.id;
+    END IF;
+    RETURN graphprune._store(g);
 END
 $$;
 
--- Rows that no trigger saw being written may name entities that are saved. A foreign key would have refused them.
--- Under a declared use nothing does, so those entities are rescued here. Such rows can be in a table that has no
--- triggers yet, or others than were last seen: a partition that came filled, or a table that had them disabled.
-CREATE OR REPLACE FUNCTION graphprune._rescue_for_unseen_rows(g graphprune._attached)
+-- An operator who rescans or resumes says that whatever was being loaded is there now. So the graph catches up, and the
+-- next batch looks at its saved rows without waiting for a grace.
+CREATE OR REPLACE FUNCTION graphprune._end_load(p_stored graphprune._attached)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
+DECLARE
+    g graphprune._attached;
 BEGIN
-    IF g.lineage = graphprune._lineage() THEN
-        PERFORM graphprune._report_gap(g.id, t::regclass || ' names a row that was collected and cannot come back')
-        FROM (
-            SELECT r, t
-            FROM graphprune._uses(g) r, graphprune._family(r.host_table) t
-            WHERE NOT r.enforced AND (
-                NOT graphprune._is_marked(t, graphprune._marker_of(r), g.id)
-                OR ROW('use', r.mark)::graphprune._safeguard <> ALL (g.safeguards)
-                OR NOT ARRAY(SELECT s FROM graphprune._trigger_safeguards(g.id, t) s) <@ g.safeguards)
-            OFFSET 0
-        ) unseen
-        WHERE NOT graphprune._rescue_for_table(g, r, t);
+    PERFORM graphprune._wait_for_batches(p_stored);
+    g := graphprune._describe(graphprune._stored_graph(p_stored.id));
+    IF graphprune._can_catch_up(g) THEN
+        PERFORM graphprune._catch_up(g);
     END IF;
+    UPDATE graphprune._rounds SET due_at = clock_timestamp(), gap_at = NULL WHERE graph_id = g.id;
 END
 $$;
 

@@ -9,18 +9,14 @@ SET lock_timeout = '100 ms'
 ROWS 1
 AS $$
 DECLARE
-    c_insufficient_privilege CONSTANT text := '42501';
-    -- A role that only monitors is not expected to have a collector's rights.
-    v_is_collector boolean := has_table_privilege('graphprune._queued', 'DELETE');
     g graphprune._attached := p_stored;
     v_missed text := g.missed;
-    v_cause text;
 BEGIN
     IF graphprune._is_as_verified(g) THEN
         RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._hindrances(g) f;
     ELSE
         g := graphprune._describe(g);
-        RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._faults_of(g, v_is_collector) f;
+        RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._faults_of(g, graphprune._is_collector()) f;
         -- No batch has looked for a gap yet. An operator should hear of one before a repeated `attach` accepts it.
         IF NOT FOUND OR graphprune._can_catch_up(g) THEN
             v_missed := coalesce(v_missed, graphprune._gap(g));
@@ -47,19 +43,82 @@ BEGIN
                 'to go on now, UPDATE graphprune.graphs SET daily_limit = %s WHERE name = %L;',
                 graphprune._shell_word(g.name), least(2 * greatest(g.daily_limit::bigint, 50), 2147483647), g.name);
     END IF;
-    IF g.keep IS NOT NULL AND g.table_oid IS NOT NULL THEN
-        BEGIN
-            PERFORM graphprune._try_rule(g, 0);
-        EXCEPTION WHEN object_not_in_prerequisite_state THEN
-            GET STACKED DIAGNOSTICS problem = MESSAGE_TEXT, hint = PG_EXCEPTION_HINT, v_cause = PG_EXCEPTION_DETAIL;
-            RETURN QUERY SELECT g.name, problem, hint WHERE v_cause <> c_insufficient_privilege OR v_is_collector;
-        END;
-    END IF;
+    RETURN QUERY SELECT g.name, * FROM graphprune._rule_faults(g);
+    RETURN QUERY SELECT g.name, * FROM graphprune._saved_problems(p_stored, g.name);
 EXCEPTION WHEN lock_not_available THEN
     RETURN;
 END
 $$;
 CALL graphprune._set_planner('_problems_of', 'cached');
+
+-- Saved rows that something wants, and those that stay past their window because a graph is not collecting.
+CREATE OR REPLACE FUNCTION graphprune._saved_problems(g graphprune._attached, p_name text)
+RETURNS TABLE (problem text, hint text)
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_restore text := 'graphprune restore --wanted --graph ' || graphprune._shell_word(p_name);
+    v_kept record;
+    other graphprune._attached;
+BEGIN
+    SELECT * INTO v_kept FROM graphprune._kept_counts WHERE graph_id = g.id;
+    IF v_kept.for_uses > 0 THEN
+        RETURN QUERY SELECT
+            format('%s named by a use, and not back yet', graphprune._saved_rows_are(v_kept.for_uses)),
+            v_restore || ' puts back those that can come, and says why the others cannot';
+    END IF;
+    IF v_kept.for_sources > 0 THEN
+        RETURN QUERY SELECT
+            format('%s wanted by a source that exists again', graphprune._saved_rows_are(v_kept.for_sources)),
+            v_restore || ' puts them back; if a source is a stranger under an old key, '
+                'first erase its rows through the view graphprune.deleted';
+    END IF;
+
+    IF v_kept.is_overdue THEN
+        other := graphprune._stored_graph((SELECT waits_for FROM graphprune._rounds WHERE graph_id = g.id));
+        RETURN QUERY
+        SELECT
+            format('saved rows stay past their undo window while %s is %s', which, state),
+            CASE state WHEN 'paused' THEN 'graphprune resume lets them expire'
+                WHEN 'held' THEN 'they expire once a grace has passed since its tables were reloaded'
+                ELSE 'they expire once its faults are mended' END
+        FROM (
+            SELECT 'the graph', graphprune._state_of(g)
+            UNION ALL
+            SELECT format('the graph %s, which may need them,', other.name), graphprune._state_of(other)
+            WHERE other.id IS NOT NULL
+        ) states (which, state)
+        WHERE state NOT IN ('on', 'limited')
+        LIMIT 1;
+    END IF;
+END
+$$;
+CALL graphprune._set_planner('_saved_problems', 'by index');
+
+CREATE OR REPLACE FUNCTION graphprune._saved_rows_are(p_count bigint)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT p_count || CASE p_count WHEN 1 THEN ' saved row is' ELSE ' saved rows are' END
+$$;
+
+-- The graphs whose last two runs failed. A graph that is stopped has a problem that says more.
+CREATE OR REPLACE FUNCTION graphprune._failing_graphs()
+RETURNS TABLE (graph text, problem text, hint text)
+LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT (graphprune._locate(g)).name, 'its last two runs failed: ' || ended.errors[1],
+        'remove the cause; this goes with the next run that succeeds'
+    FROM (
+        SELECT graph_id, array_agg(error ORDER BY finished_at DESC) AS errors
+        FROM graphprune._run
+        WHERE kind IN ('run', 'worker', 'drain') AND state IN ('done', 'failed')
+        GROUP BY graph_id
+        HAVING (array_agg(state ORDER BY finished_at DESC))[1:2] = '{failed, failed}'
+    ) ended, graphprune._stored_graph(ended.graph_id) g
+    WHERE CASE WHEN g.id IS NOT NULL THEN graphprune._state_of(g) <> 'stopped' END
+$$;
 
 -- The tables that came with our triggers on them, in a dump or in a copy of a schema, and are no graph's.
 CREATE OR REPLACE FUNCTION graphprune._strays()

@@ -150,29 +150,6 @@ BEGIN
 END
 $$;
 
--- Whether a batch of this stored graph could delete now: it is not paused, stopped or held after a reload.
-CREATE OR REPLACE FUNCTION graphprune._is_collecting(g graphprune._attached)
-RETURNS boolean
-LANGUAGE plpgsql STABLE
-SET lock_timeout = '100 ms'
-AS $$
-BEGIN
-    IF g.paused OR graphprune._is_half_upgraded() THEN
-        RETURN false;
-    ELSIF NOT graphprune._is_as_verified(g) THEN
-        g := graphprune._describe(g);
-        PERFORM graphprune._refuse(g, graphprune._stopping_severities());
-        g := graphprune._with_reloads(g);
-    END IF;
-    IF g.keep IS NOT NULL THEN
-        PERFORM graphprune._try_rule(g, 0);
-    END IF;
-    RETURN (g.reloaded_at + g.grace > clock_timestamp()) IS NOT TRUE;
-EXCEPTION WHEN object_not_in_prerequisite_state THEN
-    RETURN false;
-END
-$$;
-
 -- The graph of that name, or else a draft for the schema of that name, described.
 CREATE OR REPLACE FUNCTION graphprune._graph_or_schema(p_name text)
 RETURNS graphprune._attached

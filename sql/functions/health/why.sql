@@ -1,23 +1,37 @@
 -- The answers of graphprune.why, for a described graph. Each gives a state and a sentence.
 
--- For a key that no row has.
+-- For a key that no row has. Only putting a row back can tell whether it can come back, so that is tried and undone.
 CREATE OR REPLACE FUNCTION graphprune._why_missing(
     g graphprune._attached, p_key text, OUT state text, OUT detail text
 )
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_deleted_at timestamptz := (
-        SELECT s.deleted_at FROM graphprune._saved_entity(g.id, graphprune._saved_key(g, g.key, p_key)) s);
+    v_key text := graphprune._key_to_restore(g, p_key);
+    v_deleted_at timestamptz := (SELECT s.deleted_at FROM graphprune._saved_entity(g.id, v_key) s);
+    v_wanted_by text := (SELECT max(w.wanted_by) FROM graphprune._wanted_entries(g.id, v_key) w);
+    v_error text;
 BEGIN
-    IF v_deleted_at IS NULL THEN
+    IF v_key IS NULL THEN
         state := 'unknown';
         detail := 'No row has this key, and none is saved under it.';
-    ELSE
-        state := 'deleted';
-        detail := format('It was deleted at %s, and can be restored until %s.',
-            date_trunc('second', v_deleted_at), date_trunc('second', v_deleted_at + g.undo_window));
+        RETURN;
     END IF;
+
+    v_error := graphprune._restore(g, v_key, p_on_trial => true);
+    state := 'deleted';
+    detail := concat(
+        format('It was deleted at %s, and ', date_trunc('second', v_deleted_at)),
+        CASE
+            WHEN v_error IS NOT NULL THEN format('cannot come back now: %s.', v_error)
+            WHEN v_wanted_by IS NOT NULL OR v_deleted_at + g.undo_window <= clock_timestamp() THEN 'can be restored.'
+            ELSE format('can be restored until %s.', date_trunc('second', v_deleted_at + g.undo_window))
+        END,
+        CASE v_wanted_by
+            WHEN 'use' THEN ' It stays saved because a use names it.'
+            WHEN 'source' THEN ' It stays saved because one of its sources exists.'
+            WHEN 'root' THEN ' It stays saved because a wanted row needs it.'
+        END);
 END
 $$;
 
@@ -82,14 +96,11 @@ BEGIN
         END,
         CASE state WHEN 'due' THEN '. It is due'
             ELSE format('. It is due at %s', date_trunc('second', due_at)) END,
-        CASE
-            WHEN g.paused THEN ', but the graph is paused.'
-            WHEN graphprune._deletes_left(g) = 0 THEN ', but the graph has reached its daily_limit.'
-            WHEN EXISTS (
-                SELECT FROM graphprune._faults_of(g, false) WHERE severity = ANY (graphprune._stopping_severities())
-            ) THEN ', but the graph is stopped: see graphprune status.'
-            WHEN state = 'due' THEN ', and goes with the next run.'
-            ELSE '.'
+        CASE graphprune._state_of(graphprune._stored_graph(g.id))
+            WHEN 'paused' THEN ', but the graph is paused.'
+            WHEN 'limited' THEN ', but the graph has reached its daily_limit.'
+            WHEN 'stopped' THEN ', but the graph is stopped: see graphprune status.'
+            ELSE CASE state WHEN 'due' THEN ', and goes with the next run.' ELSE '.' END
         END);
 END
 $$;

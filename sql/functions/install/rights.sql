@@ -9,7 +9,7 @@ AS $$
     SELECT ARRAY[
         'graphs', 'problems', 'runs', 'status',
         '_attached', '_gaps', '_graph_names', '_origin', '_queued', '_recent_deletes', '_release', '_returns', '_run',
-        '_saved_counts', '_window_starts', '_yoyo_migrations'
+        '_kept_counts', '_rounds', '_saved_counts', '_yoyo_migrations'
     ]::name[]
 $$;
 

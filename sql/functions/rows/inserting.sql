@@ -187,6 +187,10 @@ DECLARE
     v_behind numeric;
     v_has_larger boolean;
 BEGIN
+    -- A row that comes back on trial goes again, and no rollback moves a sequence back.
+    IF current_setting('graphprune.on_trial', true) = 'on' THEN
+        RETURN;
+    END IF;
     FOR v_sequence, v_column, v_value IN
         SELECT s.sequence_oid, s.column_name, saved
         FROM graphprune._sequences_of(p_table) s, graphprune._as_integer(p_row ->> s.column_name) saved

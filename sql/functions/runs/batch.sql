@@ -24,6 +24,7 @@ DECLARE
     g graphprune._attached := (SELECT stored FROM graphprune._attached stored WHERE stored.id = p_graph_id);
     s graphprune._scope;
     v_outcome graphprune._outcome := graphprune._nothing_done();
+    v_looked boolean := false;
 BEGIN
     IF (p_size BETWEEN 1 AND 1000000) IS NOT TRUE THEN
         RAISE invalid_parameter_value USING MESSAGE = 'batch_size must be from 1 to 1000000';
@@ -31,7 +32,7 @@ BEGIN
     PERFORM graphprune._refuse_old_snapshot();
 
     v_free := v_free AND graphprune._lock_daily_limit(g);
-    IF v_free AND NOT graphprune._is_halted(g) THEN
+    IF v_free AND NOT g.paused THEN
         g := graphprune._lock_and_verify(g);
         -- An operator who waives the grace also ends the hold after a reload.
         IF p_no_grace_since IS NOT NULL AND g.reloaded_at IS NOT NULL THEN
@@ -43,7 +44,15 @@ BEGIN
         END IF;
 
         s := graphprune._scope_of(g, p_bank, p_size, p_no_grace_since, p_turn, p_skip_slow);
-        IF p_too_slow IS NOT NULL THEN
+        -- A graph has no fingerprint while another batch is still noting a gap, which the last look must heed.
+        IF p_pass = 'prune' AND p_too_slow IS NULL AND g.fingerprint IS NOT NULL THEN
+            v_looked := graphprune._last_look(g, p_size, s.on_hold, p_no_grace_since);
+        END IF;
+
+        IF graphprune._deletes_left(g) = 0 THEN
+            -- It has reached its daily limit, so its queue stays as it is.
+            NULL;
+        ELSIF p_too_slow IS NOT NULL THEN
             PERFORM graphprune._set_aside(g, s, p_pass, p_too_slow);
         ELSIF p_pass = 'prune' THEN
             v_outcome := graphprune._prune(g, s);
@@ -59,6 +68,10 @@ BEGIN
             SELECT DISTINCT CASE kind WHEN 'units' THEN 'relink' ELSE 'prune' END FROM unnest(s.due) ORDER BY 1
         );
     END IF;
+    IF v_looked THEN
+        v_outcome.claimed := true;
+        v_outcome.due_passes := array_remove(v_outcome.due_passes, 'prune') || 'prune'::text;
+    END IF;
     RETURN v_outcome;
 END
 $$;
@@ -73,7 +86,6 @@ DECLARE
     g graphprune._attached := graphprune._graph_named(p_graph);
     o graphprune._outcome := graphprune._run_batch(g.id, p_pass, p_bank, p_size);
 BEGIN
-    PERFORM graphprune._expire(g);
     IF o.error IS NOT NULL THEN
         RAISE WARNING 'a candidate failed and will be tried again: %', o.error;
     END IF;

@@ -49,8 +49,9 @@ BEGIN
 END
 $$;
 
--- Whether a finished run's record should be dropped. Every write brings a worker a short turn of screening, and
--- pg_cron drains idle graphs all day. Those runs would push all others out of the history.
+-- Whether a finished run's record should be dropped. Every write brings a worker a short turn of screening, and pg_cron
+-- drains idle graphs all day. Those runs would push all others out of the history. But a success after a failure is
+-- news, since it ends the problem of runs that fail.
 CREATE OR REPLACE FUNCTION graphprune._is_no_news(r graphprune._run, p_result jsonb)
 RETURNS boolean
 LANGUAGE sql
@@ -59,4 +60,9 @@ AS $$
         p_result -> 'claimed' = 'false'
         OR r.kind = 'worker' AND r.bank IS NULL AND p_result #> '{counters, orphan_entities_pruned}' = '0'
             AND clock_timestamp() < r.started_at + interval '0.5 seconds')
+        AND (SELECT last.state FROM graphprune._run last
+             WHERE last.graph_id = r.graph_id AND last.kind IN ('run', 'worker', 'drain')
+               AND last.state IN ('done', 'failed')
+             ORDER BY last.started_at DESC
+             LIMIT 1) IS DISTINCT FROM 'failed'
 $$;

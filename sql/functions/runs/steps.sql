@@ -83,7 +83,7 @@ DECLARE
     r graphprune._run := (SELECT run FROM graphprune._run run WHERE run.id = p_run);
     g graphprune._attached := (SELECT stored FROM graphprune._attached stored WHERE stored.id = r.graph_id);
     o graphprune._outcome;
-    v_next text := v_pass;
+    v_next text;
     v_more boolean;
     v_result jsonb;
     -- _try_deferred_checks reads this setting. An assignment is cheaper than a PERFORM.
@@ -94,19 +94,12 @@ BEGIN
         RETURN p_so_far || '{"more": false}';
     END IF;
 
-    -- Expired saved rows are erased in a step of their own, or the error of a broken graph would roll that back.
-    IF (CASE WHEN p_seconds_left > 0 THEN graphprune._expire(g) END) THEN
-        o := graphprune._nothing_done();
-        o.claimed := true;
-        o.due_passes := ARRAY[v_pass];
-    ELSE
-        o := graphprune._run_batch(
-            g.id, CASE WHEN p_seconds_left > 0 THEN v_pass END, r.bank, p_size, p_no_grace_since, r.kind = 'worker',
-            p_skip_slow => (p_so_far -> 'skip_slow' = 'true') IS TRUE);
-        v_idle := CASE WHEN o.claimed THEN 0 ELSE v_idle + 1 END;
-        -- Passes take turns, so that neither starves.
-        v_next := coalesce((array_remove(o.due_passes, v_pass))[1], v_pass);
-    END IF;
+    o := graphprune._run_batch(
+        g.id, CASE WHEN p_seconds_left > 0 THEN v_pass END, r.bank, p_size, p_no_grace_since, r.kind = 'worker',
+        p_skip_slow => (p_so_far -> 'skip_slow' = 'true') IS TRUE);
+    v_idle := CASE WHEN o.claimed THEN 0 ELSE v_idle + 1 END;
+    -- Passes take turns, so that neither starves.
+    v_next := coalesce((array_remove(o.due_passes, v_pass))[1], v_pass);
 
     -- If three steps in a row took nothing, the graph is paused, or other collectors hold all that is due.
     v_more := o.due_passes <> '{}' AND v_idle < 3 AND clock_timestamp() < v_deadline;

@@ -232,7 +232,8 @@ $body$,
     FROM graphprune._pin_named_sql(g, r) pin
 $$;
 
--- Reports the entities that a statement has inserted, with their declared names and their files.
+-- Reports the entities that a statement has inserted, with their names and their files. What only its type can
+-- compare would cost a read of every saved row, so such a name, like one of several columns, is left to the last look.
 CREATE OR REPLACE FUNCTION graphprune._insert_body(g graphprune._attached)
 RETURNS text
 LANGUAGE sql STABLE
@@ -262,8 +263,8 @@ $body$,
         (g.key).text_sql,
         (SELECT E'\n        v_names := (SELECT jsonb_build_object('
             || string_agg(format('%L, jsonb_agg(%s)', h.columns[1], h.text_sql), ', ') || ') FROM new_rows e);'
-         FROM unnest(g.handles) h
-         WHERE h.columns IN (SELECT r.targets FROM graphprune._holders(g) r WHERE r.form <> 'foreign key')),
+         FROM unnest(g.handles || CASE (g.key).compared_by WHEN 'digest' THEN ARRAY[g.key] END) h
+         WHERE cardinality(h.columns) = 1 AND h.compared_by <> 'type'),
         CASE WHEN g.outbox IS NOT NULL THEN format(E'\n        v_files := ARRAY(SELECT %s FROM new_rows e);',
             graphprune._text_sql(g.table_oid, 'e', ARRAY[g.outbox])) END)
 $$;

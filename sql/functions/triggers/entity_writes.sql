@@ -39,28 +39,36 @@ AS $$
         p_graph_id, graphprune._pin_of(p_graph_id, p_pinned_by, p_value), p_pinned_by, p_value) IS TRUE
 $$;
 
--- The places of the entities that are saved under these names. p_names has an array of values for each column.
-CREATE OR REPLACE FUNCTION graphprune._saved_under_names(p_graph_id uuid, p_names jsonb)
-RETURNS tid[]
-LANGUAGE plpgsql STABLE
+-- Replaces the saved entities whose keys or names new rows have taken (see undo/replaced.sql). p_names has an array of
+-- values for each column that is a name, or is a key whose equal values can be spelled in several ways.
+CREATE OR REPLACE FUNCTION graphprune._replace_for_writer(p_graph_id uuid, p_keys text[], p_names jsonb)
+RETURNS void
+LANGUAGE plpgsql
 AS $$
 DECLARE
+    v_by_key tid[] := graphprune._saved_under_keys(p_graph_id, p_keys);
+    v_by_name tid[];
     g graphprune._attached;
 BEGIN
-    IF NOT EXISTS (SELECT FROM graphprune._saved_until(p_graph_id, 'infinity') OFFSET 0) THEN
-        RETURN '{}'::tid[];
+    IF v_by_key = '{}' AND (p_names IS NULL
+        OR NOT EXISTS (SELECT FROM graphprune._saved_between(p_graph_id, '-infinity', 'infinity') OFFSET 0))
+    THEN
+        RETURN;
     END IF;
     g := graphprune._follow_entities(graphprune._stored_graph(p_graph_id));
-    RETURN ARRAY(
-        SELECT s.tid
-        FROM (SELECT graphprune._handle_of(g, ARRAY[key::name]) AS h, value FROM jsonb_each(p_names) OFFSET 0) named,
-            jsonb_array_elements_text(named.value) name,
-            graphprune._saved_named(g, named.h, name) s
-        WHERE s.part = 'entity'
-    );
+    SELECT v_by_key || array_agg(s.tid) FILTER (WHERE (named.h).columns = (g.key).columns), array_agg(s.tid)
+    INTO v_by_key, v_by_name
+    FROM (SELECT graphprune._handle_of(g, ARRAY[key::name]) AS h, value FROM jsonb_each(p_names) OFFSET 0) named,
+        jsonb_array_elements_text(named.value) name,
+        graphprune._saved_named(g, named.h, name) s
+    WHERE s.key = graphprune._shown_key(s.key);
+    PERFORM graphprune._replace(g, v_by_key, v_by_name);
+EXCEPTION WHEN serialization_failure THEN
+    -- An old snapshot saw a row that has expired since.
+    RETURN;
 END
 $$;
-CALL graphprune._set_planner('_saved_under_names', 'by index');
+CALL graphprune._set_planner('_replace_for_writer', 'by index');
 
 -- The value of some of an entity's columns before and after an update, as text. has_changed is NULL if a migration
 -- has taken one of the columns away.
@@ -112,7 +120,7 @@ BEGIN
     LOOP
         v_change := graphprune._before_and_after(g, v_targets, p_old, p_new);
         CONTINUE WHEN v_change.has_changed IS NOT TRUE;
-        IF v_is_declared AND v_targets <> (g.key).columns AND cardinality(v_targets) = 1 THEN
+        IF cardinality(v_targets) = 1 THEN
             PERFORM graphprune._on_entities_born(
                 g.id, g.table_oid, NULL, jsonb_build_object(v_targets[1], ARRAY[v_change.new_value]), NULL);
         END IF;

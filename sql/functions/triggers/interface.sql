@@ -184,8 +184,11 @@ BEGIN
         RETURN;
     END IF;
     v_refused := graphprune._hold_or_rescue(g, r.targets, v_values);
-    -- An enforced foreign key says this itself.
-    IF v_refused <> '{}' AND p_is_written AND r.enforced IS NOT TRUE THEN
+    -- An enforced foreign key says this itself. Where the write gives a name, no look-up could give the writer another,
+    -- so it would fail at every try. It goes through, and `problems` counts the entity as wanted.
+    IF v_refused <> '{}' AND p_is_written AND r.enforced IS NOT TRUE
+        AND r.targets = (g.key).columns AND (g.key).classes && '{integer, uuid}'
+    THEN
         RAISE foreign_key_violation USING
             MESSAGE = format('%s names %s in %s, which was collected and cannot come back',
                 graphprune._spell(r), v_refused[1], g.table_oid::regclass),
@@ -247,37 +250,22 @@ END
 $$;
 CALL graphprune._set_planner('_on_row_unmet', 'by index');
 
--- The host has written entities under these keys. p_names has their values in each column by which a declared
--- reference names them, and p_files their files.
+-- The host has written entities under these keys. p_names has their values in each column by which references name
+-- them, and p_files their files.
 CREATE OR REPLACE FUNCTION graphprune._on_entities_born(
     p_graph_id uuid, p_table oid, p_keys text[], p_names jsonb, p_files text[]
 )
 RETURNS void
 LANGUAGE plpgsql
 AS $$
-DECLARE
-    v_replaced tid[];
 BEGIN
     IF graphprune._is_graphs_table(p_graph_id, p_table) IS FALSE THEN
         RETURN;
     END IF;
     IF p_keys IS NOT NULL THEN
         PERFORM graphprune._queue_changes(p_graph_id, 'never_used', p_keys);
-        v_replaced := graphprune._saved_under_keys(p_graph_id, p_keys);
     END IF;
-    IF p_names IS NOT NULL THEN
-        v_replaced := v_replaced || graphprune._saved_under_names(p_graph_id, p_names);
-    END IF;
-
-    -- A saved row must not come back in the place of the one that has replaced it.
-    IF v_replaced <> '{}' THEN
-        BEGIN
-            PERFORM graphprune._erase(v_replaced);
-        EXCEPTION WHEN serialization_failure THEN
-            -- An old snapshot saw a row that has expired since.
-            NULL;
-        END;
-    END IF;
+    PERFORM graphprune._replace_for_writer(p_graph_id, p_keys, p_names);
     IF p_files IS NOT NULL THEN
         PERFORM graphprune._unlist_files(p_graph_id, p_files);
     END IF;

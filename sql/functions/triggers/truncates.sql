@@ -17,8 +17,7 @@ BEGIN
     END IF;
     RETURN NULL;
 EXCEPTION WHEN serialization_failure THEN
-    -- An old snapshot saw rows that have expired since. The others then stay until their window ends, or until a
-    -- new row takes their key.
+    -- An old snapshot saw rows that have expired since. The others then stay until their window ends.
     RETURN NULL;
 END
 $$;

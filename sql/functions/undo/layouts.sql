@@ -4,6 +4,9 @@
 -- table and those columns were. Layouts are followed through renames, so a value comes back to the column that it
 -- would be in had the row never gone. The value of a column that was dropped goes with that column, unless another
 -- column had taken its name before the layout was next stored. That is how many migrations change a column's type.
+--
+-- Rows come back only into their own table, or into its restore from a dump. In a table that a migration has made anew
+-- under the same name, their keys may mean anything.
 
 -- The layout under which rows of a table are saved now. r is the reference that owns them, or NULL for the entities.
 CREATE OR REPLACE FUNCTION graphprune._layout_to_save_in(g graphprune._attached, r graphprune._ref)
@@ -35,6 +38,41 @@ BEGIN
 END
 $$;
 
+-- The table that stands in the place of a layout's now, or NULL.
+CREATE OR REPLACE FUNCTION graphprune._in_place_of(g graphprune._attached, l graphprune_private._layouts)
+RETURNS oid
+LANGUAGE sql STABLE
+AS $$
+    SELECT CASE WHEN l.depth = 0 THEN g.table_oid ELSE coalesce(
+        (SELECT r.host_table FROM unnest(g.refs) r WHERE r.mark = l.mark),
+        (SELECT oid FROM pg_class WHERE oid = l.table_oid AND l.lineage = graphprune._lineage()),
+        graphprune._table(l.schema_name, l.table_name)) END
+$$;
+
+-- Whether p_table, which was found in the place of a layout's table, is that table. g is the graph that saved it.
+CREATE OR REPLACE FUNCTION graphprune._is_own_table(g graphprune._attached, l graphprune_private._layouts, p_table oid)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_has_rows boolean;
+BEGIN
+    IF EXISTS (SELECT FROM graphprune_private._layout_changes WHERE layout_id = l.id AND table_is_gone) THEN
+        RETURN false;
+    -- In another catalog, the saved rows themselves came from the dump that brought the table.
+    ELSIF p_table = l.table_oid OR l.lineage IS DISTINCT FROM graphprune._lineage() THEN
+        RETURN true;
+    ELSIF g.sweep IS NULL THEN
+        -- A dump carries our triggers, and a migration makes none. A table that is no longer owned has lost them.
+        RETURN EXISTS (SELECT FROM graphprune._our_triggers() WHERE host_table = p_table AND graph_id = g.id::text)
+            OR l.depth > 0 AND NOT EXISTS (SELECT FROM unnest(g.refs) r WHERE r.mark = l.mark);
+    END IF;
+    -- A swept graph has no trigger to go by. But a restore brings the rows before their key, and a new table is empty.
+    EXECUTE format('SELECT EXISTS (SELECT FROM %s)', graphprune._entities_sql(g)) INTO v_has_rows;
+    RETURN v_has_rows;
+END
+$$;
+
 -- A layout as its table is now. g is the graph that saved it, with its references followed. If the table is gone,
 -- table_oid is NULL.
 CREATE OR REPLACE FUNCTION graphprune._follow_layout(g graphprune._attached, l graphprune_private._layouts)
@@ -42,10 +80,8 @@ RETURNS graphprune_private._layouts
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_table oid := CASE WHEN l.depth = 0 THEN g.table_oid ELSE coalesce(
-        (SELECT r.host_table FROM unnest(g.refs) r WHERE r.mark = l.mark),
-        (SELECT oid FROM pg_class WHERE oid = l.table_oid AND l.lineage = graphprune._lineage()),
-        graphprune._table(l.schema_name, l.table_name)) END;
+    v_found oid := graphprune._in_place_of(g, l);
+    v_table oid := CASE WHEN v_found IS NULL THEN NULL WHEN graphprune._is_own_table(g, l, v_found) THEN v_found END;
     v_is_same boolean := graphprune._is_same_table(l.lineage, l.table_oid, v_table);
     v_columns name[] := graphprune._columns_now(v_table, l.columns, CASE WHEN v_is_same THEN l.attnums END);
     v_all_columns name[] := ARRAY(SELECT attname FROM graphprune._columns_of(v_table));
@@ -81,17 +117,73 @@ BEGIN
 END
 $$;
 
--- Stores what a described graph's layouts are now, so that a rename is still known after a dump.
+-- The layouts of the saved rows at p_tids, as their tables are now.
+CREATE OR REPLACE FUNCTION graphprune._layouts_of(g graphprune._attached, p_tids tid[])
+RETURNS SETOF graphprune_private._layouts
+LANGUAGE sql STABLE
+AS $$
+    SELECT l.*
+    FROM (SELECT DISTINCT s.layout_id FROM graphprune_private._saved_rows s WHERE s.ctid = ANY (p_tids)) each_once,
+        graphprune._layout_now(g, each_once.layout_id) l
+$$;
+
+-- Stores what a described graph's layouts are now, so that a rename is still known after a dump, an added value after a
+-- rewrite, and a table that was made anew after it has been given triggers.
 CREATE OR REPLACE FUNCTION graphprune._store_layouts(g graphprune._attached)
 RETURNS void
-LANGUAGE sql
+LANGUAGE plpgsql
 AS $$
-    UPDATE graphprune_private._layouts stored
-    SET (schema_name, table_name, table_oid, lineage, columns, attnums, all_columns)
-        = (l.schema_name, l.table_name, l.table_oid, l.lineage, l.columns, l.attnums, l.all_columns)
-    FROM graphprune_private._layouts known, graphprune._follow_layout(g, known) l
-    WHERE known.graph_id = g.id AND stored.id = known.id AND l <> known AND l.table_oid IS NOT NULL AND NOT l.untraced
+DECLARE
+    v_stored graphprune_private._layouts;
+    l graphprune_private._layouts;
+    v_added record;
+    v_saved_as name;
+BEGIN
+    FOR v_stored IN SELECT * FROM graphprune_private._layouts WHERE graph_id = g.id LOOP
+        l := graphprune._follow_layout(g, v_stored);
+        IF l.table_oid IS NULL AND graphprune._in_place_of(g, v_stored) IS NOT NULL THEN
+            INSERT INTO graphprune_private._layout_changes AS known (layout_id, table_is_gone) VALUES (l.id, true)
+            ON CONFLICT (layout_id) DO UPDATE SET table_is_gone = true WHERE NOT known.table_is_gone;
+        END IF;
+        CONTINUE WHEN l.table_oid IS NULL OR l.untraced;
+
+        -- An added column joins the layout under a name that no saved row has, and is then followed like the others.
+        FOR v_added IN
+            SELECT * FROM jsonb_each(graphprune._added_values(l)) WHERE (key = ANY (l.columns)) IS NOT TRUE
+        LOOP
+            v_saved_as := gen_random_uuid();
+            l.saved_as := l.saved_as || v_saved_as;
+            l.columns := l.columns || v_added.key::name;
+            INSERT INTO graphprune_private._layout_changes AS known (layout_id, added_values)
+            VALUES (l.id, jsonb_build_object(v_saved_as, v_added.value))
+            ON CONFLICT (layout_id) DO UPDATE SET added_values = known.added_values || excluded.added_values;
+        END LOOP;
+        l.attnums := graphprune._column_numbers(l.table_oid, l.columns);
+
+        UPDATE graphprune_private._layouts
+        SET (schema_name, table_name, table_oid, lineage, saved_as, columns, attnums, all_columns)
+            = (l.schema_name, l.table_name, l.table_oid, l.lineage, l.saved_as, l.columns, l.attnums, l.all_columns)
+        WHERE id = l.id AND l <> v_stored;
+    END LOOP;
+END
 $$;
+
+-- The value that the live rows got in each column that was added since a layout's rows were saved, as text under the
+-- column's name. PostgreSQL keeps that value in its catalog, but only until the table is rewritten.
+CREATE OR REPLACE FUNCTION graphprune._added_values(l graphprune_private._layouts)
+RETURNS jsonb
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN (
+        SELECT coalesce(jsonb_object_agg(a.attname, array_to_string(a.attmissingval, '')), '{}')
+        FROM graphprune._family(l.table_oid) t, graphprune._columns_of(t) a
+        WHERE a.atthasmissing AND (a.attname = ANY (l.columns)) IS NOT TRUE
+    ) || graphprune._under_new_names(
+        l, coalesce((SELECT added_values FROM graphprune_private._layout_changes WHERE layout_id = l.id), '{}'));
+END
+$$;
+CALL graphprune._set_exact_text('_added_values');
 
 -- A saved row with its values under the names that a layout's columns have now.
 CREATE OR REPLACE FUNCTION graphprune._under_new_names(l graphprune_private._layouts, p_row jsonb)

@@ -75,12 +75,7 @@ DECLARE
     v_matches tid[];
     v_all_matches tid[];
 BEGIN
-    FOR l IN
-        SELECT now.*
-        FROM (SELECT DISTINCT s.layout_id FROM graphprune_private._saved_rows s WHERE s.ctid = ANY (p_tids)) each_once,
-            graphprune._layout_now(g, each_once.layout_id) now
-        WHERE now.table_oid = p_table
-    LOOP
+    FOR l IN SELECT * FROM graphprune._layouts_of(g, p_tids) now WHERE now.table_oid = p_table LOOP
         -- The CASE keeps the values of other tables from being read as these columns' types.
         EXECUTE format(
             'SELECT ARRAY(SELECT s.ctid FROM graphprune_private._saved_rows s '
@@ -99,7 +94,8 @@ BEGIN
 END
 $$;
 
--- The saved entities that have this value in a handle's columns and can still come back, newest first.
+-- The saved entities that have this value in a handle's columns, newest first, under their stored keys. The part of one
+-- that a new row has replaced is given as 'replaced' (see replaced.sql).
 CREATE OR REPLACE FUNCTION graphprune._saved_named(g graphprune._attached, h graphprune._handle, p_value text)
 RETURNS TABLE (tid tid, key text, part text)
 LANGUAGE plpgsql STABLE
@@ -109,40 +105,52 @@ DECLARE
     v_is_key boolean := h.columns = (g.key).columns;
     v_tids tid[];
 BEGIN
-    IF v_is_key THEN
-        RETURN QUERY
-        SELECT s.tid, s.key COLLATE "default", s.part COLLATE "default"
-        FROM graphprune._saved_entity(g.id, v_value) s
-        WHERE graphprune._is_in_window(g, s.deleted_at);
-        IF FOUND OR h.compared_by = 'text' THEN
-            RETURN;
+    IF v_is_key AND (h.compared_by = 'text' OR EXISTS (SELECT FROM graphprune._saved_entity(g.id, v_value))) THEN
+        -- A suffix begins with the lowest character, so the rows that have moved aside follow their key in its index.
+        v_tids := ARRAY(
+            SELECT s.ctid FROM graphprune_private._saved_rows s
+            WHERE s.key >= v_value AND s.key < v_value || chr(2) AND s.graph_id = g.id AND s.part <> 'owned'
+              AND v_value IN (s.key, graphprune._shown_key(s.key))
+            ORDER BY s.key);
+    ELSE
+        -- `attach` gives saved rows their digests, so a foreign key that it has not seen yet has none to go by.
+        IF h.compared_by <> 'type' AND (v_is_key OR h.columns = ARRAY[g.outbox]
+            OR h.columns IN (SELECT r.targets FROM unnest(g.refs) r WHERE r.watched AND r.role IN ('use', 'owned')))
+        THEN
+            v_tids := graphprune._saved_by_digest(g.id, h, v_value);
+        ELSE
+            v_tids := ARRAY(SELECT s.tid FROM graphprune._saved_between(g.id, '-infinity', 'infinity') s);
+        END IF;
+        IF v_tids <> '{}' THEN
+            v_tids := ARRAY(
+                SELECT s.tid FROM graphprune._saved_with_value(g, g.table_oid, h.columns, v_value, v_tids) s
+                WHERE s.graph_id = g.id);
         END IF;
     END IF;
 
-    -- `attach` gives saved rows their digests, so a foreign key that it has not seen yet has none to go by.
-    IF h.compared_by <> 'type' AND (v_is_key OR h.columns = ARRAY[g.outbox]
-        OR h.columns IN (SELECT r.targets FROM unnest(g.refs) r WHERE r.watched AND r.role IN ('use', 'owned')))
-    THEN
-        v_tids := graphprune._saved_by_digest(g.id, h, v_value);
-    ELSE
-        v_tids := ARRAY(SELECT s.tid FROM graphprune._saved_until(g.id, 'infinity') s);
-    END IF;
-    IF v_tids <> '{}' THEN
-        RETURN QUERY
-        SELECT s.tid, s.key, s.part
-        FROM graphprune._saved_with_value(g, g.table_oid, h.columns, v_value, v_tids) s
-        WHERE s.graph_id = g.id AND graphprune._is_in_window(g, s.deleted_at);
-    END IF;
+    RETURN QUERY
+    SELECT s.ctid, s.key COLLATE "default",
+        CASE WHEN (s.part, s.reason) = ('entity', 'replaced') THEN 'replaced' ELSE s.part END COLLATE "default"
+    FROM (SELECT ctid, * FROM graphprune_private._saved_rows WHERE ctid = ANY (v_tids) OFFSET 0) s
+    ORDER BY s.deleted_at DESC;
 END
 $$;
 CALL graphprune._set_planner('_saved_named', 'by index');
 
--- The key of the newest of those, or NULL.
+-- The key of the one of those that the value still means, or NULL. A replaced entity has lost its names, and its key
+-- too if it has moved aside. One whose table is gone is meant by nothing.
 CREATE OR REPLACE FUNCTION graphprune._saved_key(g graphprune._attached, h graphprune._handle, p_value text)
 RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
-    RETURN (SELECT s.key FROM graphprune._saved_named(g, h, p_value) s WHERE s.part = 'entity' LIMIT 1);
+    RETURN (
+        SELECT s.key
+        FROM graphprune._saved_named(g, h, p_value) s
+        WHERE (s.part = 'entity'
+            OR s.part = 'replaced' AND h.columns = (g.key).columns AND s.key = graphprune._shown_key(s.key))
+          AND (SELECT l.table_oid FROM graphprune._layouts_of(g, ARRAY[s.tid]) l) = g.table_oid
+        LIMIT 1
+    );
 END
 $$;

@@ -42,25 +42,51 @@ BEGIN
 END
 $$;
 
--- Those of p_files that no live or saved row has. One snapshot serves both, so no row is missed between the two.
+-- Those of p_files that no live or saved row has, in the outbox's column or in one that it had when files were listed.
+-- One snapshot serves all, so no row is missed between two of them.
 CREATE OR REPLACE FUNCTION graphprune._unclaimed_files(g graphprune._attached, p_files text[])
 RETURNS SETOF text
 LANGUAGE plpgsql STABLE
 SET row_security = off
 AS $$
 DECLARE
-    h graphprune._handle := graphprune._handle_of(g, ARRAY[g.outbox]);
+    h graphprune._handle;
 BEGIN
-    -- A saved row counts until it is erased. Even past its window, a rescue that began in time may be putting it back.
-    g.undo_window := interval '1000 years';
-    RETURN QUERY EXECUTE format(
-        'SELECT v.value FROM unnest($1) v (value) WHERE (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL '
-        'AND NOT EXISTS (SELECT FROM graphprune._saved_named($2, $3, v.value))',
-        graphprune._entities_sql(g), h.named_sql)
-    USING p_files, g, h;
+    FOR h IN
+        SELECT handle.*
+        FROM (
+            SELECT g.outbox UNION SELECT column_name FROM graphprune_private._former_outboxes WHERE graph_id = g.id
+        ) columns (name),
+            graphprune._column(g.table_oid, columns.name) a,
+            graphprune._handle_of(g, ARRAY[a.attname]) handle
+    LOOP
+        EXECUTE format(
+            'SELECT ARRAY(SELECT v.value FROM unnest($1) v (value) '
+            'WHERE (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL '
+            'AND NOT EXISTS (SELECT FROM graphprune._saved_named($2, $3, v.value)))',
+            graphprune._entities_sql(g), h.named_sql)
+        INTO p_files
+        USING p_files, g, h;
+    END LOOP;
+    RETURN QUERY SELECT unnest(p_files);
 END
 $$;
 CALL graphprune._set_planner('_unclaimed_files', 'by index');
+
+-- Every attach calls this, with the column that is ceasing to be the graph's outbox, if one is. The files that are
+-- listed or noted stay, so the column that they came from is remembered until an attach finds none left.
+CREATE OR REPLACE FUNCTION graphprune._leave_outbox(p_graph_id uuid, p_column name)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM graphprune_private._outbox WHERE graph_id = p_graph_id) THEN
+        DELETE FROM graphprune_private._former_outboxes WHERE graph_id = p_graph_id;
+    ELSIF p_column IS NOT NULL THEN
+        INSERT INTO graphprune_private._former_outboxes VALUES (p_graph_id, p_column) ON CONFLICT DO NOTHING;
+    END IF;
+END
+$$;
 
 -- Lists or drops a slice of the noted files, and says whether there were any to settle. A file that another row has
 -- is dropped, because it will be noted again when that row goes.

@@ -4,7 +4,7 @@
 -- parent is saved or gone, which put_back_owned.sql explains. Whatever else stands in the way raises an error. Each
 -- caller works in a subtransaction, so the error undoes everything and the rows are still saved.
 --
--- p_is_rescue says whether a writer's trigger asked, or an operator. It only chooses which counter goes up.
+-- p_is_rescue says that a use asked for the entity, and not an operator. Only an operator gets one that was replaced.
 
 -- Returns false if the entity is not saved, as when someone else has just put it back.
 CREATE OR REPLACE FUNCTION graphprune._put_back(g graphprune._attached, p_key text, p_is_rescue boolean)
@@ -26,17 +26,20 @@ BEGIN
     ORDER BY s.key
     FOR UPDATE;
 
-    -- This part keeps the triggers that our own insert fires from rescuing the row again, or from erasing it.
+    -- This part keeps the triggers that our own insert fires from rescuing the row again, or from replacing it.
     UPDATE graphprune_private._saved_rows s
     SET part = 'returning'
-    WHERE s.ctid = v_tid AND s.part = 'entity' AND graphprune._is_in_window(g, s.deleted_at)
-    RETURNING s.ctid, s.xmin, s.layout_id, s.row INTO v_saved;
+    WHERE s.ctid = v_tid AND s.part = 'entity'
+    RETURNING s.ctid, s.xmin, s.layout_id, s.reason, s.row INTO v_saved;
     IF NOT FOUND THEN
         RETURN false;
+    ELSIF p_is_rescue AND v_saved.reason = 'replaced' THEN
+        RAISE unique_violation USING MESSAGE = 'a new row has replaced it';
     END IF;
 
     l := graphprune._layout_now(g, v_saved.layout_id);
     v_row := graphprune._row_to_insert(l, v_saved.row);
+    PERFORM graphprune._refuse_reused_keys(g, p_key);
     PERFORM graphprune._put_parents_back(g, v_row, p_is_rescue);
     v_inserted := graphprune._insert_saved_row(g, p_key, g.table_oid, v_row);
     PERFORM graphprune._advance_sequences(g.table_oid, v_row);
@@ -47,6 +50,7 @@ BEGIN
     PERFORM graphprune._put_owned_rows_back(g, p_key, v_inserted.tid, v_row, v_saved.xmin, p_is_rescue);
 
     DELETE FROM graphprune_private._saved_rows WHERE ctid = v_saved.ctid;
+    PERFORM graphprune._drop_from_wanted(g.id, ARRAY[p_key]);
     -- A sweep may have seen the entity just before it went, and no trigger has told the queue that it is new.
     PERFORM graphprune._queue_changes(g.id, 'met', ARRAY[p_key]) WHERE g.sweep IS NOT NULL;
     INSERT INTO graphprune._returns (graph_id, restored, rescued)
@@ -57,13 +61,17 @@ $$;
 CALL graphprune._set_planner('_put_back', 'by index');
 CALL graphprune._set_exact_text('_put_back');
 
--- A saved row under the names that its columns have now.
+-- A saved row under the names that its columns have now. A column that was added since, needs a value and has no
+-- default any more, gets the value that the live rows got.
 CREATE OR REPLACE FUNCTION graphprune._row_to_insert(l graphprune_private._layouts, p_row jsonb)
 RETURNS jsonb
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
-    IF l.untraced THEN
+    IF l.table_oid IS NULL THEN
+        RAISE undefined_table USING MESSAGE = format(
+            'it was saved from another table %I.%I, which has been dropped', l.schema_name, l.table_name);
+    ELSIF l.untraced THEN
         RAISE undefined_column USING MESSAGE = format(
             '%s was made anew without the saved column %s, which may have been renamed; '
             'give it that name for the restore',
@@ -72,7 +80,11 @@ BEGIN
              FROM unnest(l.columns) c
              WHERE NOT EXISTS (SELECT FROM graphprune._column(l.table_oid, c))));
     END IF;
-    RETURN graphprune._under_new_names(l, p_row);
+    RETURN (
+        SELECT coalesce(jsonb_object_agg(added.key, added.value), '{}')
+        FROM jsonb_each(graphprune._added_values(l)) added, graphprune._column(l.table_oid, added.key::name) a
+        WHERE a.attnotnull AND NOT a.atthasdef AND a.attidentity = ''
+    ) || graphprune._under_new_names(l, p_row);
 END
 $$;
 

@@ -6,7 +6,7 @@
 
 -- Holds the entities that p_values name, as a foreign key would, and puts back those that are saved. g has been
 -- followed through migrations, and the values are those of the columns p_targets. Returns the values whose entity is
--- saved and cannot come back.
+-- saved and cannot come back. Such an entity is listed as wanted.
 CREATE OR REPLACE FUNCTION graphprune._hold_or_rescue(g graphprune._attached, p_targets name[], p_values text[])
 RETURNS text[]
 LANGUAGE plpgsql
@@ -42,11 +42,7 @@ BEGIN
 
                 IF NOT v_is_back THEN
                     v_described := coalesce(v_described, graphprune._describe(graphprune._stored_graph(g.id)));
-                    -- A row that comes back counts as new. But the write may give it no use, as when the written row
-                    -- is owned or is skipped by ON CONFLICT, and it must then go again.
-                    IF graphprune._put_back(v_described, v_key, p_is_rescue => true) AND NOT g.collect_never_used THEN
-                        PERFORM graphprune._queue_changes(g.id, 'lost_use', ARRAY[v_key]);
-                    END IF;
+                    PERFORM graphprune._rescue(v_described, v_key);
                 END IF;
                 p_values := p_values || v_value;
             EXCEPTION
@@ -61,7 +57,10 @@ BEGIN
                         END,
                         g.table_oid::regclass);
                 WHEN OTHERS OR assert_failure THEN
-                    v_refused := v_refused || ARRAY(SELECT v_value WHERE v_key IS NOT NULL);
+                    IF v_key IS NOT NULL THEN
+                        v_refused := v_refused || v_value;
+                        PERFORM graphprune._list_unrescued(g.id, v_key);
+                    END IF;
             END;
         END LOOP;
     END LOOP;
@@ -75,25 +74,15 @@ BEGIN
 END
 $$;
 
--- Rescues the entities that rows already in this table name. It is for rows that no trigger saw being written: those
--- of a partition that was attached filled, and those of a use that has just been declared. Returns whether all came.
-CREATE OR REPLACE FUNCTION graphprune._rescue_for_table(g graphprune._attached, r graphprune._ref, p_table oid)
-RETURNS boolean
+-- Puts back an entity that a use wants. A row that comes back counts as new. But it may get no use after all, as when
+-- the written row is owned or is skipped by ON CONFLICT, and it must then go again.
+CREATE OR REPLACE FUNCTION graphprune._rescue(g graphprune._attached, p_key text)
+RETURNS void
 LANGUAGE plpgsql
-SET enable_seqscan = on
 AS $$
-DECLARE
-    v_dangling text[];
 BEGIN
-    IF NOT EXISTS (SELECT FROM graphprune._saved_until(g.id, 'infinity')) THEN
-        RETURN true;
+    IF graphprune._put_back(g, p_key, p_is_rescue => true) AND NOT g.collect_never_used THEN
+        PERFORM graphprune._queue_changes(g.id, 'lost_use', ARRAY[p_key]);
     END IF;
-    EXECUTE format(
-        'SELECT ARRAY(SELECT DISTINCT v.value FROM (%s) v '
-        'WHERE v.value IS NOT NULL AND NOT EXISTS (SELECT FROM %s WHERE %s))',
-        graphprune._texts_sql(g, r, 'u', 'ONLY ' || p_table::regclass), graphprune._entities_sql(g),
-        (graphprune._handle_of(g, r.targets)).named_sql)
-    INTO v_dangling;
-    RETURN graphprune._hold_or_rescue(g, r.targets, v_dangling) = '{}';
 END
 $$;

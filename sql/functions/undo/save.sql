@@ -20,8 +20,10 @@ DECLARE
     v_gone bigint;
 BEGIN
     IF graphprune._is_saved(g, p_reason) THEN
-        -- A row that was written while our triggers were off has not erased the one saved under its key.
-        PERFORM graphprune._erase(graphprune._saved_under_keys(g.id, p_keys));
+        -- A row that no trigger saw being written has not replaced the one that is saved under its key.
+        PERFORM graphprune._replace(g, taken, NULL)
+        FROM graphprune._saved_under_keys(g.id, p_keys) taken
+        WHERE taken <> '{}';
         v_key_and_row := (g.key).text_sql || ', ' || graphprune._row_sql(g.table_oid, 'e');
         -- Citus cannot turn a row into text in RETURNING.
         IF v_owned_rows = 0 AND NOT graphprune._is_on_shards(g) THEN

@@ -7,7 +7,6 @@ SELECT
         FROM (
             SELECT FROM graphprune_private._saved_rows s
             WHERE s.graph_id = ANY (ARRAY[g.id]) AND s.part = 'entity'
-              AND s.deleted_at > statement_timestamp() - g.undo_window
             ORDER BY s.graph_id, s.deleted_at
             LIMIT 1000000
         ) counted

@@ -9,7 +9,8 @@ SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT jsonb_object_agg(g.id, (graphprune._locate(g)).name)
     FROM graphprune._attached g
-    WHERE CASE WHEN g.outbox IS NOT NULL THEN graphprune._is_collecting(g) END
+    WHERE CASE WHEN EXISTS (SELECT FROM graphprune_private._outbox o WHERE o.graph_id = g.id AND o.is_listed)
+        THEN graphprune._state_of(g) IN ('on', 'limited') END
 $$;
 
 -- Whether a listed file is still no row's. A row that was loaded while triggers were off has not unlisted its file.

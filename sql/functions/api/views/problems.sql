@@ -5,6 +5,8 @@ SELECT * FROM graphprune._strays()
 UNION ALL
 SELECT * FROM graphprune._backlog_problems()
 UNION ALL
+SELECT * FROM graphprune._failing_graphs()
+UNION ALL
 SELECT
     (graphprune._locate(g)).name,
     'an upgrade is not finished, and nothing is collected until it is',

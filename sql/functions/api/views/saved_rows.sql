@@ -2,13 +2,12 @@
 CREATE OR REPLACE VIEW graphprune.saved_rows WITH (security_invoker) AS
 SELECT
     (TABLE graphprune._graph_names) ->> s.graph_id::text AS graph,
-    s.key COLLATE "default" AS key,
+    graphprune._shown_key(s.key) COLLATE "default" AS key,
     (
         SELECT jsonb_object_agg(l.id, l.schema_name || '.' || l.table_name) FROM graphprune_private._layouts l
     ) ->> s.layout_id::text AS table_name,
     s.row
-FROM graphprune_private._saved_rows s
-WHERE s.deleted_at > ((TABLE graphprune._window_starts) ->> s.graph_id::text)::timestamptz;
+FROM graphprune_private._saved_rows s;
 
 COMMENT ON VIEW graphprune.saved_rows IS
     'Every saved row, an entity''s or an owned one. DELETE erases it for good, and with an entity all that it owns.';

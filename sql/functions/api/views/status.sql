@@ -18,7 +18,8 @@ SELECT
     b.next_due_at,
     coalesce(s.saved, 0) AS saved,
     coalesce(b.estimated, false) OR coalesce(s.saved, 0) = 1000000 AS estimated,
-    coalesce(s.outbox, 0) AS outbox
+    coalesce(s.outbox, 0) AS outbox,
+    (SELECT jsonb_object_agg(a.id, graphprune._state_of(a)) FROM graphprune._attached a) ->> g.id::text AS state
 FROM backlog b
 FULL JOIN saved s ON s.graph_id = b.graph_id AND b.bank IS NULL
 JOIN graphprune._attached g ON g.id = coalesce(b.graph_id, s.graph_id);

@@ -1,0 +1,183 @@
+-- Which saved entities something wants. An entity is wanted if a use names it and no live row, or if one of its sources
+-- exists. A wanted entity needs the saved entities that its rows use, since it could not come back without them.
+--
+-- The table graphprune_private._wanted lists both kinds, each with the wanted entity that is its root. Whatever it
+-- lists does not expire. runs/last_look.sql says when the list is brought up to date.
+
+-- Those of the saved entities at p_tids that are wanted, each with what wants it: a use, or else a source.
+CREATE OR REPLACE FUNCTION graphprune._find_wanted(g graphprune._attached, p_tids tid[])
+RETURNS TABLE (tid tid, wanted_by text)
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_saved_sql text := graphprune._saved_table_sql(
+        g,
+        ARRAY(SELECT l FROM graphprune._layouts_of(g, p_tids) l WHERE l.table_oid = g.table_oid),
+        (g.key).columns || ARRAY(
+            SELECT unnest(r.targets || CASE r.role WHEN 'source' THEN r.condition_column END)
+            FROM unnest(g.refs) r
+            WHERE r.role NOT IN ('nested', 'ignored')));
+BEGIN
+    IF v_saved_sql IS NULL THEN
+        RETURN;
+    END IF;
+    -- After this, no live row has the key or a name of an entity that is not replaced.
+    PERFORM graphprune._replace_the_taken(g, p_tids, v_saved_sql);
+
+    RETURN QUERY
+    SELECT joined.tid, CASE WHEN bool_and(r.role = 'source') THEN 'source' ELSE 'use' END
+    FROM graphprune._keeping(g) r,
+        unnest(graphprune._saved_joined(
+            g, p_tids, v_saved_sql || ' e', graphprune._users_sql(g, r), r.match, CASE WHEN r.indexed THEN r.probe END
+        )) joined (tid)
+    -- The names and the sources of a replaced entity are now the new row's.
+    WHERE r.role <> 'source' AND r.targets = (g.key).columns
+       OR (SELECT s.reason <> 'replaced' FROM graphprune_private._saved_rows s WHERE s.ctid = joined.tid)
+    GROUP BY joined.tid;
+END
+$$;
+CALL graphprune._set_planner('_find_wanted', 'by index');
+CALL graphprune._set_exact_text('_find_wanted');
+
+-- Lists those of the saved entities at p_tids that are wanted, with all that they need. Says whether any is.
+CREATE OR REPLACE FUNCTION graphprune._list_the_wanted(g graphprune._attached, p_tids tid[])
+RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_now timestamptz := clock_timestamp();
+    v_found graphprune_private._wanted[] := ARRAY(
+        SELECT ROW(g.id, g.id, s.deleted_at, v_now, w.wanted_by = 'use', w.wanted_by, s.key, s.key)
+            ::graphprune_private._wanted
+        FROM graphprune._find_wanted(g, p_tids) w,
+            LATERAL (SELECT * FROM graphprune_private._saved_rows WHERE ctid = w.tid OFFSET 0) s
+    );
+BEGIN
+    IF v_found = '{}' THEN
+        RETURN false;
+    END IF;
+    PERFORM graphprune._drop_from_wanted(g.id, ARRAY(SELECT key FROM unnest(v_found)));
+    WHILE v_found <> '{}' LOOP
+        INSERT INTO graphprune_private._wanted SELECT * FROM unnest(v_found);
+        v_found := graphprune._needs_of(g, v_found);
+    END LOOP;
+    RETURN true;
+END
+$$;
+
+-- The saved entities that the listed entities p_listed use, and that are not listed under the same root yet.
+CREATE OR REPLACE FUNCTION graphprune._needs_of(g graphprune._attached, p_listed graphprune_private._wanted[])
+RETURNS graphprune_private._wanted[]
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_looked_at timestamptz := p_listed[1].looked_at;
+    v_tids tid[] := ARRAY(
+        SELECT DISTINCT saved.tid FROM unnest(p_listed) w, graphprune._saved_whole(w.graph_id, w.key) saved);
+BEGIN
+    RETURN ARRAY(
+        WITH needs (tid, graph_id, key) AS MATERIALIZED (
+            SELECT each.tid, (named.graph).id, graphprune._saved_key(named.graph, h, each.value) COLLATE "C"
+            FROM graphprune._named_by_saved(g, v_tids) named,
+                graphprune._handle_of(named.graph, (named.ref).targets) h,
+                unnest(named.tids, named.named_values) each (tid, value)
+            WHERE (named.ref).role <> 'owned'
+        )
+        SELECT DISTINCT
+            ROW(needs.graph_id, w.root_graph_id, w.root_deleted_at, v_looked_at, false, 'root', needs.key, w.root_key)
+                ::graphprune_private._wanted
+        FROM needs,
+            LATERAL (SELECT * FROM graphprune_private._saved_rows WHERE ctid = needs.tid OFFSET 0) s,
+            graphprune._wanted_entries(s.graph_id, s.key) w
+        WHERE needs.key IS NOT NULL AND w.looked_at = v_looked_at AND NOT EXISTS (
+            SELECT FROM graphprune._wanted_under(w.root_graph_id, w.root_key) known
+            WHERE (known.graph_id, known.key, known.looked_at) = (needs.graph_id, needs.key, v_looked_at)
+            OFFSET 0)
+    );
+END
+$$;
+CALL graphprune._set_exact_text('_needs_of');
+
+-- The entries that keep one entity from expiring. The order chooses the index, as in _saved_entity.
+CREATE OR REPLACE FUNCTION graphprune._wanted_entries(p_graph_id uuid, p_key text)
+RETURNS SETOF graphprune_private._wanted
+LANGUAGE sql STABLE
+AS $$
+    SELECT * FROM graphprune_private._wanted w
+    WHERE w.key BETWEEN p_key AND p_key AND w.graph_id = p_graph_id
+    ORDER BY w.key
+$$;
+
+-- The entries that are listed under one root.
+CREATE OR REPLACE FUNCTION graphprune._wanted_under(p_graph_id uuid, p_key text)
+RETURNS TABLE (tid tid, graph_id uuid, key text, looked_at timestamptz)
+LANGUAGE sql STABLE
+AS $$
+    SELECT w.ctid, w.graph_id, w.key, w.looked_at
+    FROM graphprune_private._wanted w
+    WHERE w.root_key BETWEEN p_key AND p_key AND w.root_graph_id = p_graph_id
+    ORDER BY w.root_key
+$$;
+
+-- Takes these roots off the list, with all that is listed under them. An entry that is locked is left to its holder.
+CREATE OR REPLACE FUNCTION graphprune._drop_from_wanted(p_graph_id uuid, p_keys text[])
+RETURNS void
+LANGUAGE sql
+AS $$
+    DELETE FROM graphprune_private._wanted
+    WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM graphprune_private._wanted
+        WHERE ctid = ANY (ARRAY(SELECT w.tid FROM unnest(p_keys) root, graphprune._wanted_under(p_graph_id, root) w))
+        FOR UPDATE SKIP LOCKED
+    ))
+$$;
+
+-- The oldest p_limit of a graph's saved entities that were deleted by p_until, leaving out those that were found to be
+-- wanted or needed since p_listed_since.
+CREATE OR REPLACE FUNCTION graphprune._unlisted(
+    p_graph_id uuid, p_until timestamptz, p_listed_since timestamptz, p_limit integer,
+    OUT tids tid[], OUT last_deleted_at timestamptz
+)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    SELECT array_agg(oldest.tid), max(oldest.deleted_at) INTO tids, last_deleted_at
+    FROM (
+        SELECT s.tid, s.deleted_at
+        FROM graphprune._saved_between(p_graph_id, '-infinity', p_until) s
+        WHERE NOT EXISTS (
+            SELECT FROM graphprune._wanted_entries(p_graph_id, s.key) w WHERE w.looked_at >= p_listed_since OFFSET 0)
+        LIMIT p_limit
+    ) oldest;
+END
+$$;
+
+-- Erases those of the saved entities at p_tids that were deleted by p_until and are not listed, and says whether there
+-- were any. One that is locked is skipped: its holder is putting it back, erasing it or leaving an owned row with it.
+CREATE OR REPLACE FUNCTION graphprune._erase_unless_listed(p_tids tid[], p_until timestamptz)
+RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    DELETE FROM graphprune_private._saved_rows
+    WHERE ctid = ANY (ARRAY(
+        SELECT s.ctid FROM graphprune_private._saved_rows s
+        WHERE s.ctid = ANY (p_tids) AND s.deleted_at <= p_until
+          AND NOT EXISTS (SELECT FROM graphprune._wanted_entries(s.graph_id, s.key) OFFSET 0)
+        FOR UPDATE SKIP LOCKED
+    ));
+    RETURN FOUND;
+END
+$$;
+
+-- Lists an entity that a write has named and could not rescue. What it needs is listed by the next look at it.
+CREATE OR REPLACE FUNCTION graphprune._list_unrescued(p_graph_id uuid, p_key text)
+RETURNS void
+LANGUAGE sql
+AS $$
+    INSERT INTO graphprune_private._wanted
+        (graph_id, key, root_graph_id, root_key, root_deleted_at, looked_at, wanted_by)
+    SELECT p_graph_id, p_key, p_graph_id, p_key, s.deleted_at, '-infinity', 'use'
+    FROM graphprune._saved_entity(p_graph_id, p_key) s
+    WHERE NOT EXISTS (SELECT FROM graphprune._wanted_under(p_graph_id, p_key))
+$$;
