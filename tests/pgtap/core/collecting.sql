@@ -1,6 +1,6 @@
 -- The routines and views by which an operator collects a table, and sees how that goes.
 \ir prelude.psql
-SELECT plan(37);
+SELECT plan(39);
 
 SELECT start_over(), tags();
 SELECT graphprune.attach_table('tag', keep => $$name = 'c'$$, grace => '10 minutes', undo_window => '2 days');
@@ -29,11 +29,11 @@ SELECT ok(due > 0, 'after the grace, status counts it as due') FROM graphprune.s
 SELECT is(state, 'due', 'and why calls it due') FROM graphprune.why('public.tag', '2');
 
 SELECT graphprune.pause('public.tag');
-SELECT ok(paused, 'status shows a pause') FROM graphprune.status;
+SELECT ok(paused AND state = 'paused', 'status shows a pause') FROM graphprune.status;
 CALL graphprune.drain();
 SELECT is(list('SELECT name FROM tag'), 'a b c unused', 'a paused graph loses nothing');
 SELECT graphprune.resume('public.tag');
-SELECT ok(NOT paused, 'resume ends the pause') FROM graphprune.status;
+SELECT ok(NOT paused AND state = 'on', 'resume ends the pause') FROM graphprune.status;
 CALL graphprune.drain('public.tag') \gset
 SELECT is(list('SELECT name FROM tag'), 'a c unused', 'drain deletes what is due and not kept');
 SELECT is(:orphan_entities_pruned, 1, 'it counts what it deleted');
@@ -63,11 +63,16 @@ SELECT is(list('SELECT name FROM tag'), 'a b c unused', 'drain waits for the gra
 CALL graphprune.drain(no_grace => true);
 SELECT is(list('SELECT name FROM tag'), 'a unused', 'unless it is told not to');
 
+UPDATE graphprune.graphs SET daily_limit = 0;
+SELECT is(state, 'limited', 'status calls a graph at its daily limit limited') FROM graphprune.status;
+UPDATE graphprune.graphs SET daily_limit = NULL;
+
 SELECT ok(NOT graphprune.attach('public.tag'), 'attach finds nothing to repair in a sound graph');
 SELECT format('DROP TRIGGER %I ON post_tag', tgname)
 FROM pg_trigger WHERE tgrelid = 'post_tag'::regclass AND NOT tgisinternal
 \gexec
 SELECT matches(problems(), 'post_tag', 'problems names a table that has lost its triggers');
+SELECT is(state, 'stopped', 'and status calls its graph stopped') FROM graphprune.status;
 SELECT ok(graphprune.attach('public.tag'), 'attach makes them again, and says so');
 DELETE FROM post_tag;
 SELECT left_in('tag');

@@ -1,6 +1,6 @@
 -- The routines and views by which deleted rows are seen, put back, and given up.
 \ir prelude.psql
-SELECT plan(15);
+SELECT plan(19);
 
 SELECT start_over(), tags();
 CREATE TABLE translation (tag_id integer PRIMARY KEY REFERENCES tag, word text);
@@ -28,6 +28,21 @@ SELECT results_eq(
     'and puts back newer ones');
 SELECT is_empty('TABLE graphprune.saved_rows', 'what is back is no longer saved');
 SELECT throws_ok($$SELECT graphprune.restore('public.tag')$$, '22023', NULL, 'restore must be told which rows');
+
+SELECT start_over();
+CREATE TABLE job (id integer PRIMARY KEY);
+CREATE TABLE output (name text PRIMARY KEY, job_id integer UNIQUE);
+INSERT INTO job VALUES (1), (2);
+INSERT INTO output VALUES ('one', 1), ('two', 2);
+SELECT graphprune.attach_table('output', sources => '{job_id=job.id}');
+DELETE FROM job;
+SELECT left_in('output');
+INSERT INTO job VALUES (1);
+SELECT is(left_in('output', '8 days'), '', 'a source that exists again brings no row back by itself');
+SELECT is(list('SELECT key FROM graphprune.deleted'), 'one', 'but the row that it wants stays saved past its window');
+SELECT graphprune.restore('public.output', wanted => true);
+SELECT is(list('SELECT name FROM output'), 'one', 'restore puts back what is wanted');
+SELECT is(problems(), '', 'which leaves nothing to report');
 
 SELECT start_over(), tags();
 ALTER TABLE tag ADD path text UNIQUE;
