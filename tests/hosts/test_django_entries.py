@@ -121,9 +121,9 @@ def test_a_number_for_a_content_type_is_refused(bare, gallery):
         assert "write {app.Model} in its place" in gallery(*command, entry=numbered, status=1)
 
     # This table has no model, so only the database can tell.
-    bare("CREATE TABLE log (target int PRIMARY KEY, kind int REFERENCES django_content_type, size int)")
-    assert "write {app.Model}" in gallery("migrate", entry={"uses": ["log.target WHERE kind = 2"]}, status=1)
-    gallery("migrate", entry={"uses": ["log.target WHERE size = 2"]})
+    bare("CREATE TABLE log (about int PRIMARY KEY, kind int REFERENCES django_content_type, size int)")
+    assert "write {app.Model}" in gallery("migrate", entry={"uses": ["log.about WHERE kind = 2"]}, status=1)
+    gallery("migrate", entry={"uses": ["log.about WHERE size = 2"]})
 
 
 def test_a_refusal_gives_the_whole_entry_to_write_and_no_command(bare, gallery):
@@ -154,24 +154,25 @@ def test_a_generic_foreign_key_needs_a_role_whatever_its_columns_are_called(bare
 
 def test_the_shorter_refusals_speak_of_entries_too(bare, gallery):
     gallery("migrate")
-    bare("CREATE TABLE log (target int PRIMARY KEY)")
+    bare("CREATE TABLE log (about int PRIMARY KEY)")
     wrong = {
         "gallery.Album": ({}, '"uses": ["TABLE.COLUMN"]'),
         "gallery.Image": ({"ignore": ["gallery_album.cover_id"]}, 'give "owns" if'),
-        "blog.Label": ({"uses": ["log.target"], "owns": ["log.target"]}, '"uses", "owns", "sources" and "ignore"'),
+        "taggit.Tag": ({"ignore": [""]}, "cannot be read as a reference"),
+        "blog.Label": ({"uses": ["log.about"], "owns": ["log.about"]}, '"uses", "owns", "sources" and "ignore"'),
     }
     said = gallery("migrate", others={label: entry for label, (entry, _) in wrong.items()}, status=1)
     assert has_no_command(said) and all(saying in said for _, saying in wrong.values()), said
 
 
 def test_the_entry_that_takes_back_a_dropped_use_can_stay(bare, gallery):
-    bare("CREATE TABLE log (target int PRIMARY KEY)")
-    gallery("migrate", entry={"uses": ["log.target"]})
-    bare("ALTER TABLE log DROP target")
+    bare("CREATE TABLE log (about int PRIMARY KEY)")
+    gallery("migrate", entry={"uses": ["log.about"]})
+    bare("ALTER TABLE log DROP about")
     said = gallery("migrate", entry={}, status=1)
-    assert has_no_command(said) and '"ignore": ["public.log.target"]' in said, said
-    assert "- uses: log.target" in gallery("migrate", entry={"ignore": ["public.log.target"]})
-    assert "graphprune:" not in gallery("migrate", entry={"ignore": ["public.log.target"]})
+    assert has_no_command(said) and '"ignore": ["public.log.about"]' in said, said
+    assert "- uses: log.about" in gallery("migrate", entry={"ignore": ["public.log.about"]})
+    assert "graphprune:" not in gallery("migrate", entry={"ignore": ["public.log.about"]})
 
 
 def test_an_entry_takes_back_only_the_sources_and_owned_rows_that_it_leaves_out(bare, gallery):
@@ -218,8 +219,8 @@ def test_an_entry_that_names_a_missing_table_fails_migrate_once_every_migration_
 
 
 def test_no_content_type_is_made_for_a_model_before_its_migration(bare, gallery):
-    bare("CREATE TABLE log (target int PRIMARY KEY, kind int)")
-    entries = {"taggit.Tag": {"uses": ["log.target WHERE kind = {gallery.Image}"]}}
+    bare("CREATE TABLE log (about int PRIMARY KEY, kind int)")
+    entries = {"taggit.Tag": {"uses": ["log.about WHERE kind = {gallery.Image}"]}}
     assert "no migration has made the model gallery.Image" in gallery("migrate", "taggit", others=entries)
     assert bare(IMAGE_TYPE) is None
 

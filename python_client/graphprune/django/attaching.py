@@ -1,7 +1,7 @@
 """Attaching the entries of GRAPHPRUNE. Django calls this after `migrate` and after `flush`."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from django.apps import apps as installed_apps
@@ -10,14 +10,13 @@ from django.db import connections, router
 from django.db.migrations.executor import MigrationExecutor
 
 from graphprune.admin.attach import attach, upgrade
-from graphprune.db.migrate import VERSION, ddl_transaction, is_current, rows
+from graphprune.db.migrate import VERSION, ddl_transaction, is_current
 from graphprune.django import refusals
 from graphprune.django.content_types import ContentTypes, has_table
 from graphprune.django.entries import LISTS, Entry, read_setting
 from graphprune.django.references import leading_names, quoted
+from graphprune.django.stored import Declared, declaration_of, guard_other_content_types, is_spent
 from graphprune.errors import Error, as_error, printable
-
-Declared = list[tuple[str, str]]  # A graph as it is stored: each option of an entry, with one of its values.
 
 
 def attach_entries(using: str, verbosity: int = 1, apps: Any = None, **signal: Any) -> None:
@@ -54,7 +53,7 @@ def attach_entries(using: str, verbosity: int = 1, apps: Any = None, **signal: A
             else:
                 refused.append(f"GRAPHPRUNE[{entry.label!r}] on database {using!r}: {why}")
     is_flush = apps is None
-    _guard_other_content_types(attached if is_flush else entries, types, is_flush)
+    guard_other_content_types(attached if is_flush else entries, types, is_flush)
     if refused:
         raise CommandError("\n".join(refused))
 
@@ -70,11 +69,11 @@ def _attach_entry(entry: Entry, types: ContentTypes, allow_publication: bool, sa
     if upgrade(conn, allow_publication):
         say(f"upgraded to {VERSION}; restart its workers")
     was_installed = is_current(conn)
-    before = _declared(conn, entry.model) if was_installed else []
-    keywords["ignore"] = [text for text in keywords.get("ignore", ()) if not _is_spent(conn, text, before)]
+    before = declaration_of(conn, entry.model) if was_installed else []
+    keywords["ignore"] = [text for text in keywords.get("ignore", ()) if not is_spent(conn, text, before)]
     with ddl_transaction(conn):
         graph = attach(conn, table, **keywords)
-        after = _declared(conn, entry.model)
+        after = declaration_of(conn, entry.model)
         if not before:
             _refuse_overlooked_uses(entry, after, types)
 
@@ -94,58 +93,6 @@ def _refuse_overlooked_uses(entry: Entry, declared: Declared, types: ContentType
     if uses := [use for use in types.generic_uses(entry.model) if leading_names(use)[-2:] not in with_roles]:
         advice = refusals.entry_to_write(entry, {"uses": uses}, types)
         raise Error(f"a GenericForeignKey names rows of {entry.label}, and has no role\n{advice}")
-
-
-def _declared(conn: Any, model: Any) -> Declared:
-    query = "SELECT * FROM graphprune._declaration_of_table(pg_catalog.to_regclass(%s))"
-    return rows(conn, query, quoted(model._meta.db_table))
-
-
-def _is_spent(conn: Any, ignored: str, declared: Declared) -> bool:
-    """Whether this ignores a column that was dropped, and is no use any more.
-
-    The server would refuse it. But it must be able to stay in the entry until every database has had it.
-    """
-    *table, column = names = leading_names(ignored)
-    if any(option == "uses" and leading_names(text)[-2:] == names[-2:] for option, text in declared):
-        return False
-    lacks = "SELECT bool_and(attname <> %s) FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass(%s)"
-    return len(table) in (1, 2) and all(names) and bool(rows(conn, lacks, column, ".".join(map(quoted, table)))[0][0])
-
-
-def _guard_other_content_types(renewed: list[Entry], types: ContentTypes, is_flush: bool) -> None:
-    """A graph may hold an id that no entry renews. After a flush it could delete what is in use, so it is paused."""
-    conn = types.connection.connection
-    if not is_current(conn):
-        return
-    entries = {entry.model._meta.db_table: entry for entry in renewed}
-    for model in (model for model in installed_apps.get_models() if not model._meta.proxy):
-        declared = _declared(conn, model)
-        for option, text in _left_out(declared, entries.get(model._meta.db_table)):
-            if (portable := refusals.portable(model, option, text, types)) == text:
-                continue
-            graph = dict(declared)["name"]
-            warning = f"{graph} has {text!r} in {option!r}, and no entry renews that content type's id"
-            if is_flush:
-                rows(conn, "SELECT graphprune.pause(%s)", graph)
-                advice = "so it is paused; write it in an entry with {app.Model}, migrate, and resume the graph"
-            else:
-                advice = f"so a flush would pause the graph; write {portable!r} in the entry of {model._meta.label}"
-            sys.stderr.write(printable(f"graphprune: warning: {warning}, {advice}") + "\n")
-
-
-def _left_out(declared: Declared, entry: Entry | None) -> Iterator[tuple[str, str]]:
-    """The references and the rule that a graph has, and that this entry did not just declare."""
-    used = [leading_names(text)[-2:] for text in entry.keywords.get("uses", ())] if entry else []
-    for option, text in declared:
-        if entry is None:
-            is_left_out = option in (*LISTS, "keep")
-        elif option == "uses":
-            is_left_out = leading_names(text)[-2:] not in used
-        else:
-            is_left_out = option == "keep" and "keep" not in entry.keywords
-        if is_left_out:
-            yield option, text
 
 
 def _has_unapplied_migrations(connection: Any) -> bool:

@@ -66,6 +66,10 @@ def leading_names(text: str) -> list[str]:
     return list(_names(words[:length:2]))
 
 
+def names_in(text: str) -> set[str]:
+    return set(_names(_WORD.finditer(text)))
+
+
 def _names(words: Iterable[Word]) -> Iterator[str]:
     """Each word as PostgreSQL would read it for a name. One that is no name gives an empty string."""
     for word in words:
