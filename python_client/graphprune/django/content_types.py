@@ -19,6 +19,10 @@ _KEYS_TO_CONTENT_TYPES = """
     JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attnum) = (k.conrelid, k.conkey[1])
     WHERE k.confrelid = pg_catalog.to_regclass('django_content_type')
 """
+_NAMES_A_MODEL = """
+    SELECT 1 FROM {table} WHERE {column} = (SELECT id FROM django_content_type WHERE (app_label, model) = (%s, %s))
+    LIMIT 1
+"""
 _SPELL_USE = "SELECT pg_catalog.format('%%s.%%I WHERE %%I = {%%s}', %s::pg_catalog.regclass, %s, %s, %s)"
 
 
@@ -89,7 +93,7 @@ class ContentTypes:
 
     def generic_uses(self, model: Any) -> Iterator[str]:
         """A use for each GenericForeignKey by which some row names the model now."""
-        conn, label = self.connection.connection, model._meta.label
+        conn = self.connection.connection
         for host in installed_apps.get_models():
             for key in generic_keys(host):
                 id_field, type_field = map(host._meta.get_field, (key.fk_field, key.ct_field))
@@ -97,9 +101,10 @@ class ContentTypes:
                 # A proxy or a child inherits the key, but not its columns.
                 if host is not type_field.model or not has_table(self.connection, table):
                     continue
-                its_type = self.id_of(table_name(host), label)
-                if rows(conn, f"SELECT 1 FROM {table} WHERE {quoted(type_field.column)} = {its_type} LIMIT 1"):
-                    yield rows(conn, _SPELL_USE, table, id_field.column, type_field.column, label)[0][0]
+                named = (model._meta.concrete_model if key.for_concrete_model else model)._meta
+                names_it = _NAMES_A_MODEL.format(table=table, column=quoted(type_field.column))
+                if rows(conn, names_it, named.app_label, named.model_name):
+                    yield rows(conn, _SPELL_USE, table, id_field.column, type_field.column, named.label)[0][0]
 
     def _rows(self) -> Any:
         if not has_table(self.connection, "django_content_type"):
