@@ -13,7 +13,9 @@ from graphprune.cli.options import duration
 from harness.embedded import free_port
 from tests.support import cli, until
 
-MEMORY_WORDS = re.compile(r"(?<![a-z])(bank|unit|pair|posting|hindsight|cooccurrence|relink|link|schema graph\b)", re.I)
+MEMORY_WORDS = re.compile(
+    r"(?<![a-z])(bank|unit|pair|posting|hindsight|cooccurrence|(re)?link|retain|agent memory|schema graph\b)", re.I
+)
 COMMANDS = typer.main.get_command(app).commands
 TAGS = """
     CREATE TABLE tag (id int PRIMARY KEY); CREATE TABLE post (tag_id int PRIMARY KEY REFERENCES tag);
@@ -56,17 +58,16 @@ def test_someone_who_collects_tags_meets_no_word_of_agent_memory(bare):
     said("uninstall --graph=public.tag"), said("status"), said("audit"), said("run", status=1), said("uninstall")
 
 
-def test_the_top_level_help_has_no_word_of_agent_memory():
-    shown = cli("--help").stdout
-    assert "attach" in shown and not MEMORY_WORDS.search(shown)
+@pytest.mark.parametrize("name", ["", *sorted(set(COMMANDS) - {"retain"})])
+def test_the_only_sign_of_agent_memory_in_any_help_is_the_option_that_installs_it(name):
+    shown = cli(*name.split(), "--help").stdout
+    if name in ("install", "sql"):
+        shown = re.sub(r"--memory .*", "", shown)
+    assert "Usage:" in shown and not MEMORY_WORDS.search(shown), shown
 
 
-@pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"retain"}))
-def test_options_for_agent_memory_are_marked_and_come_last(name):
-    helps = [f"{option.name} {getattr(option, 'help', '')}" for option in COMMANDS[name].params]
-    marked = ["Agent memory: " in text for text in helps]
-    assert marked == sorted(marked)
-    assert [text for text in helps if MEMORY_WORDS.search(text) and "Agent memory: " not in text] == []
+def test_retain_is_hidden_but_has_its_help():
+    assert "--bank" in cli("retain", "--help").stdout
 
 
 def waiting_for(text):

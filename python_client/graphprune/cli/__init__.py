@@ -25,7 +25,7 @@ from graphprune.cli import (
     worker,
 )
 
-# In the order of --help: as a new user needs them, with the one for agent memory last.
+# In the order of --help: as a new user needs them.
 _COMMANDS = (
     demo.demo,
     attach.attach,
@@ -42,7 +42,6 @@ _COMMANDS = (
     install.install,
     sql.sql,
     uninstall.uninstall,
-    retain.retain,
 )
 
 app = typer.Typer(
@@ -94,3 +93,4 @@ def _options(
 
 for _command in _COMMANDS:
     app.command(cls=_Command)(_command)
+app.command(cls=_Command, hidden=True)(retain.retain)  # It is only for agent memory.

@@ -43,4 +43,4 @@ AcquireTimeout = Annotated[float, duration("Longest wait for a pooled connection
 AllowPublication = Annotated[
     bool, typer.Option("--allow-publication", help="Create tables even under a publication FOR ALL TABLES.")
 ]
-Bank = Annotated[str | None, typer.Option(help="Agent memory: only this bank.")]
+Bank = Annotated[str | None, typer.Option(hidden=True)]  # Help shows nothing that is only for agent memory.
