@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from bench import blog, graphrag, ingest, overhead, relink, report, schema_graphs, table_graphs
+from bench import blog, graphrag, ingest, last_look, overhead, relink, report, schema_graphs, table_graphs
 from bench.lab import FULL, QUICK, SETTINGS, Lab, Measure, Size
 from bench.race import check_rows
 from bench.samples import COLD, HINDSIGHT, OURS, SWEEP, TAGGIT, WORKER, Samples
@@ -32,6 +32,7 @@ PARTS: dict[str, Prepare] = {
     "ingest": ingest.prepare,
     "writes": overhead.prepare_writes,
     "idle": overhead.prepare_idle,
+    "last-look": last_look.prepare,
 }
 SMALL = "small"  # the races at the quick size, as a part of the full run
 CONTESTANTS = {"graphprune": [OURS, COLD, WORKER], "hindsight": [HINDSIGHT], "sweep": [SWEEP], "taggit": [TAGGIT]}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from bench import graphrag, overhead, writes
+from bench import graphrag, last_look, overhead, writes
 from bench.lab import FULL, QUICK, Size
 from bench.samples import (
     BULK,
@@ -20,6 +20,7 @@ from bench.samples import (
     GRAPHRAG,
     HINDSIGHT,
     IDLE,
+    LAST_LOOK,
     MANY,
     ONE,
     OURS,
@@ -118,6 +119,15 @@ def _overhead(size: Size, samples: Samples) -> list[str]:
     ]
 
 
+def _last_look(size: Size, samples: Samples) -> str:
+    def row(use: str) -> list[str]:
+        found = samples.where(graph=LAST_LOOK, case=use)
+        return [use, *(duration(found.median(field)) if found else MISSING for field in ("seconds", "longest_step"))]
+
+    heading = f"a round over {last_look.SAVED * size.scale:,.0f} saved rows, with"
+    return _table([heading, "processor time", "its longest step"], map(row, last_look.USES))
+
+
 def _headline(size: Size, samples: Samples, small: Samples) -> str:
     def each(case: str, peer: str = HINDSIGHT, who: str = OURS, field: str = "seconds") -> str:
         graphs = SCHEMA_GRAPHS if peer == HINDSIGHT else TABLE_GRAPHS
@@ -192,6 +202,8 @@ def tables(size: Size, samples: Samples, small: Samples) -> str:
         _headline(size, samples, small),
         "### Writers and idle workers",
         *_overhead(size, samples),
+        "### The last look",
+        _last_look(size, samples),
         "### Drain times",
         *(_details(samples) if size is FULL else []),
         _times(samples, _stores(size), [DOCUMENTS], (OURS, SWEEP)),

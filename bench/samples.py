@@ -17,7 +17,7 @@ ONE, FEW, MANY, RESCAN = "one at a time, 20 times", "1% at once", "20% at once",
 DOCUMENTS = "one at a time, 5 times"  # each sweep of the GraphRAG store takes seconds
 SINGLES = {ONE: 20, DOCUMENTS: 5}
 GRAPHRAG, TENTH = "graphrag", "graphrag-tenth"
-WRITES, IDLE = "writes", "idle"
+WRITES, IDLE, LAST_LOOK = "writes", "idle", "last_look"
 RELINK = "relink"
 BULK, RETAIN, TAGS_SET = "bulk SQL", "Hindsight's retain", "Django's `tags.set`"
 
@@ -31,6 +31,7 @@ class Sample:
     cut_off: bool = False
     delete_seconds: float = 0  # the writer's share, which `seconds` leaves out
     longest_batch: float = 0
+    longest_step: float = 0  # in processor time
     rows_left: str = ""  # a checksum
     recall: float = 0
     megabytes: float = 0
