@@ -14,7 +14,7 @@ class Spent:
 
 
 def _cpu_seconds(conn: Connection) -> float:
-    """Linux counts this in nanoseconds. The portable figure goes in steps of 10 ms, which is longer than some writes."""
+    """Linux counts this in nanoseconds. The portable figure has steps of 10 ms, which is longer than some writes."""
     return int(Path(f"/proc/{conn.info.backend_pid}/schedstat").read_text().split()[0]) / 1e9
 
 

@@ -1,4 +1,5 @@
-"""Many writers on hot entities, three workers that get kill -9, and a server crash.
+"""Many writers on hot entities, three workers that get kill -9, and a server crash. Beside some of them, an operator
+restores tables and loads rows in replica mode (see restorer.py).
 
 Each writer keeps a ledger of its acknowledged commits. The test goes in rounds of so many commits, each ending in a
 kill, so a slow machine only takes longer. `--torture SECONDS` adds rounds.
@@ -16,6 +17,7 @@ from psycopg.conninfo import make_conninfo
 
 from graphprune.db.local_server import local_server
 from tests.graphs import JOINS, PLAIN_USES, SOURCES, UNRESCUED, graph_of
+from tests.models.restorer import Restorer
 from tests.support import Cluster, Session, until
 
 COMMITS_A_ROUND, FEWEST_ROUNDS, CRASH_IN_ROUND = 200, 3, 2
@@ -270,7 +272,8 @@ def test_no_kill_or_crash_loses_a_live_row_fails_a_writer_or_leaves_garbage(requ
         numbers = range(8 if len(graphs) == 1 else 4)
         writers = [WRITERS.get(graph.kind, TagWriter)(graph, number) for graph in graphs for number in numbers]
         stop, rng = threading.Event(), random.Random(0)
-        writing = [background(writer.run, stop) for writer in writers]
+        restorers = [Restorer(db)] if kinds == ["declared"] else []
+        writing = [background(writer.run, stop) for writer in writers + restorers]
         started = time.monotonic()
 
         def one_round():
@@ -290,7 +293,8 @@ def test_no_kill_or_crash_loses_a_live_row_fails_a_writer_or_leaves_garbage(requ
             while one_round():
                 workers.pop(rng.randrange(3)).kill()
                 kills += 1
-                if kills >= FEWEST_ROUNDS and time.monotonic() > started + request.config.getoption("--torture"):
+                is_long_enough = time.monotonic() > started + request.config.getoption("--torture")
+                if kills >= FEWEST_ROUNDS and is_long_enough and all(each.has_done_all() for each in restorers):
                     break
                 if kills == CRASH_IN_ROUND:
                     server.stop("immediate"), server.start(), db.reconnect()
@@ -300,6 +304,9 @@ def test_no_kill_or_crash_loses_a_live_row_fails_a_writer_or_leaves_garbage(requ
         for future in writing:
             future.result()
         seconds, counts = time.monotonic() - started, sum((writer.counts for writer in writers), Counter())
+
+        for restorer in restorers:
+            restorer.check(lambda: end_leases(db))
 
         # A swept graph always has its next sweep in the queue.
         backlog = "SELECT EXISTS (SELECT FROM graphprune._queued WHERE (kind, reason) <> ('rescan', 'swept'))"
@@ -316,4 +323,9 @@ def test_no_kill_or_crash_loses_a_live_row_fails_a_writer_or_leaves_garbage(requ
             for document, names in writer.ledger.items():
                 writer.check(document, names)
         assert "deadlock" not in (server.home / "server.log").read_text()
-        print(f"\n{kinds}: {seconds:.0f} s, {kills} kills,", dict(counts), dict(work_done(db)))
+        print(
+            f"\n{kinds}: {seconds:.0f} s, {kills} kills,",
+            dict(counts),
+            dict(work_done(db)),
+            *(r.counts for r in restorers),
+        )
