@@ -124,5 +124,5 @@ def _wrapped(definition: str, indent: str = "") -> str:
 
 if __name__ == "__main__":
     with local_server({"fsync": "off"}) as server, psycopg.connect(server.dsn, autocommit=True) as connection:
-        migrate(connection)
+        migrate(connection, memory=True)
         (SQL / "schema.sql").write_text(describe(connection), "utf-8")

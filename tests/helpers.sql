@@ -103,7 +103,6 @@ BEGIN
     UPDATE graphprune._rounds
     SET due_at = due_at - span, began_at = began_at - span, looked_until = looked_until - span, gap_at = gap_at - span,
         rests_until = rests_until - span;
-    UPDATE graphprune_private._renames SET renamed_at = renamed_at - span;
     UPDATE graphprune._recent_deletes SET minute = minute - span, last_at = last_at - span;
 END $$;
 

@@ -88,12 +88,13 @@ def test_a_later_loss_or_an_insert_that_meets_the_row_moves_its_time(db):
     assert why(graph, "A") == why(graph, "B") == ("waiting", [], 60)
 
 
-def test_a_loss_by_name_is_found_also_after_a_rename(db):
+def test_a_loss_by_name_is_found_unless_the_row_was_renamed_since(db):
     db("CREATE TABLE tag (id int PRIMARY KEY, name text UNIQUE); CREATE TABLE post (tag text PRIMARY KEY)")
     attach(db, uses=["post.tag=name"])
     db("INSERT INTO tag VALUES (1, 'a'), (2, 'b'); INSERT INTO post VALUES ('a'), ('b'); DELETE FROM post")
     db("UPDATE tag SET name = 'c' WHERE id = 2")
-    assert db.rows("SELECT state FROM tag, graphprune.why('public.tag', id::text)") == [("waiting",)] * 2
+    states = db.rows("SELECT state FROM tag, graphprune.why('public.tag', id::text) ORDER BY id")
+    assert states == [("waiting",), ("unwatched",)]
 
 
 def test_sources_keep_a_row_and_so_does_naming_none(db):

@@ -1,29 +1,34 @@
-"""The folders of sql/functions are levels, and calls run only downwards."""
+"""The folders of sql/functions are levels, as are those of sql/memory, and calls run only downwards."""
 
 import re
+
+import pytest
 
 from tests.support import ROOT
 
 FUNCTIONS = ROOT / "sql/functions"
+MEMORY = ROOT / "sql/memory"
+both_parts = pytest.mark.parametrize("part", [FUNCTIONS, MEMORY], ids=["core", "memory"])
 
 
-def levels():
-    """Each folder's place in the table of docs/development.md, whose first row is the top."""
-    table = (ROOT / "docs/development.md").read_text().split("| `sql/functions/` |")[1].split("\n\n")[0]
+def levels(part):
+    """Each folder's place in its table of docs/development.md, whose first row is the top."""
+    table = (ROOT / "docs/development.md").read_text().split(f"| `sql/{part.name}/` |")[1].split("\n\n")[0]
     rows = [re.findall(r"`(\w+)`", row.split("|")[1]) for row in table.splitlines()[2:]]
     return {folder: place for place, folders in enumerate(rows) for folder in folders}
 
 
-def sources():
+def sources(part):
     """The code of each file, without its comments."""
     return {
-        path.relative_to(FUNCTIONS): re.sub(r"(?m)^\s*--.*", "", path.read_text())
-        for path in FUNCTIONS.glob("*/**/*.sql")
+        path.relative_to(part): re.sub(r"(?m)^\s*--.*", "", path.read_text())
+        for path in part.glob("*/**/*.sql")
+        if path.parent.name != "migrations"
     }
 
 
-def wrong_calls(sources):
-    place = levels()
+def wrong_calls(part, sources):
+    place = levels(part)
     definition = r"CREATE OR REPLACE (?:FUNCTION|PROCEDURE|VIEW) graphprune\.(\w+)"
     use = r"graphprune\.(\w+)\(|(?:TABLE|FROM|JOIN) graphprune\.(\w+)"
     home = {name: path.parts[0] for path, code in sources.items() for name in re.findall(definition, code)}
@@ -40,17 +45,19 @@ def wrong_calls(sources):
     )
 
 
-def test_every_folder_has_a_level():
-    assert set(levels()) == {path.name for path in FUNCTIONS.iterdir() if path.is_dir()}
+@both_parts
+def test_every_folder_has_a_level(part):
+    assert set(levels(part)) == {path.name for path in part.iterdir() if path.is_dir()} - {"migrations"}
 
 
-def test_calls_run_only_downwards():
-    assert wrong_calls(sources()) == []
+@both_parts
+def test_calls_run_only_downwards(part):
+    assert wrong_calls(part, sources(part)) == []
 
 
 def test_a_call_upwards_is_found():
     upwards = {(FUNCTIONS / "catalog/new.sql").relative_to(FUNCTIONS): "SELECT graphprune._run_batch()"}
-    assert "catalog/new.sql calls _run_batch" in wrong_calls(sources() | upwards)
+    assert "catalog/new.sql calls _run_batch" in wrong_calls(FUNCTIONS, sources(FUNCTIONS) | upwards)
 
 
 def test_no_line_of_sql_is_longer_than_120_characters():
@@ -68,5 +75,5 @@ def test_every_routine_test_and_file_that_the_development_page_names_exists():
     defined = set(re.findall(r"(?:(?:FUNCTION|PROCEDURE) graphprune\.|def )(\w+)", code))
     assert set(re.findall(r"`((?:_|test_)\w+)`", page)) - defined == set()
     files = re.findall(r"`(\w+/\w+\.sql)`", page)
-    folders = [ROOT, FUNCTIONS, ROOT / "sql/memory"]
+    folders = [ROOT, FUNCTIONS, MEMORY]
     assert files and [name for name in files if not any((folder / name).exists() for folder in folders)] == []

@@ -3,15 +3,19 @@
 import re
 from collections import Counter
 
+import pytest
+
+from graphprune.db.migrate import migrate
 from tests.support import ROOT
 
-EVERY_SHAPE = """
+EVERY_SHAPE_OF_MEMORY = """
     ALTER TABLE memory_links ADD entity_id uuid REFERENCES entities;
     CREATE TABLE invalidated_memory_units (bank_id text, entity_ids uuid[]);
     CREATE TABLE entity_maintenance_queue (bank_id text, entity_id uuid);
     CREATE TABLE graph_maintenance_queue (bank_id text, unit_id uuid);
     SELECT graphprune.attach('public');
-
+"""
+EVERY_SHAPE = """
     CREATE TABLE tag (id int PRIMARY KEY, slug text UNIQUE, day date, parent int REFERENCES tag, UNIQUE (slug, day));
     CREATE TABLE post (
         later int REFERENCES tag INITIALLY DEFERRED, by_slug text REFERENCES tag (slug), day date,
@@ -48,8 +52,16 @@ def findings(db):
     """)
 
 
-def test_every_routine_passes_plpgsql_check(server):
+@pytest.mark.parametrize("memory", [False, True], ids=["the core alone", "with agent memory"])
+def test_every_routine_passes_plpgsql_check(server, memory):
     _, db = server
+    if memory:
+        db(EVERY_SHAPE_OF_MEMORY)
+    else:
+        db.superuser("DROP SCHEMA graphprune, graphprune_private, public CASCADE")
+        db("CREATE SCHEMA public")
+        migrate(db.conn)
+    assert db("SELECT to_regclass('graphprune._lost_postings') IS NOT NULL") == memory
     db(EVERY_SHAPE)
     assert db(f"SELECT count(*) FROM pg_proc WHERE {GENERATED}") > 15
     db.superuser("CREATE EXTENSION plpgsql_check")
@@ -65,12 +77,14 @@ def test_every_routine_passes_plpgsql_check(server):
 def test_each_routine_has_one_source_and_a_caller(db):
     sources = "".join(path.read_text() for path in ROUTINE_FILES)
     defined = Counter(re.findall(r"CREATE OR REPLACE (?:FUNCTION|PROCEDURE) graphprune\.(\w+)", sources))
+    hooks = Counter({name for name in defined if name.startswith("_hook_")})
+    defined -= hooks
     assert defined == Counter(name for (name,) in db.rows(f"SELECT proname FROM pg_proc WHERE {OURS}"))
     assert set(defined.values()) == {1}
 
     sources += (ROOT / "sql/install.sql").read_text()
     uses = Counter(re.findall(r"\w+", sources + "".join(p.read_text() for p in (ROOT / "python_client").rglob("*.py"))))
-    assert [name for name in defined if name.startswith("_") and uses[name] < 2] == []
+    assert [name for name in defined if name.startswith("_") and uses[name] < 2 + hooks[name]] == []
 
 
 def test_each_public_routine_is_in_the_file_of_its_name(db):

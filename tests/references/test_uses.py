@@ -56,23 +56,35 @@ def test_a_row_that_the_host_writes_under_a_saved_name_erases_the_saved_one(name
     assert named.saved() == "B"
 
 
-def test_an_entity_that_is_renamed_while_it_waits_still_goes(named, db):
+def test_an_entity_that_is_renamed_while_it_waits_stays_until_a_rescan(named, db):
     named.doom("A", ago="10 minutes")
     db("UPDATE tag SET name = 'X'; UPDATE tag SET name = 'Y'; INSERT INTO tag VALUES (1, 'A')")
-    assert named.collect("40 minutes") == "A Y"
-    assert named.settle() == "A"
+    assert named.settle() == "A Y"
+    named("SELECT graphprune.rescan({graph})")
+    assert named.settle() == ""
 
 
-def test_an_entity_that_is_renamed_away_from_its_uses_goes_and_one_that_they_follow_stays(named, db):
+@pytest.mark.parametrize("forget", ["on", "off"])
+def test_an_entity_that_takes_the_name_of_one_that_waits_does_not_go_in_its_place(named, db, forget):
+    named.add("A"), named.create("B"), named.settle()
+    db(f"BEGIN; SET LOCAL graphprune.forget = {forget}; DELETE FROM tagged; COMMIT")
+    db("UPDATE tag SET name = 'X' WHERE name = 'A'; UPDATE tag SET name = 'A' WHERE name = 'B'")
+    assert named.settle() == "A X"
+
+
+def test_an_entity_that_is_renamed_away_from_its_uses_goes_at_a_rescan_and_one_that_they_follow_stays(named, db):
     named.add("A B"), named.create("C")
     db("UPDATE tag SET name = name || '2'; UPDATE tagged SET tag_id = 'B2' WHERE tag_id = 'B'")
-    assert named.settle() == "B2 C2"
+    assert named.settle() == "A2 B2 C2"
+    named("SELECT graphprune.rescan({graph})")
+    assert named.settle() == "B2"
 
 
 def test_two_entities_that_swap_names_swap_their_uses(named, db):
     named.add("A"), named.doom("B")
     db("UPDATE tag SET name = 'X' WHERE id = 65; UPDATE tag SET name = 'A' WHERE id = 66")
     db("UPDATE tag SET name = 'B' WHERE id = 65")
+    named("SELECT graphprune.rescan({graph})")
     assert (named.settle(), db("SELECT id FROM tag")) == ("A", 66)
 
 

@@ -309,7 +309,7 @@ def test_another_major_version_raises_nothing(db):
 
 @pytest.mark.parametrize("order", ["lost, renamed", "lost, screened, renamed", "renamed"])
 @pytest.mark.parametrize("kind, change", [("named", "name = 'R'"), ("declared", "id = {R}, name = 'R'")])
-def test_an_entity_that_is_renamed_and_has_no_use_under_its_new_name_goes(db, kind, change, order):
+def test_an_entity_that_is_renamed_and_has_no_use_under_its_new_name_goes_at_a_rescan(db, kind, change, order):
     g = graph_of(db, kind)
     g.add("A G")
     if "lost" in order:
@@ -317,6 +317,8 @@ def test_an_entity_that_is_renamed_and_has_no_use_under_its_new_name_goes(db, ki
     if "screened" in order:
         db.json("run")
     g(f"UPDATE tag SET {change} WHERE name = 'G'")
+    assert g.settle() == "A R"
+    g("SELECT graphprune.rescan({graph})")
     assert (g.settle(), g.saved(), g.faults()) == ("A", "R", [])
 
 

@@ -8,7 +8,6 @@ OUR_ROWS = """
     SELECT ARRAY(
         SELECT q::text FROM graphprune._queued q
         UNION ALL SELECT s::text FROM graphprune_private._saved_rows s
-        UNION ALL SELECT r::text FROM graphprune_private._renames r
         UNION ALL SELECT o::text FROM graphprune_private._outbox o
         ORDER BY 1)
 """

@@ -18,7 +18,7 @@ def test_values_in_other_columns_are_never_read(db, kind):
         """)
     graph.add("A B"), graph.note("A", "changed")
     graph(f"UPDATE tagged SET item = 'other'; UPDATE tagged SET tag_id = {graph.value('A')}")
-    graph("UPDATE tag SET id = {C} WHERE id = {B}")
+    graph("UPDATE tag SET id = {C} WHERE id = {B}; SELECT graphprune.rescan({graph})")
     assert graph.settle() == "A"
 
 

@@ -65,7 +65,6 @@ def _statement(steps: Sequence[str], sql: Path, memory: Memory, **flags: bool) -
     def sources(paths: Iterable[Path], *needed_by: str) -> str:
         return _sources(paths if set(needed_by) & set(steps) else (), sql)
 
-    memory = "always"  # The core does not work alone yet.
     core_migrations, memory_migrations = migration_files(sql)
     core_routines = _routine_files(sql / "functions")
     installer = [path for path in core_routines if path.parent.name == "install"]
@@ -178,7 +177,7 @@ def migrate(
     allow_publication: bool = False,
 ) -> None:
     """Takes these stages of the installer in one transaction. Agent memory is installed if asked for, or needed."""
-    asked: Memory = "always"  # The core does not work alone yet.
+    asked: Memory = "always" if memory else "where needed"
     flags = {"allow_publication": allow_publication, "newer_is_an_error": True, "unfinished_is_an_error": True}
     with ddl_transaction(conn):
         for step in (step for stage in stages for step in _STEPS[stage]):

@@ -6,11 +6,11 @@ AS $$
 DECLARE
     v_changed boolean := graphprune._repair(graph, patience);
 BEGIN
-    WHILE graphprune._adopt_slice(graph) LOOP
+    WHILE graphprune._hook_adopt(graph) LOOP
     END LOOP;
     RETURN v_changed;
 END
 $$;
 
 COMMENT ON FUNCTION graphprune.attach IS
-    'Attaches the graph in a schema, or repairs any graph. Returns whether a trigger had to be made.';
+    'Repairs a graph, or attaches one that needs no declaration. Returns whether a trigger had to be made.';

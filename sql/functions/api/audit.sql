@@ -12,14 +12,12 @@ DECLARE
 BEGIN
     -- One statement, for one snapshot.
     RETURN QUERY
-    SELECT nullif(counts.bank, ''), sum(counts.orphans)::bigint, sum(counts.pairs)::bigint, sum(counts.kept)::bigint
+    SELECT nullif(counts.bank, ''), sum(counts.orphans)::bigint, sum(counts.stale)::bigint, sum(counts.kept)::bigint
     FROM (
         SELECT u.bank, count(*) - count(u.kept_by), 0, count(u.kept_by) FROM graphprune._all_unused(g) u GROUP BY u.bank
         UNION ALL
-        SELECT p.bank, 0, p.pairs, 0 FROM graphprune._count_stale_pairs(g.schema_name) p WHERE g.has_pairs
-        UNION ALL
-        SELECT '', 0, 0, 0 WHERE NOT g.has_pairs
-    ) counts (bank, orphans, pairs, kept)
+        SELECT other.bank, 0, other.stale, 0 FROM graphprune._hook_audit(g) other
+    ) counts (bank, orphans, stale, kept)
     GROUP BY 1
     ORDER BY 1;
 END

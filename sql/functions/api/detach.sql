@@ -8,12 +8,11 @@ DECLARE
     v_id uuid := (graphprune._graph_named(graph)).id;
 BEGIN
     PERFORM graphprune._drop_triggers(v_id, patience);
-    WHILE (graphprune._hand_back_slice(v_id)).more LOOP
+    WHILE (graphprune._hook_hand_back(v_id)).more LOOP
     END LOOP;
     PERFORM graphprune._forget(v_id);
 END
 $$;
 
 COMMENT ON FUNCTION graphprune.detach IS
-    'Removes a graph''s triggers, queue, saved rows, settings and history. Hindsight gets the backlog back. '
-    'Host data stays.';
+    'Removes a graph''s triggers, queue, saved rows, settings and history. Host data stays.';

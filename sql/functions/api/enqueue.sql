@@ -13,11 +13,7 @@ BEGIN
     FOR v_bank, v_keys IN
         SELECT e.bank, array_agg(e.key) FROM graphprune._existing(g, entity_ids::text[] || keys) e GROUP BY e.bank
     LOOP
-        IF g.has_pairs THEN
-            PERFORM graphprune._queue_with_pairs(g.id, v_bank, 'enqueue', v_keys::uuid[]);
-        ELSE
-            PERFORM graphprune._queue_changes(g.id, 'enqueue', v_keys);
-        END IF;
+        PERFORM graphprune._hook_enqueue(g, v_bank, v_keys);
         v_queued := v_queued + cardinality(v_keys);
     END LOOP;
     RETURN v_queued;
@@ -25,4 +21,4 @@ END
 $$;
 
 COMMENT ON FUNCTION graphprune.enqueue(text, uuid[], text[]) IS
-    'Makes these entities and all their pairs due at once, with no grace. Returns how many of them exist.';
+    'Makes these entities due at once, with no grace. Returns how many of them exist.';

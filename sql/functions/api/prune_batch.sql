@@ -7,5 +7,4 @@ AS $$
 $$;
 
 COMMENT ON FUNCTION graphprune.prune_batch IS
-    'Claims one batch, and deletes its orphans and stale pairs. '
-    'queues_drained is false while more is due to be pruned.';
+    'Claims one batch, and deletes its garbage. queues_drained is false while more is due to be pruned.';

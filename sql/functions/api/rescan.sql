@@ -15,4 +15,4 @@ END
 $$;
 
 COMMENT ON FUNCTION graphprune.rescan IS
-    'Queues every entity and pair again. What it finds unused, or never used, is deleted after the grace.';
+    'Queues every entity again. What it finds unused, or never used, is deleted after the grace.';

@@ -79,7 +79,7 @@ BEGIN
         -- A declared use or source that is gone stays, and stops the graph, until an operator takes it back.
         CONTINUE WHEN r.state = 'gone' AND (r.form = 'foreign key' OR r.role NOT IN ('use', 'source'));
         IF r.role IN ('use', 'owned', 'nested', 'source') AND graphprune._is_readable(r) THEN
-            -- Another role's table can keep a schema graph's entities. It gets no triggers, and those entities are
+            -- If the graph asks for no roles, another role's table gets no triggers, and the entities that it keeps are
             -- looked at again from time to time. An unknown table gets none either, since they may break its writes.
             r.watched := r.watched OR (g.asks_for_roles OR graphprune._may_alter(r.host_table))
                 AND NOT EXISTS (SELECT FROM graphprune._unknown_table(r.host_table, false, NULL));
@@ -142,7 +142,7 @@ BEGIN
 END
 $$;
 
--- Repairs the graph of that name, or attaches the schema of that name. It leaves Hindsight's backlog where it is, so
+-- Repairs the graph of that name, or attaches the schema of that name. It leaves the host's backlog where it is, so
 -- that a client can adopt that in short transactions.
 CREATE OR REPLACE FUNCTION graphprune._repair(p_graph text, p_patience interval DEFAULT '30 seconds')
 RETURNS boolean
@@ -153,7 +153,7 @@ DECLARE
     g graphprune._attached;
 BEGIN
     PERFORM graphprune._lock_for_change((graphprune._graph_if_any(p_graph)).id);
-    g := graphprune._graph_or_schema(p_graph);
+    g := graphprune._graph_or_draft(p_graph);
     PERFORM graphprune._refuse_to_repair(g);
     RETURN graphprune._attach(g, p_patience);
 END

@@ -101,15 +101,15 @@ BEGIN
         WHERE (known.schema_name, known.table_name) = (v_names.schema_name, v_names.table_name)
           AND (graphprune._locate(known)).table_oid = p_table;
     END IF;
-    IF g.kind = 'schema'
-        OR g.id IS NULL AND v_names.table_name = 'entities'
-            AND v_names.schema_name IN (SELECT graphprune._schemas_with_tables())
-    THEN
+    IF g.id IS NULL THEN
+        g := graphprune._draft(v_names.schema_name, v_names.table_name);
+    END IF;
+    IF NOT g.asks_for_roles THEN
         RAISE wrong_object_type USING
-            MESSAGE = format('%s holds the entities of a schema graph', p_table::regclass),
+            MESSAGE = format('%s holds the entities of a graph that is its whole schema', p_table::regclass),
             HINT = format('attach it with graphprune install --schema %s', graphprune._shell_word(v_names.schema_name));
     END IF;
-    RETURN CASE WHEN g.id IS NULL THEN graphprune._draft('table', v_names.schema_name, v_names.table_name) ELSE g END;
+    RETURN g;
 END
 $$;
 

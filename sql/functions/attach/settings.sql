@@ -11,10 +11,10 @@ DECLARE
     g graphprune._attached;
 BEGIN
     IF (NEW.id, NEW.schema_name) IS DISTINCT FROM (OLD.id, OLD.schema_name)
-        OR NEW.name <> OLD.name AND v_before.kind = 'schema'
+        OR NEW.name <> OLD.name AND (graphprune._hook_preset(v_before)).name IS NOT NULL
     THEN
         RAISE feature_not_supported USING
-            MESSAGE = 'id, schema_name and a schema graph''s name are not settings',
+            MESSAGE = 'id and schema_name are not settings, and nor is the name of a graph that is a whole schema',
             HINT = 'rename the schema, and its graph follows';
     END IF;
     IF NEW.name IS DISTINCT FROM OLD.name THEN
@@ -73,8 +73,8 @@ BEGIN
         SELECT
             coalesce(p_changed ->> 'name', stored.given_name), changed.name,
             changed.paused, changed.grace, changed.max_lag, changed.undo_window,
-            -- This default depends on the kind, so the view cannot have it.
-            coalesce(changed.collect_never_used, (graphprune._draft(stored.kind, NULL, NULL)).collect_never_used),
+            -- This default depends on the graph, so the view cannot have it.
+            coalesce(changed.collect_never_used, (graphprune._hook_preset(stored)).collect_never_used, false),
             graphprune._as_rule(changed.keep), changed.sweep, changed.daily_limit,
             changed.temporal_cap, changed.temporal_window, changed.semantic_cap, changed.semantic_threshold
         FROM jsonb_populate_record(stored, p_changed) changed

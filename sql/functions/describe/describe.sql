@@ -15,9 +15,7 @@ BEGIN
     END IF;
     g.refs := graphprune._with_foreign_keys(g);
     g.refs := graphprune._with_parents(g.refs);
-    IF g.has_pairs THEN
-        g := graphprune._with_layout(g);
-    END IF;
+    g := graphprune._hook_describe(g);
     g.refs := ARRAY(
         SELECT graphprune._with_join(g, r)
         FROM unnest(g.refs) r
@@ -74,7 +72,7 @@ RETURNS graphprune._ref[]
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    -- The roles that Hindsight's tables have are given anew each time, by _with_layout.
+    -- Any other role is an extra's, which gives it anew each time.
     v_known graphprune._ref[] := ARRAY(
         SELECT known FROM unnest(g.refs) known WHERE known.role IN ('use', 'owned', 'nested', 'source', 'ignored'));
     v_found graphprune._ref[] := '{}'::graphprune._ref[];

@@ -35,8 +35,9 @@ AS $$
 DECLARE
     g graphprune._attached := graphprune._locate(p_stored);
     v_is_same boolean := graphprune._is_same_table(g.lineage, p_stored.table_oid, g.table_oid);
-    v_columns name[] := CASE WHEN g.has_pairs THEN '{id}'::name[]
-        ELSE graphprune._columns_now(g.table_oid, (g.key).columns, CASE WHEN v_is_same THEN g.key_attnums END) END;
+    v_columns name[] := coalesce(
+        (graphprune._hook_preset(g)).key,
+        graphprune._columns_now(g.table_oid, (g.key).columns, CASE WHEN v_is_same THEN g.key_attnums END));
 BEGIN
     IF g.table_oid IS NULL THEN
         RETURN g;

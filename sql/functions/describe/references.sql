@@ -7,7 +7,24 @@
 --   source    keeps the entities that name it                            does nothing
 --   ignored   means nothing                                              does nothing
 --
--- Hindsight's tables have four more, which layout.sql explains: posting, pair, link and loose link.
+-- An extra may give other roles (see hooks.sql). One of them can be a use whose losses it captures itself. The rows of
+-- any other keep nothing, and the extra deletes them.
+
+-- That role for uses or, if the graph has none, 'use'.
+CREATE OR REPLACE FUNCTION graphprune._use_role(g graphprune._attached)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT coalesce((graphprune._hook_preset(g)).use_role, 'use')
+$$;
+
+-- Whether `audit` and `why` call an entity that this use or source keeps used. Otherwise they call it kept.
+CREATE OR REPLACE FUNCTION graphprune._is_reported_as_use(g graphprune._attached, r graphprune._ref)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT graphprune._use_role(g) IN ('use', r.role)
+$$;
 
 -- Whether all the columns that a reference needs exist.
 CREATE OR REPLACE FUNCTION graphprune._is_readable(r graphprune._ref)
@@ -30,7 +47,7 @@ CREATE OR REPLACE FUNCTION graphprune._uses(g graphprune._attached)
 RETURNS SETOF graphprune._ref
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT * FROM unnest(g.refs) r WHERE r.role IN ('use', 'posting') AND graphprune._is_readable(r)
+    SELECT * FROM unnest(g.refs) r WHERE r.role IN ('use', graphprune._use_role(g)) AND graphprune._is_readable(r)
 $$;
 
 CREATE OR REPLACE FUNCTION graphprune._sources(g graphprune._attached)
@@ -45,7 +62,8 @@ CREATE OR REPLACE FUNCTION graphprune._keeping(g graphprune._attached)
 RETURNS SETOF graphprune._ref
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT * FROM unnest(g.refs) r WHERE r.role IN ('use', 'posting', 'source') AND graphprune._is_readable(r)
+    SELECT * FROM unnest(g.refs) r
+    WHERE r.role IN ('use', graphprune._use_role(g), 'source') AND graphprune._is_readable(r)
 $$;
 
 -- The references whose writers hold the entity that they name, and rescue it.
@@ -53,7 +71,8 @@ CREATE OR REPLACE FUNCTION graphprune._holders(g graphprune._attached)
 RETURNS SETOF graphprune._ref
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT * FROM unnest(g.refs) r WHERE r.role IN ('use', 'posting', 'owned') AND graphprune._is_readable(r)
+    SELECT * FROM unnest(g.refs) r
+    WHERE r.role IN ('use', graphprune._use_role(g), 'owned') AND graphprune._is_readable(r)
 $$;
 
 -- The references whose rows go with their entity.
@@ -77,7 +96,7 @@ BEGIN
             UNION
             SELECT r.host_table FROM unnest(g.refs) r WHERE r.role <> 'ignored'
             UNION
-            SELECT * FROM graphprune._layout_tables(g.schema_name) WHERE g.has_pairs
+            SELECT unnest(graphprune._hook_tables(g))
         ) tables (t)
         WHERE t IS NOT NULL
     );
@@ -90,7 +109,8 @@ RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT p_table = g.table_oid OR EXISTS (
-        SELECT FROM unnest(g.refs) r WHERE r.host_table = p_table AND r.role IN ('owned', 'nested', 'pair', 'link')
+        SELECT FROM unnest(g.refs) r
+        WHERE r.host_table = p_table AND r.role NOT IN ('use', graphprune._use_role(g), 'source', 'ignored')
     )
 $$;
 

@@ -28,7 +28,7 @@ BEGIN
     RETURN QUERY
     WITH busy AS (
         SELECT h.graph_id
-        FROM graphprune._oldest_rows() h, graphprune._stored_graph(h.graph_id) g
+        FROM graphprune._oldest_rows(NULL) h, graphprune._stored_graph(h.graph_id) g
         -- A worker screens young rows at once, without waiting for their grace.
         WHERE NOT graphprune._is_halted(g)
           AND graphprune._due_at(nullif(h.state, 'young'), h.counted_from, g.grace, g.reloaded_at) <= v_now
@@ -59,8 +59,8 @@ DECLARE
     s graphprune._scope := graphprune._scope_of(g, NULL, 1, NULL, p_turn => true);
     v_banks text[] := '{}'::text[];
 BEGIN
-    IF g.has_pairs AND NOT graphprune._is_halted(g) AND NOT s.on_hold THEN
-        v_banks := graphprune._next_banks(s, p_after, 16 + cardinality(p_resting));
+    IF NOT graphprune._is_halted(g) THEN
+        v_banks := graphprune._hook_next_banks(g, p_after, 16 + cardinality(p_resting));
     END IF;
     IF s.due <> '{}' AND NOT graphprune._is_halted(g) OR graphprune._awaits_last_look(g) THEN
         v_banks := CASE WHEN p_sort_first THEN NULL::text || v_banks ELSE v_banks || NULL::text END;

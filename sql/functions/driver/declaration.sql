@@ -11,7 +11,7 @@ AS $$
 DECLARE
     g graphprune._attached := graphprune._graph_of_table(p_table);
 BEGIN
-    IF g.kind = 'table' THEN
+    IF g.asks_for_roles THEN
         RETURN QUERY
         SELECT graphprune._argument_for(r.role), graphprune._as_typed(g, r) COLLATE "default"
         FROM unnest(g.refs) r

@@ -8,38 +8,13 @@ AS $$
     SELECT (graphprune._locate(g)).name, g.kind FROM graphprune._attached g ORDER BY 1
 $$;
 
--- The schemas that `install` attaches when none is named: with p_every all that have Hindsight's tables, and
--- otherwise only public. At a first install that may have just some of them, so that it is told what it lacks.
+-- The schemas that `install` attaches when none is named: with p_every all that it could, and else the usual ones.
 CREATE OR REPLACE FUNCTION graphprune._schemas_to_install(p_every boolean)
 RETURNS SETOF text
 LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT name::text FROM graphprune._schemas_with_tables() name WHERE p_every OR name = 'public'
-    UNION
-    SELECT 'public'
-    WHERE NOT p_every
-      AND NOT EXISTS (SELECT FROM graphprune._attached_graphs())
-      AND graphprune._table('public', 'entity_cooccurrences') IS NOT NULL
-    ORDER BY 1
-$$;
-
--- Makes the built-in tables in a schema, unless it has them. Returns whether it did.
-CREATE OR REPLACE FUNCTION graphprune._create_if_missing(
-    p_graph text, p_dimensions integer, p_allow_publication boolean
-)
-RETURNS boolean
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF graphprune._is_built_in(p_graph) THEN
-        RETURN false;
-    END IF;
-    PERFORM graphprune._refuse_publication() WHERE NOT p_allow_publication;
-    PERFORM graphprune.create_graph(p_graph, p_dimensions);
-    RETURN true;
-END
+    SELECT graphprune._hook_discover(p_every) ORDER BY 1
 $$;
 
 CREATE OR REPLACE FUNCTION graphprune._refuse_unfit_graph(p_graph text)
@@ -47,7 +22,7 @@ RETURNS void
 LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT graphprune._refuse_to_repair(graphprune._graph_or_schema(p_graph))
+    SELECT graphprune._refuse_to_repair(graphprune._graph_or_draft(p_graph))
 $$;
 
 -- Gives one graph the triggers of this version. The outcome is one of:
@@ -73,12 +48,12 @@ EXCEPTION WHEN OTHERS THEN
 END
 $$;
 
--- Takes over a bounded part of the backlog in Hindsight's own queues. Returns whether there may be more.
+-- Takes over a bounded part of the backlog of the host's own collector. Returns whether there may be more.
 CREATE OR REPLACE FUNCTION graphprune._adopt_some_backlog(p_graph text)
 RETURNS boolean
 LANGUAGE sql
 AS $$
-    SELECT graphprune._adopt_slice(p_graph)
+    SELECT graphprune._hook_adopt(p_graph)
 $$;
 
 -- The repair step in one transaction. Returns whether the install can be finished.
@@ -136,7 +111,7 @@ AS $$
         'graph', g.name, 'kind', g.kind, 'grace_seconds', extract(epoch FROM g.grace),
         'undo_window_seconds', extract(epoch FROM g.undo_window), 'collect_never_used', g.collect_never_used,
         'rescanning', EXISTS (SELECT FROM graphprune._rescans WHERE graph_id = g.id AND reason <> 'swept'),
-        'took_over_hindsight', graphprune._is_hindsight(g),
+        'took_over_hindsight', graphprune._hook_takes_over(g),
         'problems', ARRAY(SELECT to_jsonb(p) FROM graphprune._problems_of(g) p))
     FROM graphprune._graph_named(p_graph) g
 $$;

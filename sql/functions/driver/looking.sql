@@ -10,13 +10,13 @@ AS $$
     SELECT graphprune._select_graphs(p_names)
 $$;
 
--- The schemas that have the tables of an agent-memory graph, and that `install --all` would newly attach.
+-- The schemas that `install --all` would newly attach.
 CREATE OR REPLACE FUNCTION graphprune._list_unattached()
 RETURNS SETOF text
 LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT graphprune._schemas_with_tables() EXCEPT SELECT name FROM graphprune.graphs ORDER BY 1
+    SELECT graphprune._hook_discover(true) EXCEPT SELECT name FROM graphprune.graphs ORDER BY 1
 $$;
 
 -- The rows of graphprune.audit for one bank or all, each with the facts about its graph that the command prints.
@@ -50,33 +50,7 @@ RETURNS boolean
 LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT EXISTS (SELECT FROM unnest(p_graphs) name WHERE graphprune._knows_bank(name, p_bank))
-$$;
-
--- The same for one graph. It gives up at once on a table that is locked.
-CREATE OR REPLACE FUNCTION graphprune._knows_bank(p_graph text, p_bank text)
-RETURNS boolean
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-SET lock_timeout = '100 ms'
-AS $$
-#variable_conflict use_variable
-DECLARE
-    g graphprune._attached := graphprune._locate(graphprune._graph_named(p_graph));
-BEGIN
-    IF NOT g.has_pairs THEN
-        RETURN false;
-    END IF;
-    PERFORM graphprune._enter(g.schema_name);
-    IF EXISTS (SELECT FROM graphprune._queued q WHERE q.graph_id = g.id AND q.bank = p_bank)
-        OR EXISTS (SELECT FROM entities e WHERE e.bank_id = p_bank)
-    THEN
-        RETURN true;
-    ELSIF graphprune._table(g.schema_name, 'memory_links') IS NULL THEN
-        RETURN false;
-    END IF;
-    RETURN EXISTS (SELECT FROM memory_units u WHERE u.bank_id = p_bank);
-END
+    SELECT EXISTS (SELECT FROM unnest(p_graphs) name WHERE graphprune._hook_has_bank(name, p_bank))
 $$;
 
 -- The figures of one scrape. They are summed for each graph, because banks can be too many to serve as labels.

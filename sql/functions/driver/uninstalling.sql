@@ -10,7 +10,7 @@ AS $$
     SELECT graphprune._refuse_dependents()
 $$;
 
--- Drops a graph's triggers. Returns its id for the next steps, and whether Hindsight is to get its backlog.
+-- Drops a graph's triggers. Returns its id for the next steps, and whether the host is to get its backlog.
 CREATE OR REPLACE FUNCTION graphprune._begin_detach(p_graph text, OUT id uuid, OUT hindsight boolean)
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -19,18 +19,18 @@ DECLARE
     g graphprune._attached := graphprune._locate(graphprune._graph_named(p_graph));
 BEGIN
     id := g.id;
-    hindsight := graphprune._is_hindsight(g);
+    hindsight := graphprune._hook_takes_over(g);
     PERFORM graphprune._drop_triggers(g.id);
 END
 $$;
 
--- Gives Hindsight a slice of the backlog, and is called again while `more` is true. `kept` counts the entities
--- that were held back because Hindsight would delete them although something keeps them.
+-- Gives the host a slice of the backlog, and is called again while `more` is true. `kept` counts the entities
+-- that were held back because its collector would delete them although something keeps them.
 CREATE OR REPLACE FUNCTION graphprune._continue_detach(p_graph_id uuid, OUT more boolean, OUT kept bigint)
 LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT slice.more, slice.kept FROM graphprune._hand_back_slice(p_graph_id) slice
+    SELECT slice.more, slice.kept FROM graphprune._hook_hand_back(p_graph_id) slice
 $$;
 
 -- Erases the graph. Returns how many saved entities went with it, whether a rescan was unfinished, and how many

@@ -25,9 +25,9 @@ SET quote_all_identifiers = off
 AS $$
 BEGIN
     -- Each step may rely on those before it having found nothing.
-    RETURN QUERY SELECT 'unfit', * FROM graphprune._entity_faults(g);
-    IF NOT FOUND AND g.has_pairs THEN
-        RETURN QUERY SELECT 'unfit', * FROM graphprune._layout_faults(g);
+    RETURN QUERY SELECT 'unfit', * FROM graphprune._hook_faults(g, p_to_read => false);
+    IF NOT FOUND THEN
+        RETURN QUERY SELECT 'unfit', * FROM graphprune._entity_faults(g);
     END IF;
     IF NOT FOUND AND p_as_collector THEN
         RETURN QUERY SELECT 'unfit', * FROM graphprune._access_faults(g);
@@ -108,14 +108,9 @@ BEGIN
         RETURN QUERY SELECT
             CASE WHEN graphprune._table(g.schema_name, g.table_name) IS NULL THEN v_table || ' does not exist'
                 ELSE v_table || ' holds the entities of another graph' END,
-            CASE WHEN g.number IS NOT NULL THEN 'restore it; ' || v_forget
-                ELSE 'collect a table of your own with graphprune attach TABLE, '
-                    'or make the built-in tables with graphprune install --create' END;
+            'restore it; ' || v_forget;
     ELSIF graphprune._plainness_fault(g.table_oid) IS NOT NULL THEN
         RETURN QUERY SELECT v_table || ' ' || graphprune._plainness_fault(g.table_oid), 'use a plain table';
-    ELSIF g.has_pairs THEN
-        -- Its key is part of the layout, which is judged next.
-        RETURN;
     ELSIF (g.key).columns IS NULL AND g.number IS NULL THEN
         RETURN QUERY SELECT
             v_table || ' has no primary key, and no unique index on NOT NULL columns',

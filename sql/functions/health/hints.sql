@@ -20,14 +20,13 @@ AS $$
     END
 $$;
 
--- The command that repairs a graph. With no option, `install` takes every table graph and the schema public.
+-- The command that repairs a graph. With no option, `install` takes every table graph.
 CREATE OR REPLACE FUNCTION graphprune._install_command(g graphprune._attached)
 RETURNS text
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT 'graphprune install'
-        || CASE WHEN g.has_pairs AND g.schema_name <> 'public'
-            THEN ' --schema ' || graphprune._shell_word(g.schema_name) ELSE '' END
+    SELECT concat(
+        'graphprune install', ' --schema ' || graphprune._shell_word((graphprune._hook_preset(g)).schema_to_install))
 $$;
 
 -- The start of the command that changes a table graph's declaration.

@@ -129,17 +129,11 @@ AS $$
 BEGIN
     RETURN QUERY
     SELECT
-        CASE WHEN is_layout THEN n.schema_name::text ELSE n.schema_name || '.' || n.table_name END COLLATE "default",
+        graphprune._default_name(draft) COLLATE "default",
         format('%s has the triggers of a graph that is not its own, so nothing collects it', t.tgrelid::regclass),
-        CASE WHEN is_layout
-            THEN format('graphprune install --schema %s adopts it', graphprune._shell_word(n.schema_name))
-            ELSE format('graphprune attach %s adopts it, given its roles again',
-                graphprune._shell_word(t.tgrelid::regclass::text)) END
-    FROM pg_trigger t,
-        graphprune._names_of(t.tgrelid) n,
-        LATERAL (
-            SELECT n.table_name = 'entities' AND graphprune._table(n.schema_name, 'entity_cooccurrences') IS NOT NULL
-        ) layout (is_layout)
+        CASE WHEN draft.asks_for_roles THEN graphprune._attach_command(draft) || ' adopts it, given its roles again'
+            ELSE graphprune._install_command(draft) || ' adopts it' END
+    FROM pg_trigger t, graphprune._names_of(t.tgrelid) n, graphprune._draft(n.schema_name, n.table_name) draft
     WHERE t.tgfoid = 'graphprune._on_attached_table_truncated'::regproc
       AND t.tgrelid NOT IN (
         SELECT l.table_oid FROM graphprune._attached g, graphprune._locate(g) l WHERE l.table_oid IS NOT NULL

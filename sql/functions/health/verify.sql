@@ -91,7 +91,7 @@ RETURNS bigint
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_tables oid[] := ARRAY[g.table_oid];
+    v_tables oid[] := g.table_oid || graphprune._hook_tables(g);
     v_print bigint := 0;
     v_part bigint;
     r graphprune._ref;
@@ -105,9 +105,6 @@ BEGIN
             v_tables := v_tables || graphprune._table_as_spelled(r);
         END IF;
     END LOOP;
-    IF g.has_pairs THEN
-        v_tables := v_tables || ARRAY(SELECT * FROM graphprune._layout_tables(g.schema_name));
-    END IF;
     -- The first row of an emptied table is the start of a reload.
     IF g.was_emptied THEN
         v_print := (pg_relation_size(g.table_oid) > 0)::integer;
@@ -151,7 +148,7 @@ END
 $$;
 
 -- The graph of that name, or else a draft for the schema of that name, described.
-CREATE OR REPLACE FUNCTION graphprune._graph_or_schema(p_name text)
+CREATE OR REPLACE FUNCTION graphprune._graph_or_draft(p_name text)
 RETURNS graphprune._attached
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -163,7 +160,7 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'the graph must not be NULL';
     END IF;
     RETURN graphprune._describe(
-        CASE WHEN g.id IS NULL THEN graphprune._draft('schema', p_name::name, 'entities') ELSE g END);
+        CASE WHEN g.id IS NULL THEN graphprune._draft(p_name::name, NULL) ELSE g END);
 END
 $$;
 
@@ -174,20 +171,18 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    g graphprune._attached := graphprune._graph_or_schema(p_name);
+    g graphprune._attached := graphprune._graph_or_draft(p_name);
     v_fault record;
 BEGIN
     IF g.number IS NULL AND g.table_oid IS NULL THEN
         -- This raises the error for an unknown name.
         PERFORM graphprune._graph_named(p_name);
     END IF;
-    SELECT * INTO v_fault FROM graphprune._entity_faults(g);
-    IF NOT FOUND AND g.has_pairs AND (
-        'posting' NOT IN (SELECT role FROM unnest(g.refs))
-        OR EXISTS (SELECT FROM graphprune._column_faults(g.schema_name))
-    ) THEN
-        SELECT * INTO v_fault FROM graphprune._layout_faults(g);
-    ELSIF NOT FOUND THEN
+    SELECT * INTO v_fault FROM graphprune._hook_faults(g, p_to_read => true);
+    IF NOT FOUND THEN
+        SELECT * INTO v_fault FROM graphprune._entity_faults(g);
+    END IF;
+    IF NOT FOUND THEN
         SELECT * INTO v_fault FROM graphprune._type_faults(g);
     END IF;
     IF FOUND THEN

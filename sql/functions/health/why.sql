@@ -35,8 +35,7 @@ BEGIN
 END
 $$;
 
--- For an entity that exists. The state is NULL if nothing keeps it. As in `audit`, only a unit uses an entity of a
--- graph with pairs, and its other references keep it.
+-- For an entity that exists. The state is NULL if nothing keeps it.
 CREATE OR REPLACE FUNCTION graphprune._why_kept(
     g graphprune._attached, p_key text, OUT state text, OUT kept_by text[], OUT detail text
 )
@@ -47,7 +46,7 @@ DECLARE
     v_rule graphprune._leftover := ((graphprune._without_the_ruled(g, ARRAY[p_key])).leftovers)[1];
 BEGIN
     SELECT coalesce(array_agg(DISTINCT graphprune._spell(r) COLLATE "default"), '{}'),
-        bool_or(r.role = 'posting' OR NOT g.has_pairs)
+        bool_or(graphprune._is_reported_as_use(g, r))
     INTO kept_by, v_is_used
     FROM graphprune._keeping(g) r, graphprune._used_by(g, r, ARRAY[p_key]);
     IF v_rule.setback = 'ruled' THEN

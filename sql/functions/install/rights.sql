@@ -30,9 +30,10 @@ BEGIN
          WHERE pronamespace = 'graphprune'::regnamespace AND NOT prosecdef));
     IF p_writer THEN
         EXECUTE format(
-            'GRANT INSERT ON graphprune._thinned_units TO %1$s; '
-            'GRANT INSERT, UPDATE, DELETE ON graphprune._run TO %1$s',
-            p_quoted_role);
+            'GRANT INSERT ON %2$s TO %1$s; GRANT UPDATE, DELETE ON graphprune._run TO %1$s',
+            p_quoted_role,
+            (SELECT string_agg(format('graphprune.%I', name), ', ')
+             FROM unnest('_run'::name || graphprune._hook_writable()) name));
     END IF;
 END
 $$;
@@ -64,14 +65,13 @@ BEGIN
     PERFORM graphprune._hide_keys();
 
     -- Rights outlast an upgrade because they are read back from the grants: whoever may read one of the
-    -- views of status is a monitor, and whoever may queue a unit is a writer.
-    PERFORM graphprune._grant(graphprune._quoted_grantee(grantee), bool_or(relname = '_thinned_units'))
+    -- views of status is a monitor, and whoever may insert where a writer does is a writer.
+    PERFORM graphprune._grant(graphprune._quoted_grantee(grantee), bool_or(privilege_type = 'INSERT'))
     FROM pg_class, aclexplode(relacl)
     WHERE relnamespace = 'graphprune'::regnamespace
       AND grantee <> relowner
-      AND (relname, privilege_type) IN (
-        ('graphs', 'SELECT'), ('status', 'SELECT'), ('runs', 'SELECT'), ('problems', 'SELECT'),
-        ('_thinned_units', 'INSERT'))
+      AND (privilege_type = 'SELECT' AND relname IN ('graphs', 'status', 'runs', 'problems')
+        OR privilege_type = 'INSERT' AND relname = ANY ('_run'::name || graphprune._hook_writable()))
     GROUP BY grantee;
 END
 $$;

@@ -1,26 +1,30 @@
 -- Taking entities out of the queue to judge them, and putting back those that a batch could not settle.
 
--- Claims up to p_room due entities, and the entities p_fresh, which the batch has from elsewhere. All rows about one
--- entity are merged into one candidate. One whose grace is not over after all goes back to wait, in a single row.
--- from_queue says how many due rows were taken.
+-- Claims up to p_room due entities, and the candidates p_also, which the batch has from elsewhere. All rows about an
+-- entity are taken out together, and before it is looked at, so a row that is queued after that look stays.
+-- `candidates` are the entities that are due, and `claimed` says whether any row was.
 CREATE OR REPLACE FUNCTION graphprune._claim_entities(
-    g graphprune._attached, s graphprune._scope, p_fresh graphprune._candidate[], p_room bigint,
-    OUT candidates graphprune._candidate[], OUT from_queue integer
+    g graphprune._attached, s graphprune._scope, p_room bigint, p_also graphprune._candidate[] DEFAULT NULL,
+    OUT candidates graphprune._candidate[], OUT claimed boolean
 )
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_due tid[] := graphprune._lock_due(s, 'entity', p_room);
+    v_due tid[] := '{}'::tid[];
+    v_events graphprune._candidate[];
 BEGIN
-    from_queue := cardinality(v_due);
-    IF from_queue = 0 AND p_fresh IS NULL THEN
+    IF graphprune._is_due(s, 'entity') AND NOT graphprune._has_many_packs(g.id) THEN
+        v_due := graphprune._lock_due(s, 'entity', least(p_room, graphprune._deletes_per_batch(g)));
+    END IF;
+    claimed := v_due <> '{}';
+    IF NOT claimed AND p_also IS NULL THEN
         RETURN;
     END IF;
 
     WITH wanted AS (
         SELECT key FROM (SELECT key FROM graphprune._unused_entities WHERE ctid = ANY (v_due) OFFSET 0) due
         UNION
-        SELECT key COLLATE "C" FROM unnest(p_fresh)
+        SELECT key COLLATE "C" FROM unnest(p_also)
     ), dequeued AS (
         DELETE FROM graphprune._unused_entities
         WHERE ctid = ANY (ARRAY(
@@ -29,73 +33,56 @@ BEGIN
             WHERE ctid = ANY (ARRAY(SELECT q.tid FROM wanted, graphprune._rows_about(g.id, wanted.key) q))
             FOR UPDATE SKIP LOCKED
         ))
-        RETURNING key, reason, queued_at, tries, bank
-    ), dated AS (
-        SELECT *,
-            max(tries) OVER same_key AS most_tries,
-            max(queued_at) FILTER (WHERE reason IN ('lost_use', 'never_used')) OVER same_key AS began_again_at,
-            max(queued_at) FILTER (WHERE reason = 'met') OVER same_key AS met_at
-        FROM (
-            TABLE dequeued
-            UNION ALL
-            SELECT key COLLATE "C", reason, queued_at, tries, NULL FROM unnest(p_fresh)
-        ) all_rows
-        WINDOW same_key AS (PARTITION BY key)
-    ), merged AS MATERIALIZED (
-        SELECT DISTINCT ON (key)
-            key, reason, greatest(queued_at, met_at) AS queued_at, most_tries, bank,
-            graphprune._has_grace(reason) AND greatest(queued_at, met_at) > s.graced_by AS waits
-        FROM dated
-        WHERE (graphprune._is_revocable(g, reason) AND queued_at < began_again_at) IS NOT TRUE
-        -- One row speaks for the entity. We prefer, in this order, a row that is not merely met, is forgotten, has no
-        -- grace, is not overruled, is wanted, and is the oldest. Each test below is false for the preferred row.
-        ORDER BY key,
-            -- Being met only moves a grace. It is no reason to delete.
-            reason = 'met',
-            -- What was forgotten must not be saved, and what has no grace does not wait.
-            reason <> 'forgotten',
-            graphprune._has_grace(reason),
-            -- A later loss or birth overrules whatever was known of the entity before it.
-            (queued_at < began_again_at) IS TRUE,
-            NOT graphprune._is_wanted(g.collect_never_used, reason),
-            dated.queued_at
-    ), waiting AS (
-        INSERT INTO graphprune._unused_entities (graph_id, state, reason, bank, queued_at, counted_from, key)
-        SELECT g.id, 'grace', reason, bank, queued_at, queued_at, key FROM merged WHERE waits
+        RETURNING ROW(key, reason, queued_at, tries, bank)::graphprune._candidate
     )
-    SELECT array_agg(ROW(key, reason, queued_at, most_tries)::graphprune._candidate) INTO candidates
-    FROM merged
-    WHERE NOT waits AND graphprune._is_wanted(g.collect_never_used, reason);
+    SELECT ARRAY(TABLE dequeued) INTO v_events;
+    candidates := CASE WHEN v_events = '{}' THEN p_also ELSE graphprune._due_among(g, s, v_events || p_also) END;
 END
 $$;
 
--- Queues a batch's leftovers again, each with the reason and the time that it had as a candidate. One that no longer
--- exists is left out.
+-- Those of p_candidates that have one of these keys.
+CREATE OR REPLACE FUNCTION graphprune._candidates_among(p_candidates graphprune._candidate[], p_keys text[])
+RETURNS graphprune._candidate[]
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+BEGIN
+    IF cardinality(p_keys) = cardinality(p_candidates) THEN
+        RETURN p_candidates;
+    END IF;
+    RETURN ARRAY(SELECT c FROM unnest(p_candidates) c WHERE (c.key IN (SELECT unnest(p_keys))) IS TRUE);
+END
+$$;
+
+-- Queues a batch's leftovers again, each as the candidate that it was, and counts the candidates in the outcome o.
 CREATE OR REPLACE FUNCTION graphprune._requeue_entities(
-    g graphprune._attached, p_candidates graphprune._candidate[], p_leftovers graphprune._leftover[]
+    g graphprune._attached, o graphprune._outcome, p_candidates graphprune._candidate[],
+    p_leftovers graphprune._leftover[]
 )
-RETURNS void
+RETURNS graphprune._outcome
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    -- The three lists are grouped and not joined, since the planner knows nothing of their sizes.
-    INSERT INTO graphprune._unused_entities
-        (graph_id, key, reason, queued_at, bank, setback, error, state, tries, tried_at, counted_from)
-    SELECT g.id, e.key, e.reason, e.queued_at, e.bank, e.setback, e.error, retry.*
-    FROM (
-        SELECT key, min(reason) AS reason, min(queued_at) AS queued_at, min(tries) AS tries, min(bank) AS bank,
-            min(setback) AS setback, min(error) AS error
+    o.entities_examined := o.entities_examined + cardinality(p_candidates);
+    IF p_leftovers <> '{}' THEN
+        -- The two lists are grouped and not joined, since the planner knows nothing of their sizes.
+        INSERT INTO graphprune._unused_entities
+            (graph_id, key, reason, queued_at, bank, setback, error, state, tries, tried_at, counted_from)
+        SELECT g.id, e.key, e.reason, e.queued_at, e.bank, e.setback, e.error, retry.*
         FROM (
-            SELECT key, reason, queued_at, tries, NULL AS bank, NULL AS setback, NULL AS error FROM unnest(p_candidates)
-            UNION ALL
-            SELECT key, NULL, NULL, NULL, NULL, setback, error FROM unnest(p_leftovers)
-            UNION ALL
-            SELECT key, NULL, NULL, NULL, bank, NULL, NULL
-            FROM graphprune._existing(g, ARRAY(SELECT key FROM unnest(p_leftovers)))
-        ) facts
-        GROUP BY key
-    ) e, graphprune._retry(e.setback, e.tries) retry
-    -- Only an entity that still exists has been given a bank.
-    WHERE e.bank IS NOT NULL AND e.reason IS NOT NULL;
+            SELECT key, min(reason), min(queued_at), min(tries), min(bank), min(setback), min(error)
+            FROM (
+                SELECT *, NULL AS setback, NULL AS error FROM unnest(p_candidates)
+                UNION ALL
+                SELECT key, NULL, NULL, NULL, NULL, setback, error FROM unnest(p_leftovers)
+            ) facts
+            GROUP BY key
+            HAVING count(setback) > 0 AND count(reason) > 0
+        ) e (key, reason, queued_at, tries, bank, setback, error), graphprune._retry(e.setback, e.tries) retry;
+
+        SELECT coalesce(o.error, min(error)), o.entities_examined - count(*) FILTER (WHERE setback = 'unfinished')
+        INTO o.error, o.entities_examined
+        FROM unnest(p_leftovers);
+    END IF;
+    RETURN o;
 END
 $$;

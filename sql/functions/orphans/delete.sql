@@ -3,7 +3,7 @@
 
 -- Returns the keys that went, how many of them were saved, and the others as leftovers.
 CREATE OR REPLACE FUNCTION graphprune._delete_orphans(
-    g graphprune._attached, p_keys text[], p_candidates graphprune._candidate[],
+    g graphprune._attached, p_orphans graphprune._candidate[],
     OUT deleted text[], OUT saved bigint, OUT leftovers graphprune._leftover[]
 )
 LANGUAGE plpgsql
@@ -16,12 +16,7 @@ DECLARE
 BEGIN
     saved := 0;
     -- The reason decides whether a row is saved, so those of each reason go together.
-    FOR v_reason, v_keys IN
-        SELECT c.reason, array_agg(c.key)
-        FROM unnest(p_candidates) c
-        WHERE (c.key IN (SELECT unnest(p_keys))) IS TRUE
-        GROUP BY c.reason
-    LOOP
+    FOR v_reason, v_keys IN SELECT reason, array_agg(key) FROM unnest(p_orphans) GROUP BY reason LOOP
         v_stayed := graphprune._delete_or_halve(g, v_keys, v_reason, v_deadline);
         IF v_stayed <> '{}' THEN
             v_keys := graphprune._minus(v_keys, ARRAY(SELECT key FROM unnest(v_stayed)));

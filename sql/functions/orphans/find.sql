@@ -25,11 +25,6 @@ BEGIN
     v_unused := graphprune._look(g, ARRAY(SELECT key FROM unnest(p_candidates)));
     IF v_unused = '{}' THEN
         RETURN;
-    ELSIF graphprune._can_be_superseded(g, p_candidates)
-        AND graphprune._must_screen_first(g, graphprune._scope_for_superseding(g, s, p_candidates))
-    THEN
-        leftovers := graphprune._left_over(v_unused, 'unfinished');
-        RETURN;
     END IF;
 
     -- Lock, then look again: a statement that began before a writer committed would not see its use.
@@ -51,26 +46,7 @@ CREATE OR REPLACE FUNCTION graphprune._look(g graphprune._attached, p_keys text[
 RETURNS text[]
 LANGUAGE plpgsql STABLE
 AS $$
-#variable_conflict use_variable
-DECLARE
-    v_only_postings boolean := g.has_pairs;
-    r graphprune._ref;
 BEGIN
-    FOREACH r IN ARRAY g.refs LOOP
-        IF r.role = 'source' OR r.role = 'use' AND graphprune._is_probed(r) THEN
-            v_only_postings := false;
-        END IF;
-    END LOOP;
-    IF NOT v_only_postings THEN
-        RETURN ARRAY(SELECT DISTINCT key FROM graphprune._unused(g, p_keys));
-    END IF;
-
-    -- An agent's memory always has the same tables, so this plan is kept. Making one for each look took an eighth of
-    -- the time of a small drain.
-    RETURN ARRAY(
-        SELECT DISTINCT unposted::text
-        FROM graphprune._unposted(ARRAY(SELECT graphprune._as_uuid(key) FROM unnest(p_keys) key)) unposted,
-            graphprune._bank_of(unposted)
-    );
+    RETURN ARRAY(SELECT DISTINCT key FROM graphprune._unused(g, p_keys));
 END
 $$;

@@ -1,42 +1,31 @@
 -- What else may keep an entity that no index probe found a use of.
 
--- The references that keep p_keys, among those that are not probed: arrays, JSON and text, and foreign keys that have
--- no index or no triggers yet. With p_probed_too, the probed uses are asked as well, except for postings.
-CREATE OR REPLACE FUNCTION graphprune._keepers(
-    g graphprune._attached, p_keys text[], p_probed_too boolean DEFAULT false
-)
-RETURNS TABLE (key text, kept_by text, watched boolean)
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    r graphprune._ref;
-BEGIN
-    -- A batch has been stopped before this if a reference is unreadable, unless it is gone for good.
-    FOREACH r IN ARRAY g.refs LOOP
-        IF r.role IN ('use', 'source') AND graphprune._is_readable(r) AND p_keys <> '{}'
-            AND (p_probed_too OR NOT graphprune._is_probed(r))
-        THEN
-            RETURN QUERY
-            SELECT used, graphprune._spell(r) COLLATE "default", r.watched FROM graphprune._used_by(g, r, p_keys) used;
-        END IF;
-    END LOOP;
-END
-$$;
-
--- Takes the entities that those references keep out of `keys`. One that a watched reference keeps leaves the queue,
--- because losing that use will queue it again. No trigger would do so for any other, so it becomes a leftover.
+-- Takes out of `keys` the entities that are kept by a reference that is not probed: an array, JSON or text, or a
+-- foreign key that has no index or no triggers yet. One that a watched reference keeps leaves the queue, because losing
+-- that use will queue it again. No trigger would do so for any other, so it becomes a leftover.
 CREATE OR REPLACE FUNCTION graphprune._without_the_kept(
     g graphprune._attached, INOUT keys text[], OUT leftovers graphprune._leftover[]
 )
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_kept text[];
+    r graphprune._ref;
     v_unwatched text[];
 BEGIN
-    SELECT array_agg(key), array_agg(key) FILTER (WHERE NOT watched) INTO v_kept, v_unwatched
-    FROM (SELECT k.key, bool_or(k.watched) AS watched FROM graphprune._keepers(g, keys) k GROUP BY k.key) kept;
-    keys := graphprune._minus(keys, v_kept);
+    -- A batch has been stopped before this if a reference is unreadable, unless it is gone for good.
+    FOREACH r IN ARRAY g.refs LOOP
+        CONTINUE WHEN r.role NOT IN ('use', 'source') OR NOT graphprune._is_readable(r) OR graphprune._is_probed(r)
+            OR keys = '{}';
+        IF r.watched THEN
+            keys := graphprune._minus(keys, ARRAY(SELECT * FROM graphprune._used_by(g, r, keys)));
+        ELSE
+            v_unwatched := v_unwatched || ARRAY(SELECT * FROM graphprune._used_by(g, r, keys));
+        END IF;
+    END LOOP;
+    IF v_unwatched <> '{}' THEN
+        v_unwatched := ARRAY(SELECT unnest(v_unwatched) INTERSECT SELECT unnest(keys));
+        keys := graphprune._minus(keys, v_unwatched);
+    END IF;
     leftovers := graphprune._left_over(v_unwatched, 'kept');
 END
 $$;

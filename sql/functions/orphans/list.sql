@@ -1,7 +1,6 @@
 -- Listing and counting unused entities by a full read, for `audit`, `unused` and a plan. It changes nothing.
 
 -- Every unused entity of a described graph, under one snapshot, with what keeps it all the same, if anything does.
--- In a graph with pairs, unused means that no unit names it, and its other uses count as keeping it.
 CREATE OR REPLACE FUNCTION graphprune._all_unused(g graphprune._attached)
 RETURNS TABLE (key text, bank text, kept_by text)
 LANGUAGE plpgsql STABLE
@@ -17,15 +16,16 @@ BEGIN
     RETURN QUERY
     WITH unused AS MATERIALIZED (
         SELECT * FROM graphprune._without(g, ARRAY(
-            SELECT r FROM graphprune._keeping(g) r WHERE NOT g.has_pairs OR r.role = 'posting'
+            SELECT r FROM graphprune._keeping(g) r WHERE graphprune._is_reported_as_use(g, r)
         ))
     )
     SELECT key, min(bank), string_agg(kept_by, ', ' ORDER BY kept_by)
     FROM (
         SELECT key, bank, NULL AS kept_by FROM unused
         UNION ALL
-        SELECT key, NULL, kept_by
-        FROM graphprune._keepers(g, ARRAY(SELECT key FROM unused WHERE g.has_pairs), p_probed_too => true)
+        SELECT key, NULL, graphprune._spell(r) COLLATE "default"
+        FROM (SELECT r FROM graphprune._keeping(g) r WHERE NOT graphprune._is_reported_as_use(g, r) OFFSET 0) other,
+            graphprune._used_by(g, r, ARRAY(SELECT key FROM unused)) key
         UNION ALL
         SELECT key, NULL, 'the keep rule' FROM graphprune._ruled(g, ARRAY(SELECT key FROM unused)) key
     ) facts

@@ -1,5 +1,53 @@
--- Screening entities: the first look at what triggers and rescans have named. One that is in use leaves the queue,
--- since losing that use will fire a trigger. One that is not gets a row of its own, and waits there for its grace.
+-- Screening: the first look at the entities that packs and rescans name. One that is in use leaves the queue, since
+-- losing that use will fire a trigger. One that is not gets a row of its own, and waits there for its grace. Nothing of
+-- the host's is deleted or locked here.
+
+-- Screens a slice of each kind of row that is due. Each step gives how many entities it found in use or gone, or NULL
+-- if it could take nothing.
+CREATE OR REPLACE FUNCTION graphprune._screen(g graphprune._attached, s graphprune._scope)
+RETURNS graphprune._outcome
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    o graphprune._outcome := graphprune._nothing_done();
+    v_rescanned bigint := CASE WHEN graphprune._is_due(s, 'rescan') THEN graphprune._rescan_page(g, s) END;
+    v_of_sources bigint;
+    v_changed bigint;
+BEGIN
+    -- A delete must read every pack that is left. So once entities are due, packs are screened during their grace too.
+    IF graphprune._is_due(s, 'entity') AND s.young_by < s.due_by THEN
+        s.young_by := s.due_by;
+        s.due := graphprune._due(s);
+    END IF;
+    v_of_sources := CASE WHEN graphprune._is_due(s, 'sources') THEN graphprune._screen_lost_sources(g, s) END;
+    v_changed := CASE WHEN graphprune._is_due(s, 'changes') THEN graphprune._screen_changes(g, s) END;
+
+    o.claimed := num_nonnulls(v_rescanned, v_of_sources, v_changed) > 0;
+    o.entities_examined := coalesce(v_rescanned, 0) + coalesce(v_of_sources, 0) + coalesce(v_changed, 0);
+    RETURN o;
+END
+$$;
+
+-- Whether a graph's packs hold too many values to read while entities are locked. Its batches then only screen.
+CREATE OR REPLACE FUNCTION graphprune._has_many_packs(p_graph_id uuid)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    -- So many values take a few milliseconds to look up.
+    c_most_values CONSTANT integer := 2000;
+BEGIN
+    RETURN c_most_values <= (
+        SELECT coalesce(sum(size), 0)
+        FROM (
+            SELECT size FROM graphprune._changed_entities WHERE graph_id = p_graph_id
+            UNION ALL
+            SELECT size FROM graphprune._lost_sources WHERE graph_id = p_graph_id
+            LIMIT c_most_values
+        ) packs
+    );
+END
+$$;
 
 -- Queues those that are unused among the entities that p_values name, each counted from its time in p_times.
 -- Returns how many were in use or gone. The others are counted by the batch that judges them.
@@ -26,15 +74,25 @@ RETURNS boolean
 LANGUAGE plpgsql IMMUTABLE
 AS $$
 BEGIN
-    IF p_targets IS NULL THEN
-        RETURN true;
-    END IF;
-    RETURN EXISTS (SELECT FROM graphprune._uses(g) r WHERE r.targets = p_targets);
+    RETURN p_targets IS NULL OR EXISTS (SELECT FROM graphprune._uses(g) r WHERE r.targets = p_targets);
 END
 $$;
 
--- Screens a slice of the changes that triggers queued. Returns how many entities were in use or gone, or NULL if there
--- was nothing to take.
+-- The values that these packs hold for each reason and list of columns, each once and with its latest time.
+CREATE OR REPLACE FUNCTION graphprune._values_in(p_packs graphprune._changed_entities[])
+RETURNS TABLE (reason text, targets name[], "values" text[], times timestamptz[], last_time timestamptz)
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT reason, targets, array_agg(value), array_agg(latest), max(latest)
+    FROM (
+        SELECT q.reason, q.targets, value, max(q.queued_at) AS latest
+        FROM unnest(p_packs) q, unnest(q.keys) value
+        GROUP BY q.reason, q.targets, value
+    ) each_once
+    GROUP BY reason, targets
+$$;
+
+-- Screens a slice of the packs of changed entities.
 CREATE OR REPLACE FUNCTION graphprune._screen_changes(g graphprune._attached, s graphprune._scope)
 RETURNS bigint
 LANGUAGE plpgsql
@@ -42,92 +100,33 @@ AS $$
 DECLARE
     -- A first look costs a tenth of a delete.
     v_tids tid[] := graphprune._lock_due(s, 'changes', 10 * s.max_entities);
-    v_has_renames boolean;
-    v_in_use bigint := 0;
-    v_named record;
+    v_in_use bigint := CASE WHEN v_tids <> '{}' THEN 0 END;
+    v_packed record;
 BEGIN
-    IF v_tids = '{}' THEN
-        RETURN NULL;
-    END IF;
-    v_has_renames := graphprune._trim_renames(g.id);
-
-    FOR v_named IN
-        WITH dequeued AS (DELETE FROM graphprune._changed_entities WHERE ctid = ANY (v_tids) RETURNING *)
-        SELECT reason, targets, array_agg(value) AS values, array_agg(latest) AS times, max(latest) AS last_time
-        FROM (
-            SELECT q.reason, q.targets, value, max(q.queued_at) AS latest
-            FROM dequeued q, unnest(q.keys) value
-            GROUP BY q.reason, q.targets, value
-        ) each_once
-        GROUP BY reason, targets
-        -- What cannot lead to a delete comes last, so that it finds the rows that it may overrule.
-        ORDER BY graphprune._is_wanted(g.collect_never_used, reason) DESC
+    FOR v_packed IN
+        WITH dequeued AS (DELETE FROM graphprune._changed_entities q WHERE ctid = ANY (v_tids) RETURNING q)
+        SELECT packed.*, graphprune._is_wanted(g.collect_never_used, reason) AS is_wanted
+        FROM (SELECT array_agg(q) FROM dequeued) taken (packs), graphprune._values_in(packs) packed
+        ORDER BY is_wanted DESC
     LOOP
-        IF NOT graphprune._is_wanted(g.collect_never_used, v_named.reason) THEN
-            PERFORM graphprune._queue_overrulers(g, v_named.reason, v_named.values, v_named.times, v_named.last_time);
-        ELSIF v_named.targets IS NULL AND NOT v_has_renames THEN
-            v_in_use := v_in_use + graphprune._queue_the_unused(g, v_named.reason, v_named.values, v_named.times);
-            PERFORM graphprune._follow_renames(g, v_named.reason, NULL, v_named.values, v_named.times);
+        IF v_packed.is_wanted THEN
+            BEGIN
+                v_in_use := v_in_use + graphprune._queue_the_unused(
+                    g, v_packed.reason, v_packed.values, v_packed.times, v_packed.targets);
+            EXCEPTION WHEN undefined_column OR data_exception THEN
+                PERFORM graphprune._report_gap(g.id, 'a column that uses point at was changed');
+            END;
         ELSE
-            v_in_use := v_in_use
-                + graphprune._screen_names(g, v_named.reason, v_named.targets, v_named.values, v_named.times);
+            -- An event that leads to no delete matters only beside an earlier one. Unless that could still be
+            -- unscreened, it has its row by now. So a large import costs one probe of the queue for each key.
+            PERFORM graphprune._queue_the_unused(g, v_packed.reason, array_agg(key), array_agg(time))
+            FROM unnest(v_packed.values, v_packed.times) named (key, time)
+            WHERE EXISTS (
+                SELECT FROM graphprune._oldest_rows(g.id) WHERE kind <> 'entity' AND counted_from < v_packed.last_time
+            ) OR EXISTS (SELECT FROM graphprune._rows_about(g.id, key) OFFSET 0);
         END IF;
     END LOOP;
     RETURN v_in_use;
-END
-$$;
-
--- Screens values that may have been renamed since, or whose columns a migration may have changed.
-CREATE OR REPLACE FUNCTION graphprune._screen_names(
-    g graphprune._attached, p_reason text, p_targets name[], p_values text[], p_times timestamptz[]
-)
-RETURNS bigint
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    v_in_use bigint;
-BEGIN
-    IF p_reason = 'renamed' THEN
-        PERFORM graphprune._queue_the_abandoned(g, p_targets, p_values, p_times);
-        RETURN 0;
-    END IF;
-    -- Renames are followed first, because another entity may have the old name by now. They are followed again
-    -- afterwards, because one that was committed meanwhile has hidden its entity from the look.
-    p_values := graphprune._follow_renames(g, p_reason, p_targets, p_values, p_times);
-    v_in_use := graphprune._queue_the_unused(g, p_reason, p_values, p_times, p_targets);
-    PERFORM graphprune._follow_renames(g, p_reason, p_targets, p_values, p_times);
-    RETURN v_in_use;
-EXCEPTION WHEN undefined_column OR data_exception THEN
-    PERFORM graphprune._report_gap(g.id, 'a column that uses point at was changed');
-    RETURN 0;
-END
-$$;
-
--- Screens rows that lead to no delete: entities that were met, and new ones in a graph that leaves those alone. Such a
--- row matters only by overruling an earlier one about the same entity. So unless earlier rows are still unscreened,
--- only the entities that the queue already has are looked at, and a large import costs next to nothing.
-CREATE OR REPLACE FUNCTION graphprune._queue_overrulers(
-    g graphprune._attached, p_reason text, p_keys text[], p_times timestamptz[], p_last_time timestamptz
-)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    IF NOT EXISTS (
-        SELECT FROM unnest('{changes, sources, rescan}'::text[]) kind, unnest('{fresh, young}'::text[]) state,
-            LATERAL (
-                SELECT FROM graphprune._queued q
-                WHERE (q.graph_id, q.kind, q.state) = (g.id, kind.kind COLLATE "C", state.state COLLATE "C")
-                  AND q.counted_from < p_last_time AND graphprune._is_wanted(g.collect_never_used, q.reason)
-                ORDER BY q.counted_from
-                LIMIT 1
-            ) earlier
-    ) THEN
-        SELECT array_agg(named.key), array_agg(named.time) INTO p_keys, p_times
-        FROM unnest(p_keys, p_times) named (key, time)
-        WHERE EXISTS (SELECT FROM graphprune._rows_about(g.id, named.key) OFFSET 0);
-    END IF;
-    PERFORM graphprune._queue_the_unused(g, p_reason, p_keys, p_times);
 END
 $$;
 
@@ -152,8 +151,8 @@ BEGIN
 END
 $$;
 
--- Screens the entities that name a slice of the deleted sources. Returns how many were in use, or NULL if there was
--- nothing to take. A source that has too many entities for one batch keeps its row, with the key to go on from.
+-- Screens the entities that name a slice of the deleted sources. A source that has too many entities for one batch
+-- keeps its row, with the key to go on from.
 CREATE OR REPLACE FUNCTION graphprune._screen_lost_sources(g graphprune._attached, s graphprune._scope)
 RETURNS bigint
 LANGUAGE plpgsql
@@ -187,6 +186,46 @@ BEGIN
         v_in_use := v_in_use + graphprune._queue_the_unused(
             g, v_lost.reason, v_keys, array_fill(v_lost.queued_at, ARRAY[cardinality(v_keys)]));
     END LOOP;
+    RETURN v_in_use;
+END
+$$;
+
+-- Moves a rescan on by one page.
+CREATE OR REPLACE FUNCTION graphprune._rescan_page(g graphprune._attached, s graphprune._scope)
+RETURNS bigint
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_tid tid := (graphprune._lock_due(s, 'rescan', 1))[1];
+    v_rescan graphprune._rescans := (SELECT q FROM graphprune._rescans q WHERE q.ctid = v_tid);
+    v_size integer := 10 * s.max_entities;
+    v_began_at timestamptz := clock_timestamp();
+    v_in_use bigint := 0;
+    v_keys text[];
+    v_next text[];
+BEGIN
+    IF v_tid IS NULL THEN
+        RETURN NULL;
+    ELSIF NOT graphprune._is_wanted(g.collect_never_used, v_rescan.reason) THEN
+        v_next := NULL;
+    ELSIF v_rescan.rows_of <> 'entities' THEN
+        v_next := graphprune._hook_rescan(g, s, v_rescan);
+    ELSE
+        v_keys := graphprune._page_of_keys(g, v_rescan.next_key[1], v_size + 1);
+        v_next := nullif(v_keys[v_size + 1:], '{}');
+        IF v_rescan.reason = 'swept' THEN
+            PERFORM graphprune._move_sweep_on(g, v_tid, v_began_at, v_next);
+            RETURN graphprune._sweep_page(g, v_keys[:v_size]);
+        END IF;
+        v_in_use := graphprune._queue_the_unused(
+            g, v_rescan.reason, v_keys[:v_size], array_fill(v_rescan.queued_at, ARRAY[cardinality(v_keys)]));
+    END IF;
+
+    IF v_next IS NULL THEN
+        DELETE FROM graphprune._rescans WHERE ctid = v_tid;
+    ELSE
+        UPDATE graphprune._rescans SET next_key = v_next WHERE ctid = v_tid;
+    END IF;
     RETURN v_in_use;
 END
 $$;

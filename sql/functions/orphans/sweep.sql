@@ -12,7 +12,7 @@ DECLARE
     v_now timestamptz := clock_timestamp();
 BEGIN
     -- A row that is locked has been claimed by a batch, which takes its own look.
-    IF EXISTS (SELECT FROM graphprune._oldest_rows() h WHERE h.graph_id = g.id AND h.kind = 'entity') THEN
+    IF EXISTS (SELECT FROM graphprune._oldest_rows(g.id) WHERE kind = 'entity') THEN
         DELETE FROM graphprune._unused_entities
         WHERE ctid = ANY (ARRAY(
             SELECT ctid

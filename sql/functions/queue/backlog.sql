@@ -24,7 +24,7 @@ BEGIN
     RETURN QUERY
     WITH parts AS MATERIALIZED (
         SELECT h.graph_id, h.kind, h.state, greatest(20, 30000 / count(*) OVER ()) AS cap
-        FROM graphprune._oldest_rows() h
+        FROM graphprune._oldest_rows(NULL) h
     ), first_rows AS MATERIALIZED (
         SELECT q.*, l.cap
         FROM parts l, LATERAL (

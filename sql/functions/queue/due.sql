@@ -1,17 +1,16 @@
--- Which rows of the queue are due, and locking them for a batch.
---
--- A bank is one tenant's share of an agent-memory graph; a table graph has a single bank, named ''. Triggers mostly
--- leave a row's bank NULL, since finding it would slow the writer. A collector later screens the row: it drops what
--- is plainly in use, and queues the rest with its bank. The state says how far a row has come:
+-- Which rows of the queue are due, and locking them for a batch. A row's state says when a batch takes it:
 --
 --   state   the row                                           is due
---   fresh   has no bank yet, and its reason has no grace      at once
---   young   has no bank yet, and its reason has a grace       a grace after counted_from
---   ready   has its bank, and its reason has no grace         at once
---   grace   has its bank, and its reason has a grace          a grace after counted_from
+--   fresh   is to be screened, and its reason has no grace    at once
+--   young   is to be screened, and its reason has a grace     a grace after counted_from
+--   ready   was screened, and its reason has no grace         at once
+--   grace   was screened, and its reason has a grace          a grace after counted_from
 --   retry   was tried, and met a setback (see retry.sql)      at counted_from
 --
--- A graph's rows of one kind and one state are a part of its queue. A scope (s) says what one batch may take.
+-- That only wakes a collector. Whether an entity may go is for orphans/grace.sql to say.
+--
+-- A graph's rows of one kind and one state are a part of its queue. A scope (s) says what one batch may take. A row
+-- that was screened has a bank: a label by which a run can keep to some of a graph's work. The core's own label is ''.
 
 -- When a row falls due. After a table was reloaded, no row does for one grace, because a restore may still be
 -- loading the uses that keep its entities.
@@ -39,8 +38,8 @@ $$;
 -- With p_no_grace_since, rows that are still waiting are taken too. Those that were tried after that time are not,
 -- or a run would try a failing row for ever.
 --
--- A worker's turn (p_turn) on a graph with banks either collects in one bank or, given none, only screens. It screens
--- rows during their grace, which keeps the queue short. The delete still waits for the grace to end.
+-- A worker's turn (p_turn) always keeps to one bank. The turn that is given none takes the bank '', and screens rows
+-- during their grace, which keeps the queue short.
 CREATE OR REPLACE FUNCTION graphprune._scope_of(
     g graphprune._attached, p_bank text, p_size integer,
     p_no_grace_since timestamptz DEFAULT NULL, p_turn boolean DEFAULT false, p_skip_slow boolean DEFAULT false
@@ -52,40 +51,16 @@ DECLARE
     s graphprune._scope;
 BEGIN
     s.graph_id := g.id;
-    s.bank := p_bank;
+    s.bank := coalesce(p_bank, CASE WHEN p_turn THEN '' END);
     s.max_entities := p_size;
-    -- With three pairs for each entity, the default batch takes about 100 ms on the densest benchmark graph.
-    s.max_pairs := 3 * p_size;
-    s.screens := NOT p_turn OR p_bank IS NULL;
-    s.collects := NOT p_turn OR p_bank IS NOT NULL OR NOT g.has_pairs;
     s.skips_slow := p_skip_slow;
+    s.tried_before := p_no_grace_since;
 
-    s.due_by := clock_timestamp();
+    s.due_by := CASE WHEN p_no_grace_since IS NULL THEN clock_timestamp() ELSE 'infinity' END;
     s.graced_by := s.due_by - g.grace;
-    s.young_by := CASE WHEN p_turn THEN s.due_by ELSE s.graced_by END;
+    s.young_by := CASE WHEN p_turn AND p_bank IS NULL THEN s.due_by ELSE s.graced_by END;
     s.on_hold := (g.reloaded_at + g.grace > s.due_by) IS TRUE;
-    IF p_no_grace_since IS NOT NULL THEN
-        s := graphprune._without_waiting(s);
-        s.tried_before := p_no_grace_since;
-    END IF;
-
     s.due := graphprune._due(s);
-    RETURN s;
-END
-$$;
-
--- The same scope, as if every grace, every delay before a retry and the hold after a reload were over.
-CREATE OR REPLACE FUNCTION graphprune._without_waiting(s graphprune._scope)
-RETURNS graphprune._scope
-LANGUAGE plpgsql IMMUTABLE
-AS $$
-DECLARE
-    c_end_of_time CONSTANT timestamptz := timestamptz 'infinity';
-BEGIN
-    s.on_hold := false;
-    s.due_by := c_end_of_time;
-    s.graced_by := c_end_of_time;
-    s.young_by := c_end_of_time;
     RETURN s;
 END
 $$;
@@ -99,48 +74,29 @@ AS $$
         OR (p_tried_at >= s.tried_before OR s.skips_slow AND graphprune._was_slow(p_setback)) IS NOT TRUE
 $$;
 
--- The parts of the queue that have due rows, in the order in which a batch takes them.
+-- The parts of the queue that have due rows, in the order in which a batch takes them. A batch may change its
+-- search path between two calls, and with a path of its own this is not planned anew each time.
 CREATE OR REPLACE FUNCTION graphprune._due(s graphprune._scope)
 RETURNS graphprune._queue_part[]
 LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    c_without_bank CONSTANT graphprune._queue_part[] := ARRAY[
-        ('postings', 'fresh'),
-        ('changes', 'fresh'), ('changes', 'young'),
-        ('sources', 'fresh'), ('sources', 'young'),
-        ('pairs', 'young'),
-        ('rescan', 'fresh'), ('rescan', 'young'),
-        ('gap', 'young')
-    ]::graphprune._queue_part[];
-    c_with_bank CONSTANT graphprune._queue_part[] := ARRAY[
-        ('postings', 'retry'), ('postings', 'ready'),
-        ('entity', 'retry'), ('entity', 'ready'), ('entity', 'grace'),
-        ('pairs', 'retry'), ('pairs', 'ready'), ('pairs', 'grace'),
-        ('units', 'retry'), ('units', 'ready')
-    ]::graphprune._queue_part[];
-    v_in_any_bank graphprune._queue_part[] := CASE WHEN s.screens THEN c_without_bank END
-        || CASE WHEN s.collects AND s.bank IS NULL THEN c_with_bank END;
-    v_due graphprune._queue_part[] := '{}'::graphprune._queue_part[];
+    v_due graphprune._queue_part[] := ARRAY(
+        SELECT ROW(kind, state)::graphprune._queue_part
+        FROM graphprune._oldest_rows(s.graph_id)
+        WHERE counted_from <= graphprune._due_until(s, state) AND NOT s.on_hold
+        ORDER BY array_position('{fresh, retry, ready, grace, young}', state)
+    );
 BEGIN
-    IF s.on_hold THEN
+    -- A part's oldest row settles it, unless the scope leaves some rows out.
+    IF v_due = '{}' OR s.bank IS NULL AND s.tried_before IS NULL AND NOT s.skips_slow THEN
         RETURN v_due;
     END IF;
-    IF cardinality(v_in_any_bank) > 0 THEN
-        v_due := ARRAY(
-            SELECT part
-            FROM unnest(v_in_any_bank) part
-            WHERE EXISTS (SELECT FROM graphprune._due_rows(s, part.kind, part.state) OFFSET 0)
-        );
-    END IF;
-    IF s.bank IS NOT NULL THEN
-        v_due := v_due || ARRAY(
-            SELECT part
-            FROM unnest(c_with_bank) part
-            WHERE EXISTS (SELECT FROM graphprune._due_rows_in_bank(s, part.kind, part.state) OFFSET 0)
-        );
-    END IF;
-    RETURN v_due;
+    RETURN ARRAY(
+        SELECT part FROM unnest(v_due) part
+        WHERE EXISTS (SELECT FROM graphprune._due_rows(s, part.kind, part.state) OFFSET 0)
+    );
 END
 $$;
 
@@ -161,69 +117,35 @@ BEGIN
 END
 $$;
 
--- The same rows as _queued. A query on that table probes the index of every child table, whatever kind it asks for.
--- table_kind is a constant for each child, so a test of it skips all the others. That saves about 0.3 ms of the 4 ms
--- that a small drain takes.
-CREATE OR REPLACE FUNCTION graphprune._queued_by_table()
-RETURNS TABLE (
-    table_kind text, tid tid, graph_id uuid, kind text, state text, bank text,
-    counted_from timestamptz, tried_at timestamptz, setback text
-)
-LANGUAGE sql STABLE
+-- Whether a batch looks for a part's rows by their bank.
+CREATE OR REPLACE FUNCTION graphprune._keeps_to_bank(s graphprune._scope, p_state text)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT 'postings', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
-    FROM graphprune._lost_postings
-    UNION ALL
-    SELECT 'changes', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
-    FROM graphprune._changed_entities
-    UNION ALL
-    SELECT 'sources', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
-    FROM graphprune._lost_sources
-    UNION ALL
-    SELECT 'entity', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
-    FROM graphprune._unused_entities
-    UNION ALL
-    SELECT 'pairs', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
-    FROM graphprune._doubted_pairs
-    UNION ALL
-    SELECT 'units', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
-    FROM graphprune._thinned_units
-    UNION ALL
-    SELECT 'rescan', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
-    FROM graphprune._rescans
-    UNION ALL
-    SELECT 'gap', ctid, graph_id, kind, state, bank, counted_from, tried_at, setback
-    FROM graphprune._gaps
+    SELECT s.bank IS NOT NULL AND p_state NOT IN ('fresh', 'young')
 $$;
 
 -- The due rows of one kind and state, oldest first. The queue has one index by time and one by bank and time. They
 -- spell the time differently, so with sorting disabled the ORDER BY alone chooses between them.
 CREATE OR REPLACE FUNCTION graphprune._due_rows(s graphprune._scope, p_kind text, p_state text)
-RETURNS TABLE (tid tid, bank text)
+RETURNS TABLE (bank text)
 LANGUAGE sql STABLE
 AS $$
-    SELECT q.tid, q.bank
-    FROM graphprune._queued_by_table() q
-    WHERE q.table_kind = p_kind
-      AND (q.graph_id, q.kind, q.state) = (s.graph_id, p_kind COLLATE "C", p_state COLLATE "C")
-      AND q.counted_from <= graphprune._due_until(s, p_state)
-      AND graphprune._may_try(s, q.tried_at, q.setback)
-    ORDER BY q.counted_from
-$$;
-
--- The same as _due_rows, within the scope's bank. It reads _queued itself: through _queued_by_table, the cost of a
--- worker's turn grew with the number of banks.
-CREATE OR REPLACE FUNCTION graphprune._due_rows_in_bank(s graphprune._scope, p_kind text, p_state text)
-RETURNS TABLE (tid tid)
-LANGUAGE sql STABLE
-AS $$
-    SELECT q.ctid
-    FROM graphprune._queued q
-    WHERE (q.graph_id, q.kind, q.state) = (s.graph_id, p_kind COLLATE "C", p_state COLLATE "C")
-      AND q.bank = s.bank
-      AND q.counted_from AT TIME ZONE 'UTC' <= graphprune._due_until(s, p_state) AT TIME ZONE 'UTC'
-      AND graphprune._may_try(s, q.tried_at, q.setback)
-    ORDER BY q.counted_from AT TIME ZONE 'UTC'
+    (SELECT q.bank
+     FROM graphprune._queued q
+     WHERE NOT graphprune._keeps_to_bank(s, p_state)
+       AND (q.graph_id, q.kind, q.state) = (s.graph_id, p_kind COLLATE "C", p_state COLLATE "C")
+       AND q.counted_from <= graphprune._due_until(s, p_state)
+       AND graphprune._may_try(s, q.tried_at, q.setback)
+     ORDER BY q.counted_from)
+    UNION ALL
+    (SELECT q.bank
+     FROM graphprune._queued q
+     WHERE graphprune._keeps_to_bank(s, p_state)
+       AND (q.graph_id, q.kind, q.state, q.bank) = (s.graph_id, p_kind COLLATE "C", p_state COLLATE "C", s.bank)
+       AND q.counted_from AT TIME ZONE 'UTC' <= graphprune._due_until(s, p_state) AT TIME ZONE 'UTC'
+       AND graphprune._may_try(s, q.tried_at, q.setback)
+     ORDER BY q.counted_from AT TIME ZONE 'UTC')
 $$;
 
 -- Locks due rows of one kind that no other collector holds, until their sizes fill p_room. It looks only in the
@@ -245,8 +167,8 @@ BEGIN
     FOREACH v_kind, v_state IN ARRAY s.due LOOP
         CONTINUE WHEN v_kind <> p_kind OR v_state <> ALL (p_states) OR p_room <= 0;
 
-        -- These repeat _due_rows and _due_rows_in_bank, because the rows of a function cannot be locked.
-        IF s.bank IS NULL OR v_state IN ('fresh', 'young') THEN
+        -- These repeat _due_rows, because the rows of a function cannot be locked.
+        IF NOT graphprune._keeps_to_bank(s, v_state) THEN
             OPEN v_rows FOR
             SELECT q.ctid, q.size
             FROM graphprune._queued q
@@ -271,9 +193,7 @@ BEGIN
             FETCH v_rows INTO v_tid, v_size;
             EXIT WHEN NOT FOUND;
             v_tids := v_tids || v_tid;
-            -- A unit that lost n postings puts n * n / 2 pairs in doubt. A batch has room for three pairs for each
-            -- entity, so such a row takes the room of about n * n / 7 entities.
-            p_room := p_room - CASE p_kind WHEN 'postings' THEN greatest(v_size, v_size * v_size / 7) ELSE v_size END;
+            p_room := p_room - v_size;
         END LOOP;
         CLOSE v_rows;
     END LOOP;
@@ -281,24 +201,27 @@ BEGIN
 END
 $$;
 
--- The oldest row of each graph, kind and state, at one index probe each however long the backlog is.
-CREATE OR REPLACE FUNCTION graphprune._oldest_rows()
+-- The oldest row of each part of one graph's queue or, with NULL, of every graph's. Each costs one index probe, however
+-- long the backlog is. The walk starts from a made-up row that comes before them all.
+CREATE OR REPLACE FUNCTION graphprune._oldest_rows(p_graph_id uuid)
 RETURNS TABLE (graph_id uuid, kind text, state text, counted_from timestamptz)
 LANGUAGE sql STABLE
 AS $$
-    WITH RECURSIVE head AS (
-        (SELECT q.graph_id, q.kind, q.state, q.counted_from FROM graphprune._queued q ORDER BY 1, 2, 3, 4 LIMIT 1)
+    WITH RECURSIVE head (graph_id, kind, state, counted_from) AS (
+        SELECT coalesce(p_graph_id, '00000000-0000-0000-0000-000000000000'), '' COLLATE "C", '' COLLATE "C",
+            NULL::timestamptz
         UNION ALL
         SELECT next.*
         FROM head, LATERAL (
             SELECT q.graph_id, q.kind, q.state, q.counted_from
             FROM graphprune._queued q
             WHERE (q.graph_id, q.kind, q.state) > (head.graph_id, head.kind, head.state)
+              AND q.graph_id <= coalesce(p_graph_id, 'ffffffff-ffff-ffff-ffff-ffffffffffff')
             ORDER BY 1, 2, 3, 4
             LIMIT 1
         ) next
     )
-    SELECT * FROM head
+    SELECT * FROM head WHERE counted_from IS NOT NULL
 $$;
 
 -- The rows that say that one entity is unused. `x BETWEEN v AND v ORDER BY x` means `x = v`, but with sorting

@@ -8,41 +8,22 @@
 --   enqueue     was named by an operator                                       no              yes
 --   lost_use    lost a use or a source in any other way                        yes             yes
 --   rescan      was found by an operator's rescan                              yes             yes
---   never_used  is new                                                         yes             yes
+--   never_used  is new, or has a new name                                      yes             yes
 --   recheck     was found by a rescan that graphprune started                  yes             yes
 --   swept       was found by a sweep (see sweeps.sql)                          yes             yes
 --
--- Two more reasons never lead to a delete by themselves:
+-- One more reason never leads to a delete by itself:
 --
 --   met         an insert met the entity, or it was restored to a swept graph, so a grace that is running starts again
---   renamed     the entity gave up a name, which declared uses may still hold (see orphans/renames.sql)
 --
--- A row of the kind gap may also have the reason new_partition, which new_partitions.sql explains.
+-- orphans/grace.sql says which reason counts where an entity has several. A row of the kind gap may also have the
+-- reason new_partition, which new_partitions.sql explains.
 
 CREATE OR REPLACE FUNCTION graphprune._has_grace(p_reason text)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT p_reason NOT IN ('forgotten', 'cascade', 'enqueue')
-$$;
-
--- Whether a row with this reason starts the entity's grace anew. A rescan does not, or frequent rescans would never
--- let a grace end.
-CREATE OR REPLACE FUNCTION graphprune._restarts_grace(p_reason text)
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT p_reason IN ('lost_use', 'never_used', 'met')
-$$;
-
--- Whether a later loss or birth revokes a row with this reason. A transaction that sets graphprune.forget queues every
--- entity that it takes a use from, also one that has others. If an ordinary delete later takes the last of those, it
--- is that delete which left the entity unused, so the entity must wait and be saved.
-CREATE OR REPLACE FUNCTION graphprune._is_revocable(g graphprune._attached, p_reason text)
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT p_reason = 'forgotten' AND NOT g.deletes_forget
 $$;
 
 -- Whether a row with this reason may lead to a delete. Nothing shows that a new or rechecked entity ever had a use,
@@ -54,7 +35,7 @@ AS $$
     SELECT p_reason <> 'met' AND (p_collect_never_used OR p_reason NOT IN ('never_used', 'recheck'))
 $$;
 
--- The state in which a row is queued. p_bank is NULL if its bank is not known yet. due.sql lists the states.
+-- The state in which a row is queued. p_bank is NULL if the row is still to be screened. due.sql lists the states.
 CREATE OR REPLACE FUNCTION graphprune._first_state(p_reason text, p_bank text)
 RETURNS text
 LANGUAGE sql IMMUTABLE

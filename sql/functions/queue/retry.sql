@@ -1,5 +1,5 @@
--- What a batch could not settle, and when it is tried again. Such an entity, pair or unit is a leftover, and the
--- cause is its setback:
+-- What a batch could not settle, and when it is tried again. Such an item is a leftover, and the cause is its
+-- setback:
 --
 --   setback      the item                                                is tried again
 --   unfinished   did not fit in the batch's room or time                 at once, and this does not count as a try
@@ -97,6 +97,15 @@ BEGIN
 END
 $$;
 
+-- A batch that timed out was rolled back, and would time out again in the same way. So the next one claims the same
+-- rows, and only queues them with this setback. Only an item that was alone is known to be the slow one.
+CREATE OR REPLACE FUNCTION graphprune._slow_setback(s graphprune._scope)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE s.max_entities WHEN 1 THEN 'slow' ELSE 'timed out' END
+$$;
+
 -- Whether a row's last try was in a batch that timed out.
 CREATE OR REPLACE FUNCTION graphprune._was_slow(p_setback text)
 RETURNS boolean
@@ -112,9 +121,11 @@ LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
     RETURN EXISTS (
-        SELECT FROM graphprune._queued q
-        WHERE q.graph_id = p_graph_id AND q.kind IN ('entity', 'pairs', 'units') AND q.state = 'retry'
-          AND graphprune._was_slow(q.setback)
+        SELECT FROM graphprune._oldest_rows(p_graph_id) part, LATERAL (
+            SELECT FROM graphprune._queued q
+            WHERE (q.graph_id, q.kind, q.state) = (p_graph_id, part.kind, 'retry') AND graphprune._was_slow(q.setback)
+            LIMIT 1
+        ) slow
     );
 END
 $$;

@@ -180,7 +180,7 @@ CREATE OR REPLACE FUNCTION graphprune._bank_sql(g graphprune._attached)
 RETURNS text
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT CASE WHEN g.has_pairs THEN 'coalesce(e.bank_id::text, '''')' ELSE '''''::text' END
+    SELECT coalesce((graphprune._hook_preset(g)).bank_sql, $sql$''::text$sql$)
 $$;
 
 -- The row p_alias as a JSON object of texts, which is how rows are saved and shown. to_jsonb would lose JSON's own

@@ -13,7 +13,7 @@ DECLARE
 BEGIN
     FOREACH r IN ARRAY g.refs LOOP
         CONTINUE WHEN r.state = 'gone' OR r.role = 'ignored';
-        IF r.role IN ('use', 'posting', 'source') THEN
+        IF r.role IN ('use', graphprune._use_role(g), 'source') THEN
             v_read := v_read || ', ' || r.host_table::regclass;
         ELSE
             v_written := v_written || ', ' || r.host_table::regclass;

@@ -117,26 +117,6 @@ END
 $$;
 CALL graphprune._set_planner('_scan_for', 'whole tables');
 
--- Those of p_values that rows of a reference are joined by, whether or not an entity has them.
-CREATE OR REPLACE FUNCTION graphprune._values_in_use(g graphprune._attached, r graphprune._ref, p_values text[])
-RETURNS SETOF text
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN QUERY EXECUTE CASE
-        WHEN r.indexed THEN format(
-            'SELECT v.value FROM unnest($1) v (value) WHERE (SELECT true FROM %s u WHERE %s LIMIT 1)',
-            graphprune._table_sql(r),
-            concat_ws(' AND ',
-                graphprune._same_value_sql(r.host_table, r.columns, 'u.%1$I', 'v.value'),
-                graphprune._condition_sql(g, r, 'u')))
-        ELSE format('SELECT DISTINCT v.value FROM (%s) v WHERE v.value = ANY ($1)',
-            graphprune._texts_sql(g, r, 'u', graphprune._table_sql(r)))
-    END
-    USING p_values;
-END
-$$;
-
 -- Every entity that none of p_refs keeps, by a full read. It shares no probe with the collector, so it can check it.
 CREATE OR REPLACE FUNCTION graphprune._without(g graphprune._attached, p_refs graphprune._ref[])
 RETURNS TABLE (key text, bank text)
@@ -198,6 +178,22 @@ RETURNS text[]
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT graphprune._split_value(graphprune._normal_value(g.key, p_key), cardinality((g.key).columns))
+$$;
+
+-- Whether a walk in the order of the key, from p_first or with NULL from the start, comes to the entity p_key.
+CREATE OR REPLACE FUNCTION graphprune._is_from_key(g graphprune._attached, p_first text, p_key text)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_is_ahead boolean;
+BEGIN
+    EXECUTE format('SELECT %s FROM (SELECT $2) v (value), %s WHERE %s',
+        graphprune._from_key_sql(g), graphprune._entities_sql(g), (g.key).named_sql)
+    INTO v_is_ahead
+    USING graphprune._parts_of_key(g, p_first), p_key;
+    RETURN v_is_ahead;
+END
 $$;
 
 -- The next p_size keys in order, from p_first or, with NULL, from the start.

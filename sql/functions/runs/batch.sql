@@ -1,5 +1,5 @@
--- A batch: one transaction's worth of collecting in one graph. A pass is a kind of batch: 'prune' deletes unused
--- entities and stale pairs, and 'relink' gives units new links for those that they lost.
+-- A batch: one transaction's worth of collecting in one graph. A pass is a kind of batch. The core's one pass is
+-- 'prune', which deletes unused entities.
 
 -- Runs one batch of p_pass. Every way of collecting comes through here, so its checks always run. With no pass, it
 -- only verifies the graph and says what is due. With p_too_slow, the error of a batch that timed out, it only sets
@@ -39,9 +39,6 @@ BEGIN
             UPDATE graphprune._attached SET reloaded_at = NULL
             WHERE id = (SELECT id FROM graphprune._attached WHERE id = g.id FOR NO KEY UPDATE SKIP LOCKED);
         END IF;
-        IF g.has_pairs THEN
-            PERFORM graphprune._enter(g.schema_name);
-        END IF;
 
         s := graphprune._scope_of(g, p_bank, p_size, p_no_grace_since, p_turn, p_skip_slow);
         -- A graph has no fingerprint while another batch is still noting a gap, which the last look must heed.
@@ -49,15 +46,10 @@ BEGIN
             v_looked := graphprune._last_look(g, p_size, s.on_hold, p_no_grace_since);
         END IF;
 
-        IF graphprune._deletes_left(g) = 0 THEN
-            -- It has reached its daily limit, so its queue stays as it is.
-            NULL;
-        ELSIF p_too_slow IS NOT NULL THEN
-            PERFORM graphprune._set_aside(g, s, p_pass, p_too_slow);
-        ELSIF p_pass = 'prune' THEN
-            v_outcome := graphprune._prune(g, s);
-        ELSIF p_pass = 'relink' THEN
-            v_outcome := graphprune._relink(g, s);
+        -- A graph that has reached its daily limit keeps its queue as it is.
+        IF p_pass IS NOT NULL AND s.due <> '{}' AND graphprune._deletes_left(g) IS DISTINCT FROM 0 THEN
+            s.too_slow := p_too_slow;
+            v_outcome := graphprune._hook_batch(g, s, p_pass);
         END IF;
     END IF;
 
@@ -65,7 +57,9 @@ BEGIN
     IF cardinality(s.due) IS DISTINCT FROM 0 THEN
         s := graphprune._scope_of(g, p_bank, p_size, p_no_grace_since, p_turn, p_skip_slow);
         v_outcome.due_passes := ARRAY(
-            SELECT DISTINCT CASE kind WHEN 'units' THEN 'relink' ELSE 'prune' END FROM unnest(s.due) ORDER BY 1
+            SELECT DISTINCT coalesce((graphprune._hook_preset(g)).passes ->> kind, 'prune')
+            FROM unnest(s.due)
+            ORDER BY 1
         );
     END IF;
     IF v_looked THEN
@@ -77,7 +71,7 @@ END
 $$;
 CALL graphprune._set_planner('_run_batch', 'by index');
 
--- The body of prune_batch and relink_batch, which keep no record of a run.
+-- One batch as a user calls for it, with no record of a run.
 CREATE OR REPLACE FUNCTION graphprune._one_batch(p_graph text, p_pass text, p_bank text, p_size integer)
 RETURNS graphprune.counters
 LANGUAGE plpgsql

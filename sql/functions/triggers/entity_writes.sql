@@ -90,8 +90,8 @@ END
 $$;
 CALL graphprune._set_exact_text('_before_and_after');
 
--- Acts on whatever an update has changed of the columns that the graph goes by. The writer only appends. It is the
--- collector that carries a waiting loss over to the new key or name (see orphans/renames.sql).
+-- Acts on whatever an update has changed of the columns that the graph goes by. An entity that has a new key or name
+-- counts as new. Otherwise it would be taken for the one that the queue knows by that key or name.
 CREATE OR REPLACE FUNCTION graphprune._note_entity_update(g graphprune._attached, p_old anyelement, p_new anyelement)
 RETURNS void
 LANGUAGE plpgsql
@@ -99,7 +99,6 @@ AS $$
 DECLARE
     v_key record := graphprune._before_and_after(g, (g.key).columns, p_old, p_new);
     v_targets name[];
-    v_is_declared boolean;
     v_change record;
 BEGIN
     IF v_key.has_changed IS NULL THEN
@@ -109,24 +108,14 @@ BEGIN
         PERFORM graphprune._on_entities_born(g.id, g.table_oid, ARRAY[v_key.new_value], NULL, NULL);
     END IF;
 
-    FOR v_targets, v_is_declared IN
-        SELECT targets, bool_or(is_declared)
-        FROM (
-            SELECT (g.key).columns, false
-            UNION ALL
-            SELECT r.targets, r.enforced IS NOT TRUE FROM graphprune._holders(g) r
-        ) handles (targets, is_declared)
-        GROUP BY targets
-    LOOP
+    FOR v_targets IN SELECT DISTINCT r.targets FROM graphprune._holders(g) r WHERE r.targets <> (g.key).columns LOOP
         v_change := graphprune._before_and_after(g, v_targets, p_old, p_new);
         CONTINUE WHEN v_change.has_changed IS NOT TRUE;
         IF cardinality(v_targets) = 1 THEN
             PERFORM graphprune._on_entities_born(
                 g.id, g.table_oid, NULL, jsonb_build_object(v_targets[1], ARRAY[v_change.new_value]), NULL);
         END IF;
-        PERFORM graphprune._queue_rename(
-            g.id, nullif(v_targets, (g.key).columns), v_change.old_value, v_key.new_value, v_is_declared)
-        WHERE v_change.old_value IS NOT NULL;
+        PERFORM graphprune._queue_changes(g.id, 'never_used', ARRAY[v_key.new_value]) WHERE NOT v_key.has_changed;
     END LOOP;
 
     IF g.outbox IS NOT NULL THEN

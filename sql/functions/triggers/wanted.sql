@@ -48,7 +48,7 @@ AS $$
 DECLARE
     v_body text;
 BEGIN
-    IF r.role IN ('use', 'posting', 'owned') THEN
+    IF r.role IN ('use', graphprune._use_role(g), 'owned') THEN
         RETURN QUERY VALUES
             ('hold', format('! graphprune_%s_hold', r.mark), 'BEFORE INSERT OR UPDATE', 'FOR EACH ROW',
                 'look', graphprune._look_body(g, r)),
@@ -86,7 +86,7 @@ BEGIN
         SELECT g.table_oid, t.*, graphprune._function_settings(g, NULL, t.routine), '{}'::text[]
         FROM graphprune._triggers_of_entities(g) t
         UNION ALL
-        SELECT t.*, NULL, NULL, '{}' FROM graphprune._triggers_of_layout(g.schema_name) t WHERE g.has_pairs
+        SELECT t.*, NULL, NULL, '{}' FROM graphprune._hook_triggers(g) t
         UNION ALL
         SELECT r.host_table, t.*, graphprune._function_settings(g, r, t.routine), ARRAY[r.mark]
         FROM unnest(g.refs) r, graphprune._triggers_of_reference(g, r) t

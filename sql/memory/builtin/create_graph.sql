@@ -130,3 +130,22 @@ $$;
 COMMENT ON FUNCTION graphprune.create_graph IS
     'Makes the built-in tables in a schema, unless it has them, and attaches it. '
     'With dimensions, embeddings get an HNSW index.';
+
+-- What `install --create` calls. It makes the built-in tables in a schema, unless it has them.
+-- Returns whether it did.
+CREATE OR REPLACE FUNCTION graphprune._create_if_missing(
+    p_graph text, p_dimensions integer, p_allow_publication boolean
+)
+RETURNS boolean
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF graphprune._is_built_in(p_graph) THEN
+        RETURN false;
+    END IF;
+    PERFORM graphprune._refuse_publication() WHERE NOT p_allow_publication;
+    PERFORM graphprune.create_graph(p_graph, p_dimensions);
+    RETURN true;
+END
+$$;

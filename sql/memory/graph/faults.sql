@@ -1,14 +1,33 @@
 -- What the passes over pairs and links need of the tables of an agent's memory. Each row is an unfit fault.
 
 -- The tables must exist before their columns can be judged, and the columns before their keys and indexes.
-CREATE OR REPLACE FUNCTION graphprune._layout_faults(g graphprune._attached)
+CREATE OR REPLACE FUNCTION graphprune._hook_faults(g graphprune._attached, p_to_read boolean)
 RETURNS TABLE (problem text, hint text)
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_postings oid := graphprune._table(g.schema_name, 'unit_entities');
-    v_pairs oid := graphprune._table(g.schema_name, 'entity_cooccurrences');
+    v_postings oid;
+    v_pairs oid;
 BEGIN
+    IF NOT g.has_pairs THEN
+        RETURN;
+    ELSIF g.number IS NULL AND g.table_oid IS NULL AND EXISTS (SELECT FROM pg_namespace WHERE nspname = g.schema_name)
+    THEN
+        RETURN QUERY SELECT f.problem, 'collect a table of your own with graphprune attach TABLE, '
+            'or make the built-in tables with graphprune install --create'
+        FROM graphprune._entity_faults(g) f;
+        RETURN;
+    ELSIF g.table_oid IS NULL OR graphprune._plainness_fault(g.table_oid) IS NOT NULL THEN
+        -- The core says what is wrong with the entities' own table.
+        RETURN;
+    ELSIF p_to_read AND 'posting' IN (SELECT role FROM unnest(g.refs))
+        AND NOT EXISTS (SELECT FROM graphprune._column_faults(g.schema_name))
+    THEN
+        RETURN;
+    END IF;
+
+    v_postings := graphprune._table(g.schema_name, 'unit_entities');
+    v_pairs := graphprune._table(g.schema_name, 'entity_cooccurrences');
     RETURN QUERY
     SELECT
         format('%I.%I %s', g.schema_name, t.name, coalesce(graphprune._plainness_fault(host_table), 'does not exist')),

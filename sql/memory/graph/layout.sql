@@ -6,18 +6,25 @@
 --   link         memory_links: an edge between two units. It goes with the entity that it names, and is not saved
 --   loose link   the same, where the host's key lets the link outlive that entity
 
--- The layout's tables in a schema, besides `entities`. The units matter only where there are links between them.
-CREATE OR REPLACE FUNCTION graphprune._layout_tables(p_schema name)
-RETURNS SETOF oid
-LANGUAGE sql STABLE
+-- The layout's tables besides `entities`. The units matter only where there are links between them.
+CREATE OR REPLACE FUNCTION graphprune._hook_tables(g graphprune._attached)
+RETURNS oid[]
+LANGUAGE plpgsql STABLE
 AS $$
-    SELECT oid
-    FROM pg_class c
-    WHERE relname = ANY ('{unit_entities, entity_cooccurrences, memory_units, memory_links, invalidated_memory_units,
-            entity_maintenance_queue, graph_maintenance_queue}'::name[])
-      AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = p_schema)
-      AND (relname <> 'memory_units'
-        OR EXISTS (SELECT FROM pg_class WHERE (relname, relnamespace) = ('memory_links', c.relnamespace)))
+BEGIN
+    IF NOT g.has_pairs THEN
+        RETURN '{}'::oid[];
+    END IF;
+    RETURN ARRAY(
+        SELECT oid
+        FROM pg_class c
+        WHERE relname = ANY ('{unit_entities, entity_cooccurrences, memory_units, memory_links,
+                invalidated_memory_units, entity_maintenance_queue, graph_maintenance_queue}'::name[])
+          AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = g.schema_name)
+          AND (relname <> 'memory_units'
+            OR EXISTS (SELECT FROM pg_class WHERE (relname, relnamespace) = ('memory_links', c.relnamespace)))
+    );
+END
 $$;
 
 -- The schemas that have the three tables that the layout cannot do without.
@@ -38,15 +45,18 @@ AS $$
 $$;
 
 -- Gives the layout's foreign keys their roles, and adds Hindsight's archive of invalidated units as a use.
-CREATE OR REPLACE FUNCTION graphprune._with_layout(g graphprune._attached)
+CREATE OR REPLACE FUNCTION graphprune._hook_describe(g graphprune._attached)
 RETURNS graphprune._attached
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_archive oid := graphprune._table(g.schema_name, 'invalidated_memory_units');
+    v_archive oid;
     v_role text;
     r graphprune._ref;
 BEGIN
+    IF NOT g.has_pairs THEN
+        RETURN g;
+    END IF;
     FOR i IN 1 .. cardinality(g.refs) LOOP
         r := g.refs[i];
         v_role := CASE r.table_name || ' ' || r.columns::text
@@ -69,6 +79,7 @@ BEGIN
         END IF;
     END LOOP;
 
+    v_archive := graphprune._table(g.schema_name, 'invalidated_memory_units');
     g.refs := g.refs || ARRAY(
         SELECT graphprune._new_reference(g, v_archive, ARRAY[a.attname], 'array')
         FROM graphprune._column(v_archive, 'entity_ids') a
@@ -88,4 +99,13 @@ BEGIN
     );
     RETURN g;
 END
+$$;
+
+-- Makes unqualified table names mean those of this schema. The caller needs a SET search_path clause of its own,
+-- which undoes this when it returns.
+CREATE OR REPLACE FUNCTION graphprune._enter(p_schema text)
+RETURNS text
+LANGUAGE sql
+AS $$
+    SELECT set_config('search_path', 'pg_catalog, ' || quote_ident(p_schema) || ', pg_temp', true)
 $$;

@@ -1,9 +1,9 @@
 -- The triggers on the tables of an agent's memory: postings, pairs and links (see layout.sql). Their columns
--- are always the same, so every graph shares these functions. Like the generated ones in bodies.sql, each reads the
+-- are always the same, so every graph shares these functions. Like the core's generated ones, each reads the
 -- host's columns inside an exception block, so that no migration can make it fail a write, and works outside it.
 
--- A posting also has the hold triggers of any use. The columns are those of wanted.sql.
-CREATE OR REPLACE FUNCTION graphprune._triggers_of_layout(p_schema name)
+-- A posting also has the hold triggers of any use. The columns are those of the core's triggers/wanted.sql.
+CREATE OR REPLACE FUNCTION graphprune._hook_triggers(g graphprune._attached)
 RETURNS TABLE (host_table oid, job text, name text, event text, clauses text, routine text)
 LANGUAGE sql STABLE
 AS $$
@@ -26,8 +26,8 @@ AS $$
         ('graph_maintenance_queue', 'capture', 'graphprune_insert', 'AFTER INSERT',
             'REFERENCING NEW TABLE new_rows', '_on_units_enqueued')
     ) wanted (table_name, job, name, event, clauses, routine),
-        graphprune._table(p_schema, table_name::name) host_table
-    WHERE host_table IS NOT NULL
+        graphprune._table(g.schema_name, table_name::name) host_table
+    WHERE g.has_pairs AND host_table IS NOT NULL
 $$;
 
 -- Queues one row for each unit that lost postings, since only pairs inside that unit can have gone stale. What the

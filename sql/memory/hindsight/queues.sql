@@ -2,7 +2,7 @@
 -- In between, the triggers in triggers.sql keep those queues empty.
 
 -- Whether a graph's tables are Hindsight's own, and not the built-in ones.
-CREATE OR REPLACE FUNCTION graphprune._is_hindsight(g graphprune._attached)
+CREATE OR REPLACE FUNCTION graphprune._hook_takes_over(g graphprune._attached)
 RETURNS boolean
 LANGUAGE sql STABLE
 AS $$
@@ -13,7 +13,7 @@ $$;
 
 -- Moves a slice of Hindsight's backlog into ours, and says whether there was any. Its writers wait for
 -- these rows until commit, so a slice is small: 10,000 take about 100 ms.
-CREATE OR REPLACE FUNCTION graphprune._adopt_slice(p_graph text)
+CREATE OR REPLACE FUNCTION graphprune._hook_adopt(p_graph text)
 RETURNS boolean
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -59,7 +59,7 @@ $$;
 
 -- Moves a slice of our backlog into Hindsight's queues, once our triggers are gone. Entities that
 -- something keeps are left out and counted, because Hindsight's pass would delete them.
-CREATE OR REPLACE FUNCTION graphprune._hand_back_slice(p_graph_id uuid, OUT more boolean, OUT kept bigint)
+CREATE OR REPLACE FUNCTION graphprune._hook_hand_back(p_graph_id uuid, OUT more boolean, OUT kept bigint)
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 SET row_security = off
@@ -70,11 +70,12 @@ DECLARE
     g graphprune._attached := graphprune._describe(graphprune._stored_graph(p_graph_id));
     v_entities uuid[];
     v_units uuid[];
+    v_unposted text[];
     v_kept uuid[];
 BEGIN
     more := false;
     kept := 0;
-    IF NOT graphprune._is_hindsight(g)
+    IF NOT graphprune._hook_takes_over(g)
         OR EXISTS (SELECT FROM graphprune._faults_of(g, true) f WHERE f.severity IN ('unfit', 'unknown'))
     THEN
         RETURN;
@@ -84,10 +85,8 @@ BEGIN
     more := cardinality(v_entities || v_units) > 0;
 
     IF graphprune._table(g.schema_name, 'entity_maintenance_queue') IS NOT NULL THEN
-        v_kept := ARRAY(
-            SELECT DISTINCT k.key::uuid
-            FROM graphprune._keepers(g, ARRAY(SELECT graphprune._unposted(v_entities)::text)) k
-        );
+        v_unposted := ARRAY(SELECT graphprune._unposted(v_entities)::text);
+        v_kept := graphprune._minus(v_unposted, (graphprune._without_the_kept(g, v_unposted)).keys)::uuid[];
         kept := cardinality(v_kept);
         INSERT INTO entity_maintenance_queue (bank_id, entity_id)
         SELECT e.bank_id, e.id

@@ -20,6 +20,12 @@ BEGIN
     v_outcome.claimed := v_rows <> '{}';
     IF NOT v_outcome.claimed OR graphprune._table(g.schema_name, 'memory_links') IS NULL THEN
         RETURN v_outcome;
+    ELSIF s.too_slow IS NOT NULL THEN
+        PERFORM graphprune._requeue_units(
+            v_rows,
+            graphprune._left_over(v_units[:s.max_entities]::text[], graphprune._slow_setback(s), s.too_slow)
+                || graphprune._left_over(v_units[s.max_entities + 1:]::text[], 'unfinished'));
+        RETURN v_outcome;
     END IF;
     LOCK memory_units IN ROW SHARE MODE NOWAIT;
     LOCK memory_links IN ROW EXCLUSIVE MODE NOWAIT;

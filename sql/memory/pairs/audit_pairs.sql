@@ -2,19 +2,23 @@
 
 -- The stale pairs of each bank, by a full read. It shares no code with the collector, so it can check the
 -- collector.
-CREATE OR REPLACE FUNCTION graphprune._count_stale_pairs(p_schema name)
-RETURNS TABLE (bank text, pairs bigint)
+CREATE OR REPLACE FUNCTION graphprune._hook_audit(g graphprune._attached)
+RETURNS TABLE (bank text, stale bigint)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM graphprune._enter(p_schema);
+    IF NOT g.has_pairs THEN
+        RETURN QUERY SELECT '', 0::bigint;
+        RETURN;
+    END IF;
+    PERFORM graphprune._enter(g.schema_name);
     RETURN QUERY
     WITH paired AS MATERIALIZED (
         SELECT p.unit_id, p.entity_id
         FROM unit_entities p
         WHERE p.entity_id IN (SELECT unnest(ARRAY[c.entity_id_1, c.entity_id_2]) FROM entity_cooccurrences c)
-    ), stale AS (
+    ), counted AS (
         SELECT unwitnessed.first, count(*) AS n
         FROM (
             SELECT least(c.entity_id_1, c.entity_id_2), greatest(c.entity_id_1, c.entity_id_2)
@@ -26,10 +30,10 @@ BEGIN
         ) unwitnessed (first, second)
         GROUP BY 1
     )
-    SELECT coalesce(e.bank_id, ''), coalesce(sum(stale.n), 0)::bigint
+    SELECT coalesce(e.bank_id, ''), coalesce(sum(counted.n), 0)::bigint
     FROM entities e
-    FULL JOIN stale ON stale.first = e.id
+    FULL JOIN counted ON counted.first = e.id
     GROUP BY 1;
 END
 $$;
-CALL graphprune._set_planner('_count_stale_pairs', 'whole tables');
+CALL graphprune._set_planner('_hook_audit', 'whole tables');

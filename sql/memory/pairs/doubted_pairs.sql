@@ -6,6 +6,15 @@
 -- groups, chosen by a hash of the pair's rarer end. An entity's pairs then meet in one lot, and one batch judges
 -- them together.
 
+-- How many pairs a batch judges. With three for each entity, the default batch takes about 100 ms on the densest
+-- benchmark graph.
+CREATE OR REPLACE FUNCTION graphprune._max_pairs(s graphprune._scope)
+RETURNS integer
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT 3 * s.max_entities
+$$;
+
 -- Whether pairs are to be queued in lots. That pays from 5,000 queued units on: 3,000 drained 1.5 times slower in
 -- lots. Once lots exist, the last units of the backlog join them.
 CREATE OR REPLACE FUNCTION graphprune._backlog_is_long(s graphprune._scope)
@@ -14,7 +23,7 @@ LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
     RETURN s.max_entities >= 1000 AND (
-        EXISTS (SELECT FROM graphprune._due_postings(s) OFFSET 4999)
+        EXISTS (SELECT FROM graphprune._queued_postings(s.graph_id, s.bank) OFFSET 4999)
         OR EXISTS (
             SELECT FROM graphprune._doubted_pairs
             WHERE graph_id = s.graph_id AND lot IS NOT NULL

@@ -15,7 +15,7 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     -- A pair of an unused entity needs no judging, so it costs a quarter of what other pairs do.
-    v_limit integer := 4 * s.max_pairs;
+    v_limit integer := 4 * graphprune._max_pairs(s);
     v_tids tid[];
     v_links graphprune._pair[];
     v_found integer;

@@ -29,16 +29,39 @@ AS $$
     OFFSET 0
 $$;
 
--- The due rows that are in the scope's bank, and those whose bank is not known yet.
-CREATE OR REPLACE FUNCTION graphprune._due_postings(s graphprune._scope)
-RETURNS TABLE (tid tid)
+-- The queued rows that are in this bank or, with NULL, in any, and those whose bank is not known yet.
+CREATE OR REPLACE FUNCTION graphprune._queued_postings(p_graph_id uuid, p_bank text)
+RETURNS TABLE (reason text, queued_at timestamptz, entity_ids uuid[])
 LANGUAGE sql STABLE
 AS $$
-    SELECT tid FROM graphprune._due_rows(s, 'postings', 'fresh')
+    (SELECT reason, queued_at, entity_ids FROM graphprune._lost_postings
+     WHERE graph_id = p_graph_id AND p_bank IS NULL
+     ORDER BY kind, state, counted_from)
     UNION ALL
-    SELECT tid FROM graphprune._due_rows(s, 'postings', 'ready') WHERE s.bank IS NULL
+    (SELECT reason, queued_at, entity_ids FROM graphprune._lost_postings
+     WHERE (graph_id, kind, state) = (p_graph_id, 'postings', 'fresh') AND p_bank IS NOT NULL
+     ORDER BY counted_from)
     UNION ALL
-    SELECT tid FROM graphprune._due_rows_in_bank(s, 'postings', 'ready') WHERE s.bank IS NOT NULL
+    (SELECT reason, queued_at, entity_ids FROM graphprune._lost_postings
+     WHERE (graph_id, kind, state, bank) = (p_graph_id, 'postings', 'ready', p_bank)
+     ORDER BY counted_from AT TIME ZONE 'UTC')
+$$;
+
+-- A lost posting is an event for its entity.
+CREATE OR REPLACE FUNCTION graphprune._hook_events(g graphprune._attached, p_bank text, p_keys text[])
+RETURNS graphprune._candidate[]
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF NOT g.has_pairs THEN
+        RETURN '{}'::graphprune._candidate[];
+    END IF;
+    RETURN ARRAY(
+        SELECT ROW(e, q.reason, q.queued_at, 0, NULL)::graphprune._candidate
+        FROM graphprune._queued_postings(g.id, p_bank) q, unnest(q.entity_ids) e
+        WHERE (e IN (SELECT unnest(p_keys::uuid[]))) IS TRUE
+    );
+END
 $$;
 
 -- Takes a batch of lost postings out of the queue.
@@ -69,7 +92,6 @@ BEGIN
     IF in_lots THEN
         -- Queueing a pair in a lot costs 5 us, and judging it here about 70, so the batch can be larger.
         s.max_entities := 15 * s.max_entities;
-        s.max_pairs := 15 * s.max_pairs;
         v_tids := graphprune._lock_due(s, 'postings', s.max_entities);
     END IF;
 
@@ -79,17 +101,18 @@ BEGIN
     more := v_taken.rest <> '{}';
 
     IF more THEN
-        s.max_entities := s.max_entities - cardinality(v_forgotten);
-        s.max_pairs := s.max_pairs - cardinality(pairs);
         v_wide := graphprune._take_entity_by_entity(
-            s, CASE WHEN v_forgotten = '{}' THEN v_taken.rest ELSE v_taken.wide END);
+            g.id, CASE WHEN v_forgotten = '{}' THEN v_taken.rest ELSE v_taken.wide END,
+            s.max_entities - cardinality(v_forgotten), graphprune._max_pairs(s) - cardinality(pairs));
         v_forgotten := v_forgotten || v_wide.forgotten;
         v_enqueued := v_wide.enqueued;
         pairs := pairs || v_wide.pairs;
     END IF;
 
-    SELECT count(*), array_agg(ROW(e, reason, clock_timestamp(), 0)::graphprune._candidate)
-        FILTER (WHERE NOT EXISTS (SELECT FROM graphprune._postings_of(e)))
+    SELECT count(*), array_agg(
+        ROW(e, reason, clock_timestamp(), 0, coalesce((SELECT bank FROM graphprune._bank_of(e)), ''))
+            ::graphprune._candidate
+    ) FILTER (WHERE NOT EXISTS (SELECT FROM graphprune._postings_of(e)))
     INTO examined, unposted
     FROM (
         SELECT e, max(reason) AS reason
@@ -113,7 +136,7 @@ BEGIN
     WITH units AS MATERIALIZED (
         SELECT *, NOT is_wide AND sum(size) FILTER (WHERE NOT is_wide) OVER so_far <= s.max_entities
             AND sum(size * (cardinality(members) - (size + 1) / 2.0)) FILTER (WHERE NOT is_wide) OVER so_far
-                <= s.max_pairs AS fits
+                <= graphprune._max_pairs(s) AS fits
         FROM (
             SELECT q.tid, q.size, q.lost, m.members, cardinality(m.members) NOT BETWEEN 1 AND 100 AS is_wide
             FROM (
@@ -153,7 +176,7 @@ $$;
 -- The slower way, for units that are unknown, large or often edited. It takes one entity at a time, so it can stop
 -- in the middle of a unit. A unit's rows are taken together, and what does not fit goes back as one row.
 CREATE OR REPLACE FUNCTION graphprune._take_entity_by_entity(
-    s graphprune._scope, p_tids tid[],
+    p_graph_id uuid, p_tids tid[], p_max_entities integer, p_max_pairs integer,
     OUT forgotten uuid[], OUT enqueued uuid[], OUT pairs graphprune._pair[]
 )
 LANGUAGE plpgsql
@@ -171,16 +194,16 @@ BEGIN
         GROUP BY q.unit_id, q.reason, q.bank
         ORDER BY queued_at
     LOOP
-        EXIT WHEN s.max_entities <= 0 OR cardinality(pairs) >= s.max_pairs;
+        EXIT WHEN p_max_entities <= 0 OR cardinality(pairs) >= p_max_pairs;
         v_members := CASE WHEN v_unit.unit_id IS NOT NULL
-            THEN ARRAY(SELECT DISTINCT entity_id FROM graphprune._members(s.graph_id, v_unit.unit_id)) END;
+            THEN ARRAY(SELECT DISTINCT entity_id FROM graphprune._members(p_graph_id, v_unit.unit_id)) END;
 
         v_taken := 0;
-        WHILE v_taken < least(cardinality(v_unit.lost), s.max_entities) AND cardinality(pairs) < s.max_pairs LOOP
+        WHILE v_taken < least(cardinality(v_unit.lost), p_max_entities) AND cardinality(pairs) < p_max_pairs LOOP
             v_taken := v_taken + 1;
             pairs := pairs || graphprune._pairs_at_risk(v_unit.lost[v_taken], v_members);
         END LOOP;
-        s.max_entities := s.max_entities - v_taken;
+        p_max_entities := p_max_entities - v_taken;
         IF v_unit.reason = 'enqueue' THEN
             enqueued := enqueued || v_unit.lost[:v_taken];
         ELSE
@@ -191,7 +214,7 @@ BEGIN
         INSERT INTO graphprune._lost_postings
             (graph_id, state, reason, bank, queued_at, counted_from, size, unit_id, entity_ids)
         SELECT
-            s.graph_id, graphprune._first_state(v_unit.reason, v_unit.bank), v_unit.reason, v_unit.bank,
+            p_graph_id, graphprune._first_state(v_unit.reason, v_unit.bank), v_unit.reason, v_unit.bank,
             v_unit.queued_at, v_unit.queued_at, cardinality(v_unit.lost) - v_taken,
             v_unit.unit_id, v_unit.lost[v_taken + 1:]
         WHERE v_taken < cardinality(v_unit.lost);
@@ -232,25 +255,5 @@ BEGIN
     SELECT q.graph_id, 'ready', q.reason, label.bank, q.queued_at, q.counted_from, q.size, q.unit_id, q.entity_ids
     FROM dequeued q, LATERAL (SELECT b.bank FROM unnest(q.entity_ids) e, graphprune._bank_of(e) b LIMIT 1) label;
     RETURN v_tids <> '{}';
-END
-$$;
-
--- Adds to p_keys the entities that queued lost postings, due or not, ask to forget. Returns NULL if those rows are
--- too many to read while the caller holds entities locked.
-CREATE OR REPLACE FUNCTION graphprune._with_lost_postings(s graphprune._scope, p_keys text[])
-RETURNS text[]
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_tids tid[];
-BEGIN
-    s := graphprune._without_waiting(s);
-    v_tids := ARRAY(SELECT tid FROM graphprune._due_postings(s) LIMIT 2000);
-    IF cardinality(v_tids) = 2000 THEN
-        RETURN NULL;
-    END IF;
-    RETURN p_keys || ARRAY(
-        SELECT unnest(entity_ids)::text FROM graphprune._postings_at(v_tids) WHERE reason = 'forgotten'
-    );
 END
 $$;

@@ -8,7 +8,7 @@ RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_tids tid[] := graphprune._lock_due(s, 'pairs', s.max_pairs, '{young}');
+    v_tids tid[] := graphprune._lock_due(s, 'pairs', graphprune._max_pairs(s), '{young}');
     v_rows graphprune._doubted_pairs[];
 BEGIN
     WITH dequeued AS (DELETE FROM graphprune._doubted_pairs q WHERE ctid = ANY (v_tids) RETURNING q)
@@ -36,7 +36,7 @@ DECLARE
     v_first uuid := coalesce(p_rescan.next_key[1]::uuid, c_lowest);
     v_second uuid := coalesce(p_rescan.next_key[2]::uuid, c_lowest);
     -- In key order, neighbouring pairs share their first end, which makes them five times cheaper to judge.
-    v_size integer := 5 * s.max_pairs;
+    v_size integer := 5 * graphprune._max_pairs(s);
     v_page graphprune._pair[];
     v_stale graphprune._pair[];
     v_row graphprune._doubted_pairs;

@@ -1,0 +1,147 @@
+-- The grace. This is why no entity goes before its time, and why none that a delete asked to forget is saved.
+--
+-- Whatever happens to an entity leaves an event in the queue: a reason and a time. _verdicts alone says what an
+-- entity's events add up to. A batch asks it of the rows that it has claimed. Once the entity is locked, so that it can
+-- lose no further use, the batch asks again with every event that is still in the queue. `why` asks the same.
+--
+-- No event is missed, because _events_about reads packs and screened rows under one snapshot, and screening turns the
+-- one into the other in one transaction. It drops only what cannot matter: the events of an entity that is in use,
+-- whose next loss will be a later one.
+
+-- For each entity, the one event that speaks for it. If its reason has a grace, that runs from its time.
+CREATE OR REPLACE FUNCTION graphprune._verdicts(g graphprune._attached, p_events graphprune._candidate[])
+RETURNS SETOF graphprune._candidate
+LANGUAGE sql STABLE
+AS $$
+    SELECT DISTINCT ON (key COLLATE "C") key, reason, greatest(queued_at, met_at), most_tries, any_bank
+    FROM (
+        SELECT *,
+            -- A loss or a birth overrules whatever was known of the entity before it. A rescan does not, or frequent
+            -- rescans would never let a grace end.
+            (queued_at < max(queued_at) FILTER (WHERE reason IN ('lost_use', 'never_used')) OVER same_key) IS TRUE
+                AS is_overruled,
+            max(queued_at) FILTER (WHERE reason = 'met') OVER same_key AS met_at,
+            max(tries) OVER same_key AS most_tries,
+            max(bank) OVER same_key AS any_bank
+        FROM unnest(p_events)
+        WINDOW same_key AS (PARTITION BY key COLLATE "C")
+    ) event
+    -- A transaction that sets graphprune.forget queues every entity that it takes a use from, also one that has others.
+    -- If an ordinary delete later takes the last of those, it is that delete which left the entity unused.
+    WHERE NOT (reason = 'forgotten' AND is_overruled AND NOT g.deletes_forget)
+    -- Each test below is false for the event that is preferred.
+    ORDER BY key COLLATE "C",
+        -- Being met only moves a grace. It is no reason to delete.
+        reason = 'met',
+        -- What was forgotten must not be saved, and what has no grace does not wait.
+        reason <> 'forgotten',
+        graphprune._has_grace(reason),
+        is_overruled,
+        NOT graphprune._is_wanted(g.collect_never_used, reason),
+        event.queued_at
+$$;
+
+-- Every event in the queue that names one of p_keys. No index can search packs for a key, so it reads all the graph's.
+-- A batch keeps them few, by screening them first. p_bank is the bank of all these entities, or NULL.
+CREATE OR REPLACE FUNCTION graphprune._events_about(g graphprune._attached, p_bank text, p_keys text[])
+RETURNS graphprune._candidate[]
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    -- Here and elsewhere, `(x IN (SELECT ...)) IS TRUE` keeps the subquery hashed instead of joined.
+    v_packs graphprune._changed_entities[] := ARRAY(
+        SELECT q FROM graphprune._changed_entities q
+        WHERE q.graph_id = g.id AND CASE WHEN q.targets IS NULL AND (g.key).compared_by = 'text'
+            THEN EXISTS (SELECT FROM unnest(q.keys) key WHERE (key IN (SELECT unnest(p_keys))) IS TRUE)
+            ELSE graphprune._can_read(g, q.targets) END
+    );
+    -- In a graph with no references every entity is unused, so _unused only finds the entities that values name.
+    v_bare graphprune._attached := g;
+BEGIN
+    v_bare.refs := '{}'::graphprune._ref[];
+    RETURN graphprune._hook_events(g, p_bank, p_keys) || ARRAY(
+        SELECT ROW(key, reason, queued_at, 0, NULL)::graphprune._candidate
+        FROM (
+            SELECT key, q.reason, q.queued_at FROM unnest(p_keys) key, graphprune._rows_about(g.id, key) q
+            UNION ALL
+            SELECT e.key, packed.reason, packed.times[e.place]
+            FROM graphprune._values_in(v_packs) packed, graphprune._unused(v_bare, packed.values, packed.targets) e
+            WHERE (e.key IN (SELECT unnest(p_keys))) IS TRUE
+            UNION ALL
+            SELECT key, q.reason, q.queued_at
+            FROM graphprune._sources(g) r,
+                LATERAL (SELECT * FROM graphprune._lost_sources WHERE graph_id = g.id AND mark = r.mark OFFSET 0) q,
+                graphprune._among_those_naming(g, r, p_keys, q.keys) key
+        ) events
+    );
+END
+$$;
+
+-- The entities that these events let go now, or NULL. One that must wait goes back into the queue, as a single row.
+CREATE OR REPLACE FUNCTION graphprune._due_among(
+    g graphprune._attached, s graphprune._scope, p_events graphprune._candidate[]
+)
+RETURNS graphprune._candidate[]
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_due graphprune._candidate[];
+BEGIN
+    WITH verdicts AS MATERIALIZED (
+        SELECT v, graphprune._has_grace(v.reason) AND v.queued_at > s.graced_by AS waits
+        FROM graphprune._verdicts(g, p_events) v
+    ), waiting AS (
+        INSERT INTO graphprune._unused_entities (graph_id, state, reason, bank, queued_at, counted_from, key)
+        SELECT g.id, 'grace', (v).reason, (v).bank, (v).queued_at, (v).queued_at, (v).key FROM verdicts WHERE waits
+    )
+    SELECT array_agg(v) INTO v_due
+    FROM verdicts
+    WHERE NOT waits AND graphprune._is_wanted(g.collect_never_used, (v).reason);
+    RETURN v_due;
+END
+$$;
+
+-- Those of the locked entities p_keys that may still go, given all that has been queued since they were claimed.
+CREATE OR REPLACE FUNCTION graphprune._still_due(
+    g graphprune._attached, s graphprune._scope, p_keys text[], p_candidates graphprune._candidate[]
+)
+RETURNS graphprune._candidate[]
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_news graphprune._candidate[] := graphprune._events_about(g, s.bank, p_keys);
+    v_locked graphprune._candidate[] := graphprune._candidates_among(p_candidates, p_keys);
+BEGIN
+    RETURN CASE WHEN v_news = '{}' THEN v_locked ELSE graphprune._due_among(g, s, v_locked || v_news) END;
+END
+$$;
+
+-- When an unused entity falls due, and how its last try went. due_at is NULL if nothing will lead to its delete.
+CREATE OR REPLACE FUNCTION graphprune._next_look(
+    g graphprune._attached, p_key text, OUT due_at timestamptz, OUT setback text, OUT error text
+)
+LANGUAGE sql STABLE
+AS $$
+    SELECT
+        greatest(
+            retry.counted_from, graphprune._due_at(graphprune._first_state(v.reason, ''), v.queued_at, g.grace, NULL)),
+        retry.setback, retry.error
+    FROM graphprune._verdicts(g, graphprune._events_about(g, NULL, ARRAY[p_key]) || ARRAY(
+        -- These events are yet to come. A gap becomes a rescan, and a sweep counts the grace from when it comes round.
+        SELECT ROW(p_key, reason, queued_at, 0, NULL)::graphprune._candidate FROM graphprune._gaps WHERE graph_id = g.id
+        UNION ALL
+        SELECT ROW(p_key, reason, CASE reason WHEN 'swept' THEN greatest(counted_from, statement_timestamp())
+            ELSE queued_at END, 0, NULL)::graphprune._candidate
+        FROM graphprune._rescans
+        WHERE graph_id = g.id AND rows_of = 'entities'
+          AND (reason = 'swept' OR graphprune._is_from_key(g, next_key[1], p_key))
+    )) v
+    LEFT JOIN LATERAL (
+        -- A retry puts the entity off only if no later event speaks for it.
+        SELECT q.*
+        FROM graphprune._rows_about(g.id, p_key) about,
+            LATERAL (SELECT * FROM graphprune._unused_entities WHERE ctid = about.tid OFFSET 0) q
+        WHERE q.state = 'retry' AND q.tried_at >= v.queued_at
+    ) retry ON true
+    WHERE graphprune._is_wanted(g.collect_never_used, v.reason)
+$$;
