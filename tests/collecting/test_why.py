@@ -42,7 +42,7 @@ def test_each_state_follows_the_last(db, kind, screened):
     assert why(graph, "A") == ("due", [], -20)
     assert graph.collect() == "U"
     assert why(graph, "A") == ("deleted", [], None)
-    graph.wait("8 days")
+    graph.collect("8 days")
     assert why(graph, "A") == ("unknown", [], None)
 
 
