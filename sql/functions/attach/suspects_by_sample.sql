@@ -213,15 +213,14 @@ RETURNS TABLE (column_name name, items_sql text)
 LANGUAGE plpgsql STABLE STRICT
 AS $$
 DECLARE
-    v_prefix text := substring(graphprune._snake_case(p_id_column) FROM '^(.*_)(?:id|uuid|pk|key)$');
-    v_django_prefix text := regexp_replace(v_prefix, 'object_$', '');
+    v_names text[] := graphprune._type_column_names(p_id_column);
+    v_django_names text[] := graphprune._content_type_column_names(p_id_column);
 BEGIN
     RETURN QUERY
     SELECT a.attname, format($sql$SELECT u.%1$I::text || ' ' || u.%1$I::text$sql$, a.attname)
     FROM graphprune._columns_of(p_table) a
     WHERE a.attname ~* '(type|kind|class|model|table)$'
-      AND graphprune._snake_case(a.attname)
-        IN (v_prefix || 'type', v_prefix || 'kind', v_prefix || 'class', v_prefix || 'model', v_prefix || 'table')
+      AND graphprune._snake_case(a.attname) = ANY (v_names)
       AND (SELECT typcategory IN ('S', 'E') FROM pg_type WHERE oid = a.atttypid)
     UNION ALL
     SELECT
@@ -232,13 +231,11 @@ BEGIN
     JOIN pg_attribute a ON (a.attrelid, a.attnum) = (k.conrelid, k.conkey[1])
     WHERE k.conrelid = p_table AND k.contype = 'f'
       AND (SELECT relname FROM pg_class WHERE oid = k.confrelid) = 'django_content_type'
-      AND a.attname IN (v_django_prefix || 'content_type_id', v_django_prefix || 'type_id', v_django_prefix || 'ct_id',
-        v_prefix || 'type_id');
+      AND a.attname = ANY (v_django_names);
 END
 $$;
 
--- An id column is a suspect for each sampled type that names the attached table. Tag, App\Models\Tag and blog.tag all
--- name the table tags, and ActiveStorage::Blob names active_storage_blobs.
+-- An id column is a suspect for each sampled type that names the attached table.
 CREATE OR REPLACE FUNCTION graphprune._suspects_by_type(
     g graphprune._attached, p_table oid, p_id_column name, p_type_column name, p_items text[]
 )
@@ -249,8 +246,5 @@ AS $$
         graphprune._guess(g, p_table, p_id_column, (g.key).columns, NULL, p_type_column, split_part(item, ' ', 1)),
         format('goes with %I, which names the table %s in some rows', p_type_column, g.table_oid::regclass)
     FROM unnest(p_items) item, split_part(item, ' ', 2) type_name
-    WHERE item ~ E'^[\\w:.\\\\]+ [\\w:.\\\\]+$'
-      AND graphprune._root(replace(lower(g.table_name), '_', '')) IN (
-        SELECT graphprune._root(regexp_replace(lower(spelling), '[^[:alnum:]]', '', 'g'))
-        FROM (VALUES (type_name), (substring(type_name FROM E'\\w+$'))) spellings (spelling))
+    WHERE item ~ E'^[\\w:.\\\\]+ [\\w:.\\\\]+$' AND graphprune._type_names_table(type_name, g.table_name)
 $$;

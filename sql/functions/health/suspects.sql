@@ -196,8 +196,7 @@ DECLARE
     -- These patterns are a cheap first test, which the catalog's index answers alone. They leave out each stem's first
     -- letter, which may change its case.
     v_sieve text[];
-    -- A Wagtail draft holds its tags in JSON.
-    v_drafts oid := CASE g.table_name WHEN 'taggit_tag' THEN graphprune._table(p_schema, 'wagtailcore_revision') END;
+    v_known text[] := graphprune._known_json_use(g.table_name);
 BEGIN
     SELECT array_agg(stem), array_agg(target), array_agg('%' || replace(substr(stem, 2), E'\\', '_') || '%')
     INTO v_stems, v_targets, v_sieve
@@ -226,7 +225,8 @@ BEGIN
           AND d.refobjid = (SELECT oid FROM pg_namespace WHERE nspname = p_schema)
           AND d.classid = 'pg_class'::regclass
         UNION ALL
-        SELECT v_drafts, 'content', (g.key).columns[1], '$.*[*].tag' WHERE v_drafts IS NOT NULL
+        SELECT graphprune._table(p_schema, v_known[1]::name), v_known[2]::name, (g.key).columns[1], v_known[3]
+        WHERE v_known IS NOT NULL
     )
     SELECT
         graphprune._guess(g, c.oid, a.attname, ARRAY[named.target], named.path),
@@ -264,57 +264,10 @@ AS $$
     SELECT CASE WHEN 'id' = ANY ((g.key).columns) THEN 'id' ELSE (g.key).columns[cardinality((g.key).columns)] END
 $$;
 
--- Whether a column of one class of types could hold values of another.
-CREATE OR REPLACE FUNCTION graphprune._could_hold(p_class text, p_value_class text)
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT p_class = ANY (ARRAY[p_value_class, p_value_class || '[]', 'text', 'text[]', 'json'])
-$$;
-
--- Whether so many tables have a column of this name that the name alone says nothing about what it holds.
-CREATE OR REPLACE FUNCTION graphprune._is_common_name(p_column name)
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT lower(p_column) ~ ('^(id|uid|uuid|guid|identifier|key|code|hash|token|name|title|label|slug|email'
-        || '|url|uri|path|value|text|content|description|type|kind)s?$')
-$$;
-
--- For example, tag_ids and parent_tag_id are named like tag_id, and parentTagId is named like tagId.
-CREATE OR REPLACE FUNCTION graphprune._is_named_like(p_column name, p_stem text)
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT p_column::text IN (p_stem, p_stem || 's')
-        OR p_column ~ ('(_' || regexp_replace(p_stem, E'\\W', E'\\\\\\&', 'g') || ')s?$')
-        OR p_column ~ ('[a-z0-9]'
-            || regexp_replace(upper(left(p_stem, 1)) || substr(p_stem, 2), E'\\W', E'\\\\\\&', 'g') || 's?$')
-$$;
-
--- Whether a column is named for the attached table's whole name, as photo_id, cover_photo_id, photoId and photo_ids
--- are for photos. The last word of a longer name would be wrong nearly as often as right.
+-- Whether a column is named for the attached table's whole name.
 CREATE OR REPLACE FUNCTION graphprune._is_named_for_table(g graphprune._attached, p_column name)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT graphprune._snake_case(p_column) ~ format('(^|_)%s[eisy]*_?(id|%s)s?$',
-        regexp_replace(graphprune._root(graphprune._snake_case(g.table_name)), '[^[:alnum:]]', '.?', 'g'),
-        regexp_replace(graphprune._snake_case(graphprune._telling_key_column(g)), '[^[:alnum:]]', '.?', 'g'))
-$$;
-
--- For example, parentTagId gives parent_tag_id.
-CREATE OR REPLACE FUNCTION graphprune._snake_case(p_name text)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT lower(regexp_replace(p_name COLLATE "C", '([a-z0-9])([A-Z])', E'\\1_\\2', 'g'))
-$$;
-
--- What the singular and the plural of a regular English noun share: category and categories both give categor.
-CREATE OR REPLACE FUNCTION graphprune._root(p_word text)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT regexp_replace(p_word COLLATE "C", '(?<=.)[eisy]+$', '')
+    SELECT graphprune._snake_case(p_column) ~ graphprune._names_for(g.table_name, graphprune._telling_key_column(g))
 $$;
