@@ -233,7 +233,7 @@ AS $$
     FROM graphprune._uses(g) r
     WHERE r.state = 'present' AND NOT r.watched AND NOT r.enforced
     UNION ALL
-    SELECT 'undecided', * FROM graphprune._suspects(g)
+    SELECT 'undecided', * FROM graphprune._suspect_faults(g)
     UNION ALL
     SELECT
         'undecided',

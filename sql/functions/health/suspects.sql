@@ -5,7 +5,7 @@
 -- A search gives each suspect as a guess: the reference that the column would be, if it does hold keys.
 
 -- Each suspect as a fault. Its command declares every guess, since a column that has any role is no suspect any more.
-CREATE OR REPLACE FUNCTION graphprune._suspects(g graphprune._attached)
+CREATE OR REPLACE FUNCTION graphprune._suspect_faults(g graphprune._attached)
 RETURNS TABLE (problem text, hint text)
 LANGUAGE plpgsql STABLE
 AS $$
@@ -26,7 +26,7 @@ BEGIN
     ) s
     GROUP BY graphprune._spell_briefly(g, s.guess)
     UNION ALL
-    SELECT * FROM graphprune._left_behind(g);
+    SELECT * FROM graphprune._left_behind_faults(g);
 END
 $$;
 
@@ -156,7 +156,7 @@ $$;
 
 -- What takes a renamed table's name may have no column that could be given a role: it is a view of another table, or
 -- it calls the column something else. The declared reference is then the suspect itself, until it is declared again.
-CREATE OR REPLACE FUNCTION graphprune._left_behind(g graphprune._attached)
+CREATE OR REPLACE FUNCTION graphprune._left_behind_faults(g graphprune._attached)
 RETURNS TABLE (problem text, hint text)
 LANGUAGE sql STABLE
 AS $$

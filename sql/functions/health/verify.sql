@@ -65,7 +65,8 @@ BEGIN
     ELSIF NOT g.asks_for_roles THEN
         RETURN true;
     END IF;
-    RETURN NOT EXISTS (SELECT FROM graphprune._suspects(g)) AND NOT EXISTS (SELECT FROM graphprune._constant_faults(g));
+    RETURN NOT EXISTS (SELECT FROM graphprune._suspect_faults(g))
+        AND NOT EXISTS (SELECT FROM graphprune._constant_faults(g));
 END
 $$;
 CALL graphprune._set_planner('_is_as_verified', 'by index');
