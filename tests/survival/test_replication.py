@@ -86,5 +86,6 @@ def test_a_subscriber_of_pglogical_is_refused_and_its_provider_is_not():
         assert problems(provider) == []
 
         superuser("SELECT pglogical.drop_subscription('tags')")
-        follower.json("attach", "tag", "--dry-run", dsn=follower.admin_dsn)
-        until(lambda: superuser("VACUUM pglogical.subscription") or problems(follower) == [])
+        superuser("GRANT SELECT ON pglogical.subscription TO PUBLIC")
+        follower.json("run")
+        assert problems(follower) == []

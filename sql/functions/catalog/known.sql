@@ -67,7 +67,8 @@ BEGIN
         hint := 'collect on the publisher';
     ELSIF graphprune._subscribes_by_pglogical() THEN
         fault := 'may be written by a subscription of pglogical, which bypasses triggers and foreign keys';
-        hint := 'collect on the publisher; if the subscription has been dropped, VACUUM pglogical.subscription';
+        hint := 'collect on the publisher; if the subscription has been dropped, let this role read '
+            'pglogical.subscription to see that';
     ELSE
         RETURN;
     END IF;
@@ -76,7 +77,7 @@ END
 $$;
 
 -- Only its publisher knows which tables such a subscription writes, so it counts for all of this database's. A role
--- that may not read pglogical's list can still see whether that has any page.
+-- that may not read pglogical's list can still see whether that ever had a row.
 CREATE OR REPLACE FUNCTION graphprune._subscribes_by_pglogical()
 RETURNS boolean
 LANGUAGE plpgsql STABLE
