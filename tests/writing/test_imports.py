@@ -40,3 +40,10 @@ def test_agent_memorys_names_are_also_those_of_the_package():
     for name in ("retain", "Document", "Unit", "RetainResult", "InvalidDocument"):
         assert name in graphprune.__all__ and getattr(graphprune, name) is getattr(graphprune.memory, name)
     assert not hasattr(graphprune, "Documents")
+
+
+def test_retain_on_the_core_alone_says_how_to_install_agent_memory(bare):
+    bare("CREATE TABLE tag (id int PRIMARY KEY); CREATE TABLE post (tag_id int PRIMARY KEY REFERENCES tag)")
+    bare.json("attach", "tag")
+    (error,) = bare.json("retain", "-", "--bank=b", status=1)["errors"]
+    assert "run graphprune install --memory" in error

@@ -31,6 +31,7 @@ Documents = Iterable[Document] | AsyncIterable[Document]
 WRITERS = 3  # This many keep the server busy while this process prepares the next documents.
 POOL_SIZE = WRITERS + 2  # One more connection serves look-ups, and one the run's record.
 WRITE_TIMEOUT = 600.0
+NOT_INSTALLED = "agent memory is not installed; run graphprune install --memory, or --create for its tables too"
 COUNTERS = ("documents_written", "chunks_written", "chunks_kept", "chunks_removed", "units_written")
 
 
@@ -84,6 +85,8 @@ class Retention(Run):
     async def load(self, documents: Documents) -> None:
         try:
             async with self.db.connection() as conn:
+                if await call(conn, "SELECT 1 WHERE pg_catalog.to_regproc('graphprune.write_document') IS NULL"):
+                    raise Error(NOT_INSTALLED)
                 await self.publish(conn)
                 # Asking about an empty document fails now if the tables are not built-in, before any extraction.
                 await call(conn, "SELECT graphprune.missing_chunks(%s, %s, '-', '{}')", [self.graph, self.bank])
