@@ -286,7 +286,8 @@ def test_a_hosts_tables_are_refused_before_any_extraction(db):
 def test_eight_writers_with_names_in_opposite_orders_beside_a_worker(db):
     """With a single attempt, one deadlock or foreign-key error would fail its call."""
     db("UPDATE graphprune.graphs SET grace = '0'")
-    db.worker("--poll=0.01")
+    worker = db.start("worker", "--poll=0.01")
+    until(lambda: "working with" in worker.log)
     names = ["İzmir", "izmir", "Ada", "ada ", "Zoë", "_x", *(f"n{n}" for n in range(60))]
 
     async def write(number):
