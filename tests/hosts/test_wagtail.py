@@ -93,3 +93,29 @@ def test_a_draft_rescues_a_tag_that_was_collected_while_it_was_being_edited(site
     )
     collect(site)
     assert collected == "True" and "dead" in values(site, "taggit_tag")
+
+
+def test_a_survey_agrees_with_audit_and_calls_neither_users_nor_permissions_garbage(site):
+    edit(
+        site,
+        """
+        User.objects.bulk_create(User(username=f"reader {n}") for n in range(20))
+        editor = User.objects.create(username="editor")
+        for n in range(12):
+            page = Page.get_first_root_node().add_child(instance=Article(title=f"page {n}", owner=editor))
+            for version in ("old", "new"):
+                page.tags.set([f"{version} {n} {tag}" for tag in range(5)])
+                page.save_revision(user=editor).publish()
+            if n % 3 == 0:
+                page.delete()
+        """,
+    )
+    report = site.json("survey")
+    assert [(found["table"], found["kind"]) for found in report["candidates"]] == [("public.taggit_tag", "unnamed")]
+    assert {"public.auth_user", "public.auth_permission"} < set(report["no_figure"]) and report["unread"] == []
+    (tags,) = report["candidates"]
+    assert site.json(*shlex.split(tags["dry_run"])[1:])["unused"] == tags["rows"]
+
+    shell(site, example("Wagtail"))
+    exact = site.json("audit")["orphan_entities"] / site("SELECT count(*) FROM taggit_tag")
+    assert exact > 0.2 and tags["share"] == pytest.approx(exact, abs=0.05)

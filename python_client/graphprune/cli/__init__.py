@@ -20,6 +20,7 @@ from graphprune.cli import (
     run,
     sql,
     status,
+    survey,
     uninstall,
     why,
     worker,
@@ -28,6 +29,7 @@ from graphprune.cli import (
 # In the order of --help: as a new user needs them.
 _COMMANDS = (
     demo.demo,
+    survey.survey,
     attach.attach,
     run.run,
     worker.worker,

@@ -1,0 +1,1 @@
+"""`graphprune survey`: which tables may hold garbage. It installs nothing, so its SQL is here."""
