@@ -32,30 +32,27 @@ TRUE_SHARES = {"unnamed": 0.3, "parentless": 0.1}
 
 
 def main() -> None:
-    with local_server({"fsync": "off", "autovacuum": "off"}) as server:
-        with psycopg.connect(server.dsn, autocommit=True) as conn:
-            for number in range(100):
-                conn.execute(APP.format(app=f"app{number}", rows=ROWS))
-            postmaster = psutil.Process(int((server.home / "data/postmaster.pid").read_text().split()[0]))
+    settings = {"fsync": "off", "autovacuum": "off"}
+    with local_server(settings) as server, psycopg.connect(server.dsn, autocommit=True) as conn:
+        for number in range(100):
+            conn.execute(APP.format(app=f"app{number}", rows=ROWS))
+        postmaster = psutil.Process(int((server.home / "data/postmaster.pid").read_text().split()[0]))
 
-            def processor_seconds() -> tuple[float, float]:
-                """Those of the command, and of the server's connections that have ended."""
-                client, backends = resource.getrusage(resource.RUSAGE_CHILDREN), postmaster.cpu_times()
-                return client.ru_utime + client.ru_stime, backends.children_user + backends.children_system
+        def processor_seconds() -> tuple[float, float]:
+            """Those of the command, and of the server's connections that have ended."""
+            client, backends = resource.getrusage(resource.RUSAGE_CHILDREN), postmaster.cpu_times()
+            return client.ru_utime + client.ru_stime, backends.children_user + backends.children_system
 
-            before, began = processor_seconds(), time.monotonic()
-            printed = subprocess.check_output(
-                [sys.executable, "-m", "graphprune", "survey", "--json", "--dsn", server.dsn]
-            )
-            seconds = time.monotonic() - began
-            time.sleep(1)  # The server counts a connection's time once its process has ended.
-            client, backend = (now - then for now, then in zip(processor_seconds(), before, strict=True))
+        before, began = processor_seconds(), time.monotonic()
+        printed = subprocess.check_output([sys.executable, "-m", "graphprune", "survey", "--json", "--dsn", server.dsn])
+        seconds = time.monotonic() - began
+        time.sleep(1)  # The server counts a connection's time once its process has ended.
+        client, backend = (now - then for now, then in zip(processor_seconds(), before, strict=True))
     report = json.loads(printed)
     error = max(abs(found["share"] - TRUE_SHARES[found["kind"]]) for found in report["candidates"])
     print(f"{report['tables']} tables, {len(report['candidates'])} candidates, {len(report['unread'])} not read")
-    print(
-        f"{seconds:.1f} s at a load of {os.getloadavg()[0]:.0f}; processor: client {client:.1f} s, server {backend:.1f} s"
-    )
+    print(f"{seconds:.1f} s at a load of {os.getloadavg()[0]:.0f}")
+    print(f"processor time: the command {client:.1f} s, the server {backend:.1f} s")
     print(f"the worst share is off by {100 * error:.1f} points")
 
 

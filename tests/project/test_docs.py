@@ -19,6 +19,7 @@ from graphprune.db.fleet import read_fleet
 from graphprune.db.local_server import find_programs, local_server
 from harness.embedded import free_port
 from tests.support import ROOT, Cluster, cli, until
+from tests.survey.test_survey import BLOG
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -63,7 +64,12 @@ def blog(db):
 
 def test_the_readme(bare):
     bare(*blocks("tutorial.md", "sql"))
-    assert play(bare, "../README.md") == 4
+    assert play(bare, "../README.md") == 5
+
+
+def test_the_survey(bare):
+    bare(BLOG)
+    assert play(bare, "survey.md") == 1
 
 
 def test_the_tutorial(bare, tmp_path):
