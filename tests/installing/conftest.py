@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from graphprune.db.database import SQL
-from tests.installing.releases import COMMITS, ROLES, TABLES_ONLY, psql
+from tests.installing.releases import COMMITS, ROLES, WITHOUT_MEMORY, psql
 from tests.support import ROOT
 
 # These move a dump's times, as if it had been made just now.
@@ -33,7 +33,6 @@ CATCH_UP = {
         UPDATE graphprune._recent_deletes SET minute = minute + gap, last_at = last_at + gap FROM gap
     """,
 }
-CATCH_UP[TABLES_ONLY] = CATCH_UP["0.3.0"]
 
 # Loading a dump is a restore, which would hold every delete back for a grace. A database that is upgraded where it
 # stands has had none, so the release's own code takes note of it, and it is then forgotten.
@@ -50,9 +49,10 @@ FORGET_THE_RESTORE = {
     """,
 }
 
-# The release's own code detaches the schema graph. Its tables go too, or `install` would find them.
+# The release's own code detaches the schema graphs. Their tables go too, or `install` would find them.
 LEAVE_AGENT_MEMORY = """
-    SELECT graphprune.detach('public');
+    SELECT graphprune.detach(nspname) FROM pg_namespace WHERE nspname IN ('public', 'Tenant');
+    DROP SCHEMA IF EXISTS "Tenant" CASCADE;
     SELECT format('DROP TABLE %s CASCADE', string_agg(tablename, ', ')) FROM pg_tables WHERE schemaname = 'public'
     \\gexec
 """
@@ -68,8 +68,8 @@ def templates(cluster):
     def template(release):
         if release in names:
             return names[release]
-        if release == TABLES_ONLY:
-            db = stack.enter_context(cluster.database(template("0.3.0")))
+        if release.endswith(WITHOUT_MEMORY):
+            db = stack.enter_context(cluster.database(template(release.removesuffix(WITHOUT_MEMORY))))
             psql(db.dsn, LEAVE_AGENT_MEMORY)
         else:
             dump = gzip.decompress((ROOT / f"tests/released/{COMMITS[release]}.sql.gz").read_bytes()).decode()
@@ -95,7 +95,7 @@ def released(cluster, templates):
 
     def database(release):
         db = stack.enter_context(cluster.database(templates(release)))
-        db(CATCH_UP[release])
+        db(CATCH_UP[release.removesuffix(WITHOUT_MEMORY)])
         return db
 
     with ExitStack() as stack:

@@ -9,7 +9,8 @@ import yoyo
 from graphprune.db.local_server import find_programs
 
 COMMITS = {"0.1.0": "79c7bf3", "0.2.0": "05f7524", "0.3.0": "1e33755"}
-TABLES_ONLY = "0.3.0 without agent memory"
+WITHOUT_MEMORY = " without agent memory"
+TABLES_ONLY = "0.3.0" + WITHOUT_MEMORY
 ROLES = ("monitor", "writer", "outbox")
 
 

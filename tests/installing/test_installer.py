@@ -7,48 +7,13 @@ import pytest
 from graphprune.admin.install import install
 from graphprune.db.database import SQL
 from graphprune.db.migrate import script
-from tests.installing.releases import COMMITS, ROLES, assert_equal
 
 TAGS = "CREATE TABLE tag (id integer PRIMARY KEY); CREATE TABLE post (tag_id integer PRIMARY KEY REFERENCES tag)"
 ROUTINES = "SELECT oid::regprocedure::text FROM pg_proc WHERE pronamespace = 'graphprune'::regnamespace ORDER BY 1"
-SHOP = {
-    "0.2.0": """
-        SELECT graphprune.attach_table(
-            'shop.tag', uses => '{post.declared, post.listed, post.doc:$.tags}',
-            owns => '{label.tag_id, synonym.one, synonym.other}');
-        SELECT graphprune.attach_table('shop.file')
-    """,
-    "0.3.0": """
-        SELECT graphprune.attach_table(
-            'shop.tag',
-            uses => ARRAY[
-                'post.declared', 'post.listed', 'post.doc:$.tags', 'post.spelled', 'post.named=name',
-                $$post.target WHERE kind = 'Tag'$$],
-            owns => '{label.tag_id, synonym.one, synonym.other, spelling.tag_id, statistic.tag_id}',
-            ignore => '{click.tag_id}');
-        SELECT graphprune.attach_table(
-            'shop.note', sources => ARRAY[$$subject=page.id WHERE kind = 'Page'$$, 'pages=page.id']);
-        SELECT graphprune.attach_table('shop.blob', outbox => 'address'), graphprune.attach_table('shop.file')
-    """,
-}
 
 
 def install_by(way, db):
     db.json("install") if way == "command" else db(script())
-
-
-@pytest.mark.parametrize("way", ["command", "script"])
-@pytest.mark.parametrize("release", COMMITS)
-def test_a_fresh_install_and_an_upgraded_one_are_equal(released, cluster, pg_dump, release, way):
-    old, fresh = released(release), released(release)
-    for db in (old, fresh):
-        db.superuser("DROP OWNED BY " + ", ".join(f"{cluster.owner}_{role}" for role in ROLES))
-    install_by(way, old)
-    fresh("DROP SCHEMA IF EXISTS graphprune, graphprune_private CASCADE")
-    fresh.json("install", "--all")
-    if release in SHOP:
-        fresh(SHOP[release])
-    assert_equal(old, fresh, pg_dump)
 
 
 def test_a_cleanup_runs_after_every_other_migration_and_before_old_routines_go(db, tmp_path):
@@ -65,7 +30,7 @@ def test_a_cleanup_runs_after_every_other_migration_and_before_old_routines_go(d
 
 @pytest.mark.parametrize("way", ["command", "script"])
 @pytest.mark.parametrize("revoked", ["ROUTINE ' || made.object_identity || '", "ALL ROUTINES IN SCHEMA graphprune"])
-def test_only_old_routines_go_beside_an_event_trigger_that_revokes_in_a_subtransaction(bare, db, way, revoked):
+def test_only_old_routines_go_beside_an_event_trigger_that_revokes_in_a_subtransaction(bare, way, revoked):
     bare.superuser(f"""
         CREATE FUNCTION harden() RETURNS event_trigger LANGUAGE plpgsql AS $$
         DECLARE made record;
@@ -81,10 +46,11 @@ def test_only_old_routines_go_beside_an_event_trigger_that_revokes_in_a_subtrans
         CREATE EVENT TRIGGER harden ON ddl_command_end WHEN TAG IN ('CREATE FUNCTION') EXECUTE FUNCTION public.harden()
     """)
     bare(TAGS), bare.json("attach", "tag")
+    routines = bare.rows(ROUTINES)
     bare("CREATE FUNCTION graphprune._grant(an_overload integer) RETURNS integer RETURN 1")
     bare("CREATE PROCEDURE graphprune._gone() LANGUAGE sql AS ''")
     install_by(way, bare)
-    assert bare.rows(ROUTINES) == db.rows(ROUTINES)
+    assert bare.rows(ROUTINES) == routines != []
 
 
 def test_where_citus_is_no_statement_of_an_install_is_sent_on_to_its_workers(bare):

@@ -94,6 +94,20 @@ def test_a_noted_file_is_listed_and_a_saved_rows_file_once_its_window_ends(upgra
         consumer("TABLE graphprune.deleted")
 
 
+def test_a_swept_graph_with_an_outbox_stops_until_that_is_cleared_and_keeps_its_listed_file(upgraded):
+    db = upgraded
+    db("SELECT graphprune.rescan('shop.thumbnail')")
+    assert "outbox" in db.json("run", "--graph=shop.thumbnail", "--no-grace", status=1)["errors"][0]
+    assert db("SELECT state FROM graphprune.status WHERE graph = 'shop.thumbnail'") == "stopped"
+    assert column(db, "TABLE shop.thumbnail") == {"used", "unused"}
+
+    db("SELECT graphprune.attach_table('shop.thumbnail', outbox => '')")
+    db.json("run", "--graph=shop.thumbnail", "--no-grace")
+    assert column(db, "TABLE shop.thumbnail") == {"used"}
+    assert column(db, "SELECT file FROM graphprune.outbox WHERE graph = 'shop.thumbnail'") == {"listed"}
+    restore(db, "shop.thumbnail", "saved")
+
+
 def test_a_monitor_still_reads_the_status_and_no_saved_row(upgraded, cluster):
     monitor = make_conninfo(upgraded.dsn, user=f"{cluster.owner}_monitor")
     assert upgraded.json("status", "--check", "--graph=shop.blob", dsn=monitor)["problems"] == []

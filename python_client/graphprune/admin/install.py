@@ -67,7 +67,13 @@ def install(
         errors.append(UNFINISHED)
     else:
         migrate(conn, ["finish"], sql)
-    return {"graphs": reports, "upgraded": upgrading and not held_up, "first": not was_installed, "errors": errors}
+    return {
+        "graphs": reports,
+        "upgraded": upgrading and not held_up,
+        "first": not was_installed,
+        "has_schema_graphs": "schema" in known.values(),
+        "errors": errors,
+    }
 
 
 def _choose(conn: Connection, graphs: Sequence[str], every: bool, create: bool) -> list[str]:

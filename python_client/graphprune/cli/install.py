@@ -73,4 +73,5 @@ def _show_installed(report: Report) -> None:
     elif report["first"] and not report["errors"]:
         say("Installed graphprune's routines, and found no graph. Name a table with `graphprune attach TABLE`.")
     elif not report["errors"]:
-        say("graphprune is up to date. To repair a schema's graph, name it with --schema, or give --all.")
+        how = " To repair a schema's graph, name it with --schema, or give --all."
+        say("graphprune is up to date." + (how if report["has_schema_graphs"] else ""))
