@@ -108,6 +108,12 @@ def test_a_swept_graph_with_an_outbox_stops_until_that_is_cleared_and_keeps_its_
     restore(db, "shop.thumbnail", "saved")
 
 
+def test_routines_that_gained_arguments_can_be_called_while_the_upgrade_is_unfinished(old):
+    old(script(["load"]))
+    assert old("SELECT graphprune.attach_table('shop.blob')") == "shop.blob"
+    restore(old, "shop.blob", "2")
+
+
 def test_a_monitor_still_reads_the_status_and_no_saved_row(upgraded, cluster):
     monitor = make_conninfo(upgraded.dsn, user=f"{cluster.owner}_monitor")
     assert upgraded.json("status", "--check", "--graph=shop.blob", dsn=monitor)["problems"] == []

@@ -57,7 +57,30 @@ BEGIN
             'ALTER ROUTINE %1$s RESET application_name; COMMENT ON ROUTINE %1$s IS %2$L',
             v_routine, graphprune._old_routine_comment());
     END LOOP;
+    PERFORM graphprune._retire_public_overloads();
     PERFORM graphprune._retire_generated_functions();
+END
+$$;
+
+-- A public routine that has gained an optional argument would make every call without it ambiguous, for as long as
+-- the old one has the same name.
+CREATE OR REPLACE FUNCTION graphprune._retire_public_overloads()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    c_old CONSTANT oid[] := ARRAY(SELECT graphprune._old_routines());
+    v_routine regprocedure;
+BEGIN
+    FOR v_routine IN
+        SELECT oid FROM pg_proc
+        WHERE oid = ANY (c_old)
+          AND NOT starts_with(proname, '_')
+          AND (pronamespace, proname) IN (SELECT pronamespace, proname FROM pg_proc WHERE oid <> ALL (c_old))
+    LOOP
+        EXECUTE format('ALTER ROUTINE %s RENAME TO %I', v_routine, '_old_' || v_routine::oid);
+    END LOOP;
 END
 $$;
 
