@@ -67,9 +67,21 @@ def pg18():
 
 
 @pytest.fixture
-def db(cluster):
-    """A database with graphprune, an empty schema graph in `public`, and the routines of helpers.sql."""
-    with cluster.database() as db:
+def memory():
+    """A test or a fixture asks for this to get agent memory, with an empty schema graph in `public`."""
+
+
+@pytest.fixture
+def needs_memory(request):
+    """Whether the test has asked for `memory`, or runs on the kind of graph "schema". All others get the bare core."""
+    parameters = request.node.callspec.params if hasattr(request.node, "callspec") else {}
+    return "memory" in request.fixturenames or "schema" in parameters.values()
+
+
+@pytest.fixture
+def db(cluster, needs_memory):
+    """A database with graphprune and the routines of helpers.sql."""
+    with cluster.database(memory=needs_memory) as db:
         yield db
 
 
@@ -81,9 +93,9 @@ def bare(cluster):
 
 
 @pytest.fixture
-def server():
+def server(needs_memory):
     """A local server for one test to crash, freeze or reconfigure. Yields it and a database."""
-    with local_server({"fsync": "off"}) as server, Cluster(server.dsn).database() as db:
+    with local_server({"fsync": "off"}) as server, Cluster(server.dsn).database(memory=needs_memory) as db:
         yield server, db
 
 

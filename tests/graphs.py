@@ -132,7 +132,7 @@ class Graph:
         self.batch = f"SELECT orphan_entities_pruned FROM graphprune.prune_batch('{self.name}')"
 
     def build(self):
-        """Makes the tables and attaches them. Every test database already has a schema graph in `public`."""
+        """Makes the tables and attaches them. A database with agent memory already has a schema graph in `public`."""
         kind = self.use_kind
         if self.family == "table":
             self(f"""

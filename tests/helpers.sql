@@ -113,25 +113,31 @@ END $$;
 
 -- 'pairs young: A-B; postings fresh u1: A B'
 CREATE FUNCTION t.queue() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    rows_queued text := '
+        SELECT kind, state, NULL::text, keys, NULL::uuid[] FROM graphprune._changed_entities
+        UNION ALL SELECT kind, state, NULL, ARRAY[key COLLATE "default"], NULL FROM graphprune._unused_entities
+        UNION ALL SELECT kind, state, rows_of, NULL, NULL FROM graphprune._rescans
+        UNION ALL SELECT kind, state, NULL, NULL, NULL FROM graphprune._gaps';
+    result text;
 BEGIN
-    RETURN (
+    IF to_regclass('graphprune._lost_postings') IS NOT NULL THEN
+        rows_queued := rows_queued || '
+            UNION ALL SELECT kind, state, t.name(unit_id), entity_ids::text[], NULL FROM graphprune._lost_postings
+            UNION ALL SELECT kind, state, NULL, firsts::text[], seconds FROM graphprune._doubted_pairs
+            UNION ALL SELECT kind, state, NULL, unit_ids::text[], NULL FROM graphprune._thinned_units';
+    END IF;
+    EXECUTE format($sql$
         SELECT coalesce(string_agg(line, '; ' ORDER BY line COLLATE "C"), '')
         FROM (
             SELECT concat_ws(' ', kind, state, about) || coalesce(': ' || (
                 SELECT string_agg(name, ' ' ORDER BY name COLLATE "C")
                 FROM unnest(firsts, seconds) i (a, b),
                     concat_ws('-', CASE WHEN length(a) = 36 THEN t.name(a::uuid) ELSE a END, t.name(b)) name), '') AS line
-            FROM (
-                SELECT kind, state, t.name(unit_id), entity_ids::text[], NULL::uuid[] FROM graphprune._lost_postings
-                UNION ALL SELECT kind, state, NULL, keys, NULL FROM graphprune._changed_entities
-                UNION ALL SELECT kind, state, NULL, ARRAY[key COLLATE "default"], NULL FROM graphprune._unused_entities
-                UNION ALL SELECT kind, state, NULL, firsts::text[], seconds FROM graphprune._doubted_pairs
-                UNION ALL SELECT kind, state, NULL, unit_ids::text[], NULL FROM graphprune._thinned_units
-                UNION ALL SELECT kind, state, rows_of, NULL, NULL FROM graphprune._rescans
-                UNION ALL SELECT kind, state, NULL, NULL, NULL FROM graphprune._gaps
-            ) queued (kind, state, about, firsts, seconds)
+            FROM (%s) queued (kind, state, about, firsts, seconds)
         ) lines
-    );
+    $sql$, rows_queued) INTO result;
+    RETURN result;
 END $$;
 
 -- n units u1, u2, ..., an hour apart, each linked to its nearest neighbours in time.

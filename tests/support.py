@@ -193,7 +193,7 @@ class Db(ExitStack):
 
 
 class Cluster:
-    """Makes databases on a server, given its superuser's DSN. It installs once, in a template that tests copy."""
+    """Makes databases on a server, given its superuser's DSN. It installs once in each template that tests copy."""
 
     def __init__(self, dsn):
         self.dsn = dsn
@@ -203,12 +203,7 @@ class Cluster:
         with psycopg.connect(dsn) as conn:
             self._strategy = "file_copy" if conn.execute("SHOW fsync").fetchone() == ("off",) else "wal_log"
         self.run(f"CREATE ROLE {self.owner} LOGIN PASSWORD '{self.password}'")
-        self.run(f"CREATE DATABASE {self.owner} OWNER {self.owner}")
-        dsn = self.dsn_of(self.owner)
-        with psycopg.connect(dsn, autocommit=True) as conn:
-            install(conn, create=True)
-            conn.execute((ROOT / "tests/helpers.sql").read_text())
-            conn.execute("SELECT t.forget()")
+        self._templates = set()
 
     def run(self, query):
         with psycopg.connect(self.dsn, autocommit=True) as conn:
@@ -218,10 +213,13 @@ class Cluster:
         return make_conninfo(self.dsn, dbname=name, user=self.owner, password=self.password)
 
     @contextmanager
-    def database(self, template=None):
-        """Yields a new database. By default it has graphprune, an empty built-in graph in `public`, and helpers.sql."""
+    def database(self, template=None, memory=False):
+        """Yields a new database. Unless it is a copy of `template`, it has graphprune's core and helpers.sql.
+
+        With `memory` it also has agent memory, and an empty built-in graph in `public`.
+        """
         name = f"{self.owner}_{secrets.token_hex(4)}"
-        template = template or self.owner
+        template = template or self._template(memory)
         self.run(f"CREATE DATABASE {name} OWNER {self.owner} TEMPLATE {template} STRATEGY {self._strategy}")
         try:
             with Db(self.dsn_of(name), make_conninfo(self.dsn, dbname=name)) as db:
@@ -240,5 +238,17 @@ class Cluster:
             db.superuser(f"DROP OWNED BY {name}; DROP ROLE {name}")
 
     def close(self):
-        self.run(f"DROP DATABASE {self.owner}")
+        for name in self._templates:
+            self.run(f"DROP DATABASE {name}")
         self.run(f"DROP ROLE {self.owner}")
+
+    def _template(self, memory):
+        name = f"{self.owner}_{'memory' if memory else 'core'}"
+        if name not in self._templates:
+            self.run(f"CREATE DATABASE {name} OWNER {self.owner}")
+            self._templates.add(name)
+            with psycopg.connect(self.dsn_of(name), autocommit=True) as conn:
+                install(conn, create=memory)
+                conn.execute((ROOT / "tests/helpers.sql").read_text())
+                conn.execute("SELECT t.forget()")
+        return name

@@ -13,6 +13,7 @@ from tests.hosts.support import values
 from tests.support import until
 
 
+@pytest.mark.usefixtures("memory")
 def test_status_audit_pause_run_and_rescan_serve_a_table_graph(tags):
     def command(*arguments):
         return tags.json(*arguments, "--graph=public.tag")
@@ -38,6 +39,7 @@ def test_status_audit_pause_run_and_rescan_serve_a_table_graph(tags):
     assert tags.rows("SELECT DISTINCT graph, bank, state FROM graphprune.runs") == [("public.tag", None, "done")]
 
 
+@pytest.mark.usefixtures("memory")
 def test_the_batch_routines_serve_a_table_graph_within_their_size(tags):
     attach(tags)
     tags("DELETE FROM post_tag; SELECT t.pass('2 hours')")

@@ -81,6 +81,7 @@ def test_the_printed_index_is_all_that_was_missing(tags):
 
 
 @pytest.mark.parametrize("table, options", [("tag", {"name": "public"}), ("entities", {})])
+@pytest.mark.usefixtures("memory")
 def test_a_name_or_a_table_cannot_belong_to_two_graphs(tags, table, options):
     with pytest.raises(psycopg.Error) as refusal:
         attach(tags, table, **options)

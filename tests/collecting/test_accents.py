@@ -6,6 +6,9 @@ import pytest
 
 from graphprune.admin.install import install
 
+pytestmark = pytest.mark.usefixtures("memory")
+
+
 COMPOSED, DECOMPOSED, MIXED = "Ren\u00e9e Zo\u00eb", "Rene\u0301e Zoe\u0308", "Ren\u00e9e Zoe\u0308"
 
 

@@ -74,6 +74,7 @@ def test_a_second_collector_cannot_spend_what_an_open_batch_has_spent(db):
     assert (db(graph.batch), left(graph)) == (0, 9)
 
 
+@pytest.mark.usefixtures("memory")
 def test_several_workers_stop_at_the_limit_and_their_metric_says_so(db):
     graph = graph_of(db, "schema")
     graph.set(daily_limit=70)

@@ -55,6 +55,7 @@ def test_the_keep_rule_is_named_beside_any_use(db, kind):
     assert why(graph, "B") == ("used", [graph.sql("public.{uses}.{column}"), "the keep rule"], None)
 
 
+@pytest.mark.usefixtures("memory")
 def test_what_a_delete_leaves_in_agent_memory_is_due_at_once(db):
     graph = graph_of(db, "schema")
     graph.add("A"), graph.release("A")
@@ -154,6 +155,7 @@ def test_no_whole_table_is_read(db, kind):
         assert db(read) - before < 30
 
 
+@pytest.mark.usefixtures("memory")
 def test_the_command_prints_the_answer_and_takes_any_text_as_a_key(db):
     graph = graph_of(db, "immediate")
     graph.add("A")

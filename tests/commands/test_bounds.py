@@ -18,6 +18,9 @@ from graphprune.errors import describe
 from graphprune.runs.supervisor import Stage, with_retries
 from tests.support import until
 
+pytestmark = pytest.mark.usefixtures("memory")
+
+
 ORPHAN = "SELECT t.unit('u', 'E'), t.drop('u')"
 LAST_RUN = "SELECT state, stage, error FROM graphprune.runs LIMIT 1"
 

@@ -11,6 +11,9 @@ import graphprune
 from harness import graphs
 from tests.support import GRAPHPRUNE, ROOT, cli, cli_process
 
+pytestmark = pytest.mark.usefixtures("memory")
+
+
 GARBAGE = "SELECT t.unit('u', 'A B C'), t.unit('b', 'B'), t.unit('c', 'C'), t.drop('u')"
 
 

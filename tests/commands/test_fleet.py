@@ -30,7 +30,7 @@ def databases(cluster):
     with ExitStack() as stack:
 
         def make(count):
-            made = [stack.enter_context(cluster.database()) for _ in range(count)]
+            made = [stack.enter_context(cluster.database(memory=True)) for _ in range(count)]
             for db in made:
                 db(ORPHAN)
             return made
@@ -86,6 +86,7 @@ def scrape(port, metric):
     return {s.labels["database"]: s.value for family in families for s in family.samples if s.name == metric}
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_worker_serves_the_healthy_reports_the_others_and_serves_them_once_mended(
     databases, hanging, down, older, server
 ):
@@ -152,6 +153,7 @@ def test_a_database_whose_batches_are_stuck_leaves_a_slot_for_the_others(databas
         until(lambda: is_clean(healthy))
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_server_that_freezes_in_a_run_gives_up_the_only_slot(databases, server):
     (healthy,) = databases(1)
     _, freezing = server

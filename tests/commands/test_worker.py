@@ -12,6 +12,9 @@ from graphprune.db.local_server import run_in_home
 from harness.embedded import free_port
 from tests.support import until
 
+pytestmark = pytest.mark.usefixtures("memory")
+
+
 ENTITIES = "SELECT count(*) FROM entities WHERE bank_id = %s"
 RUNNING = "SELECT count(*) FROM graphprune.runs WHERE state = 'running'"
 

@@ -44,7 +44,7 @@ def test_a_delete_costs_the_same_at_any_hub(cluster, statistics):
     before, after = STATISTICS[statistics]
     pages = []
     for degree in (2_000, 100_000):
-        with cluster.database() as db:
+        with cluster.database(memory=True) as db:
             prepare(db)
             db(before)
             # One hub sorts before its partners and one after. Of these seven pairs, only H-S survives.
@@ -58,6 +58,7 @@ def test_a_delete_costs_the_same_at_any_hub(cluster, statistics):
     assert pages[1] < 1.5 * pages[0]
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_candidate_that_is_only_ever_second_needs_no_scan_of_a_million_pairs(db):
     prepare(db)
     db("SELECT t.star('e', 1415), t.unit('z', 'z')")
@@ -72,6 +73,7 @@ def test_a_candidate_that_is_only_ever_second_needs_no_scan_of_a_million_pairs(d
     assert (scans, pages < 200) == (0, True)
 
 
+@pytest.mark.usefixtures("memory")
 def test_an_open_snapshot_slows_the_queue_only_until_a_vacuum(db):
     def pages_of_an_idle_batch():
         db("SELECT t.collect()")

@@ -38,7 +38,7 @@ def growth(cluster):
     def compare(measure, size):
         costs = []
         for n in (size, 10 * size):
-            with cluster.database() as db:
+            with cluster.database(memory=True) as db:
                 db("SELECT t.unit('warm', 'W X'), t.drop('warm'), t.collect(), t.forget()")
                 costs.append(measure(db, n))
         return [large / small for small, large in zip(*costs, strict=True)]
@@ -115,6 +115,7 @@ def test_a_deleted_banks_postings_are_read_once_and_cost_other_banks_nothing_aft
     assert growth(measure, 1000)[0] < 1.5
 
 
+@pytest.mark.usefixtures("memory")
 def test_what_an_archive_keeps_leaves_the_queue(db):
     db("""
         CREATE TABLE invalidated_memory_units (entity_ids uuid[]); SELECT graphprune.attach('public');
@@ -138,6 +139,7 @@ def test_status_reads_no_more_of_a_longer_queue_and_estimates_it(growth):
     assert max(growth(measure, 105_000)) < 1.5
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_batch_does_not_scan_a_large_unindexed_table_again_and_again(db):
     db("""
         CREATE TABLE notes (entity uuid REFERENCES entities, filler char(500) DEFAULT '');

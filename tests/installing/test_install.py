@@ -18,7 +18,7 @@ TRIGGERS = "SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'graphprune%'"
 
 
 @pytest.fixture
-def host(db):
+def host(db, memory):
     """Tables with garbage in them, and no graphprune."""
     db("SELECT graphprune.detach('public')"), db("DROP SCHEMA graphprune, graphprune_private CASCADE")
     db("SELECT t.unit('u', 'A B'), t.unit('v', 'B'), t.drop('u')")
@@ -93,6 +93,7 @@ def test_a_newer_database_is_refused(db):
         refused(db, command, saying="upgrade the client")
 
 
+@pytest.mark.usefixtures("memory")
 def test_an_upgrade_applies_only_what_is_new_and_all_or_nothing(db, tmp_path):
     db("SELECT t.unit('u', 'A'), t.drop('u')")
     queue, migrations = db("SELECT t.queue()"), applied(db.conn)
@@ -147,6 +148,7 @@ def test_install_lets_writers_pass_while_it_waits_for_a_long_transaction(host):
     assert install.popen.wait() == 0
 
 
+@pytest.mark.usefixtures("memory")
 def test_attach_gives_up_in_the_end(db):
     db("SELECT graphprune.detach('public')")
     db.session()("BEGIN; SELECT t.entity('L')")
@@ -155,6 +157,7 @@ def test_attach_gives_up_in_the_end(db):
     assert db(TRIGGERS) == 0
 
 
+@pytest.mark.usefixtures("memory")
 def test_install_all_attaches_the_sound_schemas_and_names_the_others(db):
     db.json("install", "--create", "--schema=a", "--schema=b")
     db.json("uninstall", "--all")
@@ -164,6 +167,7 @@ def test_install_all_attaches_the_sound_schemas_and_names_the_others(db):
     assert "a.unit_entities has no index" in report["errors"][0]
 
 
+@pytest.mark.usefixtures("memory")
 def test_uninstall_keeps_host_data_and_built_in_tables_stay_writable(db):
     db("SELECT t.unit('u', 'A B'), graphprune.create_graph('other')")
     per_graph = db(TRIGGERS) // 2
@@ -184,6 +188,7 @@ def test_uninstall_takes_nothing_of_anyone_elses(db, theirs):
     assert db(TRIGGERS) > 0
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_dump_restores_with_its_backlog_which_waits_for_one_grace(server):
     local, db = server
     db("SELECT t.unit('u', 'A B'), t.unit('v', 'B'), t.drop('u')")
@@ -208,6 +213,7 @@ def test_a_dump_restores_with_its_backlog_which_waits_for_one_grace(server):
         ),
     ],
 )
+@pytest.mark.usefixtures("memory")
 def test_collection_stops_where_writers_bypass_the_keys(server, damage, saying):
     _, db = server
     db("SELECT t.unit('u', 'A'), t.drop('u')")

@@ -84,6 +84,7 @@ def test_what_was_granted_on_purpose_outlasts_an_install_under_default_privilege
     assert bare.rows(RIGHTS, web) == before and ("graphprune.graphs UPDATE",) in before
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_role_that_reads_all_data_can_neither_call_nor_attach_what_runs_as_the_owner(db):
     callable_by_readers = """
         SELECT array_agg(DISTINCT has_function_privilege('pg_read_all_data', oid, 'EXECUTE'))

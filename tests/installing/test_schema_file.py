@@ -8,7 +8,7 @@ from scripts.schema import describe
 
 @pytest.mark.parametrize("server", ["cluster", "pg18"])
 def test_the_schema_file_is_up_to_date(request, server):
-    with request.getfixturevalue(server).database() as db:
+    with request.getfixturevalue(server).database(memory=True) as db:
         assert describe(db.conn) == (SQL / "schema.sql").read_text(), "run make schema"
 
 

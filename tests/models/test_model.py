@@ -9,6 +9,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from harness import graphs
 
+pytestmark = pytest.mark.usefixtures("memory")
+
+
 entity = st.sampled_from("ABCDEF")
 pick = st.integers(0, 20)
 upsert = st.tuples(

@@ -264,7 +264,7 @@ def end_leases(db):
 @pytest.mark.parametrize("kinds", [["schema"], *([kind] for kind in PLAIN_USES), JOINS, UNRESCUED], ids="+".join)
 def test_no_kill_or_crash_loses_a_live_row_fails_a_writer_or_leaves_garbage(request, background, kinds):
     """Several kinds can share one server and its crash, with fewer writers each, which keeps the suite short."""
-    with local_server() as server, Cluster(server.dsn).database() as db:
+    with local_server() as server, Cluster(server.dsn).database(memory="schema" in kinds) as db:
         prepare_tally(db)
         graphs = dict(prepare(db, kind) for kind in kinds)
         wanted = [work for works in graphs.values() for work in works]

@@ -1,4 +1,4 @@
-"""Runs each pgTAP file of this folder as a test."""
+"""Runs each pgTAP file as a test. Those in `core` are about table graphs, and those in `memory` about agent memory."""
 
 import re
 import subprocess
@@ -33,7 +33,7 @@ def prove(dsn, name):
         pytest.fail(done.stdout + done.stderr, pytrace=False)
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name, needs_memory", [pytest.param(n, n.startswith("memory/"), id=n) for n in FILES])
 def test_pgtap(db, container, name):
     load_pgtap(db)
     if container:
@@ -45,16 +45,18 @@ def test_pgtap(db, container, name):
 
 @pytest.mark.parametrize("name", FILES)
 def test_pgtap_on_postgresql_18(pg18, name):
-    with pg18.database() as db:
+    """This also shows that table graphs behave the same once agent memory is installed."""
+    with pg18.database(memory=True) as db:
         load_pgtap(db)
         prove(db.dsn, name)
 
 
-def test_pgtap_calls_every_public_routine_and_reads_every_public_view(db):
+@pytest.mark.parametrize("files, needs_memory", [("core/*.sql", False), ("*/*.sql", True)], ids=["core", "memory"])
+def test_pgtap_calls_every_public_routine_and_reads_every_public_view(db, files):
     public = db.rows("""
         SELECT proname || '(' FROM pg_proc WHERE pronamespace = 'graphprune'::regnamespace AND proname !~ '^_'
         UNION SELECT viewname FROM pg_views WHERE schemaname = 'graphprune' AND viewname !~ '^_'
     """)
-    code = re.sub(r"^ *--.*", "", "".join(path.read_text() for path in FOLDER.rglob("*.sql")), flags=re.M)
+    code = re.sub(r"^ *--.*", "", "".join(path.read_text() for path in FOLDER.glob(files)), flags=re.M)
     used = re.findall(r"graphprune\.(\w+\()", code) + re.findall(r"(?:FROM|TABLE) graphprune\.(\w+)", code)
     assert public and sorted(name for (name,) in public if name not in used) == []

@@ -103,6 +103,7 @@ def test_the_sql_reference(blog):
     assert blog("SELECT grace::text FROM graphprune.graphs WHERE name = 'public.tag'") == "00:10:00"
 
 
+@pytest.mark.usefixtures("memory")
 def test_the_python_reference(db):
     collecting, retaining = blocks("python.md", "python") + blocks("memory/python.md", "python")
     names = {"graphprune": graphprune, "dsn": db.dsn}
@@ -111,11 +112,13 @@ def test_the_python_reference(db):
     assert names["result"].prune.orphan_entities_pruned == 2
 
 
+@pytest.mark.usefixtures("memory")
 def test_the_file_format(db):
     assert db.json("retain", "-", "--bank=b", input="".join(blocks("memory/files.md", "json")))["units_written"] == 1
 
 
 @pytest.mark.parametrize("named", ["grafana", "loader"])
+@pytest.mark.usefixtures("memory")
 def test_the_rights_of_a_monitor_and_of_a_writer(db, cluster, named):
     (grant,) = [
         block for block in blocks("operating.md", "sql") + blocks("memory/reference.md", "sql") if named in block
@@ -135,6 +138,7 @@ def test_the_rights_of_a_monitor_and_of_a_writer(db, cluster, named):
 @pytest.mark.parametrize(
     "language, pattern", [("ini", r"ExecStart=\S+ (.*)"), ("yaml", r"command: \[graphprune, (.*)\]")]
 )
+@pytest.mark.usefixtures("memory")
 def test_the_commands_of_the_service_files_collect(db, language, pattern):
     (command,) = re.findall(pattern, *blocks("operating.md", language))
     command = command.replace(",", "").replace("9477", str(free_port())).replace("0.0.0.0", "127.0.0.1")
@@ -150,7 +154,7 @@ def test_the_pg_cron_recipe_collects_with_no_superuser(background_workers):
         "shared_preload_libraries": "pg_cron",
         "cron.use_background_workers": background_workers,
     }
-    with local_server(settings) as server, Cluster(server.dsn).database() as db:
+    with local_server(settings) as server, Cluster(server.dsn).database(memory=True) as db:
         owner = db.conn.info.user
         # A job keeps the host that was set when it was scheduled, and the default is not this server's socket.
         db.superuser(f"ALTER SYSTEM SET cron.host = '{server.home}'")
@@ -193,6 +197,7 @@ def test_every_make_command_has_its_target():
     subprocess.run(["make", "--dry-run", *targets], cwd=ROOT, check=True, capture_output=True)
 
 
+@pytest.mark.usefixtures("memory")
 def test_every_command_option_and_public_routine_is_in_the_reference(db):
     commands = typer.main.get_command(app).commands
     options = {name for command in commands.values() for option in command.params for name in option.opts}

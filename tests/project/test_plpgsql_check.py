@@ -5,8 +5,10 @@ from collections import Counter
 
 import pytest
 
-from graphprune.db.migrate import migrate
 from tests.support import ROOT
+
+pytestmark = pytest.mark.usefixtures("memory")
+
 
 EVERY_SHAPE_OF_MEMORY = """
     ALTER TABLE memory_links ADD entity_id uuid REFERENCES entities;
@@ -48,20 +50,18 @@ def findings(db):
             plpgsql_check_function_tb(
                 f.oid, coalesce(t.tgrelid, 0), oldtable => t.tgoldtable, newtable => t.tgnewtable,
                 anyelememttype => 'graphprune.counters', fatal_errors => false, extra_warnings => false) c
-        WHERE {OURS} OR {GENERATED}
+        -- Later versions of the checker warn of these. They take every EXECUTE as volatile, and format() as stable.
+        WHERE ({OURS} OR {GENERATED})
+          AND c.message !~ '^routine is marked as (STABLE, .* is VOLATILE|IMMUTABLE, .* is STABLE)$'
     """)
 
 
-@pytest.mark.parametrize("memory", [False, True], ids=["the core alone", "with agent memory"])
-def test_every_routine_passes_plpgsql_check(server, memory):
+@pytest.mark.parametrize("needs_memory", [False, True], ids=["the core alone", "with agent memory"])
+def test_every_routine_passes_plpgsql_check(server, needs_memory):
     _, db = server
-    if memory:
+    if needs_memory:
         db(EVERY_SHAPE_OF_MEMORY)
-    else:
-        db.superuser("DROP SCHEMA graphprune, graphprune_private, public CASCADE")
-        db("CREATE SCHEMA public")
-        migrate(db.conn)
-    assert db("SELECT to_regclass('graphprune._lost_postings') IS NOT NULL") == memory
+    assert db("SELECT to_regclass('graphprune._lost_postings') IS NOT NULL") == needs_memory
     db(EVERY_SHAPE)
     assert db(f"SELECT count(*) FROM pg_proc WHERE {GENERATED}") > 15
     db.superuser("CREATE EXTENSION plpgsql_check")

@@ -144,6 +144,7 @@ def test_a_loss_that_commits_between_look_and_lock_restarts_the_grace(db, backgr
 @pytest.mark.parametrize("start", ["SELECT graphprune.rescan('public')", "SELECT t.entity('E')"])
 @pytest.mark.parametrize("bank", [None, "b"])
 @pytest.mark.parametrize("rival", [False, True])
+@pytest.mark.usefixtures("memory")
 def test_what_a_delete_leaves_unused_is_not_saved_by_a_batch_that_came_for_another_reason(
     db, background, start, bank, rival
 ):
@@ -167,6 +168,7 @@ def test_what_a_delete_leaves_unused_is_not_saved_by_a_batch_that_came_for_anoth
     assert (graph.collect("1 second"), graph.saved()) == ("", "")
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_delete_that_follows_a_rescan_is_not_saved(db):
     graph = graph_of(db, "schema")
     db("SELECT t.star('e', 30), t.forget(), graphprune.rescan('public'), t.pass('2 hours'); DELETE FROM memory_units")

@@ -5,6 +5,9 @@ import pytest
 from tests import steps
 from tests.support import until
 
+pytestmark = pytest.mark.usefixtures("memory")
+
+
 PRUNE = "SELECT stale_cooccurrences_pruned FROM graphprune.prune_batch('public')"
 PAIR = "INSERT INTO entity_cooccurrences VALUES (t.id('A'), t.id('B')) ON CONFLICT (entity_id_1, entity_id_2) DO "
 NOTHING, UPDATE = PAIR + "NOTHING", PAIR + "UPDATE SET entity_id_1 = excluded.entity_id_1"

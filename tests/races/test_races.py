@@ -5,6 +5,9 @@ import pytest
 
 from tests.support import until
 
+pytestmark = pytest.mark.usefixtures("memory")
+
+
 PRUNE = "SELECT stale_cooccurrences_pruned FROM graphprune.prune_batch('public')"
 UPSERT = """
     INSERT INTO entity_cooccurrences VALUES (t.id(%s), t.id(%s))

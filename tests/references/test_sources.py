@@ -248,7 +248,7 @@ def test_a_row_that_gains_a_source_with_an_upsert_is_never_lost(db, background, 
     waiting = steps.start_writing(db, background, db.session(), graph.reusing("B"))
     assert not waiting.done() and finish() == 2
     waiting.result(), writer("COMMIT")
-    assert (graph.settle(), graph.used(), graph.saved()) == ("A B", "A B", "C")
+    assert (graph.settle(), graph.used(), graph.saved()) == ("A B", "A B", "B C")  # the old B was replaced
 
 
 @pytest.mark.parametrize(

@@ -18,17 +18,23 @@ def cluster():
 
 
 @pytest.fixture(scope="session")
-def template(cluster):
-    with cluster.database() as db:
-        build(db)
-        name = db.conn.info.dbname
-        db.close()
-        yield name
+def templates(cluster):
+    """The names of the site's templates, by whether they have agent memory."""
+    with cluster.database() as core, cluster.database(memory=True) as both:
+        build(core, ["immediate"]), build(both)
+        names = {False: core.conn.info.dbname, True: both.conn.info.dbname}
+        core.close(), both.close()
+        yield names
+
+
+@pytest.fixture
+def template(templates, needs_memory):
+    return templates[needs_memory]
 
 
 @pytest.fixture
 def site(cluster, template):
-    """A database with the schema graph `app` and the table graph `blog.tag`."""
+    """A database with the table graph `blog.tag` and, if the test needs agent memory, the schema graph `app`."""
     with cluster.database(template) as db:
         yield db
 
@@ -40,7 +46,7 @@ def g(request, site):
 
 
 @pytest.fixture
-def app(site):
+def app(site, memory):
     return SiteGraph(site, "schema")
 
 

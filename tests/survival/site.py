@@ -14,9 +14,10 @@ DEFERRED = """
 
 
 def build(db, kinds=BOTH_KINDS):
-    """Puts these graphs in the place of the one in `public`."""
-    db("SELECT graphprune.detach('public')")
-    db("DROP TABLE " + db("SELECT string_agg(tablename, ', ') FROM pg_tables WHERE schemaname = 'public'"))
+    """Makes these graphs. A schema graph takes the place of the one that its database has in `public`."""
+    if "schema" in kinds:
+        db("SELECT graphprune.detach('public')")
+        db("DROP TABLE " + db("SELECT string_agg(tablename, ', ') FROM pg_tables WHERE schemaname = 'public'"))
     for kind in kinds:
         SiteGraph(db, kind).build()
     db("SELECT t.forget()")

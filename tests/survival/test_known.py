@@ -100,6 +100,7 @@ UNKNOWN = {
 
 
 @pytest.mark.parametrize("name", UNKNOWN)
+@pytest.mark.usefixtures("memory")
 def test_what_is_unknown_stops_a_graph_which_can_be_removed_and_is_then_refused(db, name):
     change, named = UNKNOWN[name]
     g = graph_of(db, "declared")

@@ -162,6 +162,7 @@ def test_two_schemas_that_swap_names_keep_their_own_graphs(app):
 
 
 @pytest.mark.parametrize("migration", ["RENAME TO label", "SET SCHEMA public"])
+@pytest.mark.usefixtures("memory")
 def test_a_renamed_table_keeps_its_settings_and_backlog(blog, migration):
     blog("UPDATE graphprune.graphs SET grace = '7 minutes' WHERE name = {graph}")
     blog.write("A B"), blog("INSERT INTO {drafts} VALUES (ARRAY[{A}::integer])"), blog.release("A")

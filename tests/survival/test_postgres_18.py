@@ -11,7 +11,7 @@ from tests.survival.site import DEFERRED, SiteGraph, build
 
 @pytest.fixture(scope="session")
 def template18(pg18):
-    with pg18.database() as db:
+    with pg18.database(memory=True) as db:
         build(db)
         name = db.conn.info.dbname
         db.close()
@@ -73,7 +73,7 @@ def test_a_deferred_key_that_stops_being_enforced_keeps_what_an_open_transaction
 def test_relinking_finds_the_nearest_units_with_a_vendors_pgvector_and_with_many_lists(pg18, index, version):
     vectors = np.random.default_rng(0).normal(size=(1500, 6))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    with pg18.database() as db:
+    with pg18.database(memory=True) as db:
         db.superuser("CREATE EXTENSION vector")
         db.superuser("UPDATE pg_extension SET extversion = coalesce(%s, extversion) WHERE extname = 'vector'", version)
         db("SELECT graphprune.create_graph('g'); ALTER TABLE g.memory_units ALTER embedding TYPE vector(6)")
@@ -98,7 +98,7 @@ def test_relinking_finds_the_nearest_units_with_a_vendors_pgvector_and_with_many
 
 @pytest.mark.parametrize("attached_before", [False, True])
 def test_a_key_whose_not_null_is_not_valid_is_refused_until_it_is_validated(pg18, attached_before):
-    with pg18.database() as db:
+    with pg18.database(memory=True) as db:
         db("CREATE TABLE tag (id int NOT NULL UNIQUE); CREATE TABLE post (tag_id int UNIQUE REFERENCES tag (id))")
         if attached_before:
             db.json("attach", "tag")

@@ -208,6 +208,7 @@ def test_a_pair_with_a_missing_end_behind_an_unvalidated_key_is_collected(app, c
     assert (app.settle(), app(PAIRS)) == ("B", 0)
 
 
+@pytest.mark.usefixtures("memory")
 def test_status_names_a_schema_that_is_not_attached_and_its_check_passes(site):
     site("SELECT graphprune.create_graph('tenant'), graphprune.detach('tenant')")
     assert site.json("status", "--check")["unattached"] == ["tenant"]

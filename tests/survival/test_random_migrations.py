@@ -410,7 +410,7 @@ WEIGHTS = {
 @pytest.fixture(scope="module", params=KINDS)
 def templates(request, cluster):
     """A kind of graph, the name of a database that has one, and the name of its twin."""
-    with cluster.database() as ours:
+    with cluster.database(memory=request.param == "schema") as ours:
         build(ours, [request.param])
         name = ours.conn.info.dbname
         ours.close()

@@ -24,6 +24,7 @@ def test_new_tables_under_a_publication_for_all_tables_are_refused_unless_allowe
     assert "--allow-publication" in bare.json("install", "--create", "--schema", "more", status=1)["errors"][0]
 
 
+@pytest.mark.usefixtures("memory")
 def test_every_table_of_ours_can_be_changed_under_a_publication(site):
     site.superuser("CREATE PUBLICATION everything FOR ALL TABLES")
     tables = site.rows("SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname LIKE 'graphprune%'")
@@ -32,6 +33,7 @@ def test_every_table_of_ours_can_be_changed_under_a_publication(site):
         site(f"DELETE FROM {table} WHERE false")
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_subscriber_follows_the_publishers_deletes_and_collects_nothing_itself(site, cluster, template):
     site("""
         ALTER TABLE blog.post_tag REPLICA IDENTITY FULL; ALTER TABLE blog.pins REPLICA IDENTITY FULL;

@@ -28,7 +28,7 @@ def host_rows(db):
 
 
 @pytest.fixture
-def due(site):
+def due(site, memory):
     """All are queued and due. A has its main use, P a pin and D a draft. G is garbage."""
     for g in graphs(site):
         g.add("A D G P")
@@ -159,7 +159,7 @@ def test_saved_rows_outlast_a_whole_restore(blog, bare):
 @pytest.fixture
 def elsewhere(cluster):
     """Another database, with graphs of the same shape and other ids, in the schemas app2 and blog2."""
-    with cluster.database() as db:
+    with cluster.database(memory=True) as db:
         build(db)
         db("ALTER SCHEMA app RENAME TO app2; ALTER SCHEMA blog RENAME TO blog2")
         yield db
@@ -268,7 +268,7 @@ def test_a_dump_from_before_a_migration_and_an_install_restores_all_but_some_tri
 
 
 def test_all_data_can_be_loaded_into_another_install_of_the_same_tables(due, cluster):
-    with cluster.database() as db:
+    with cluster.database(memory=True) as db:
         build(db)
         db(f"TRUNCATE {db(TABLES, HOSTS + OURS)}")
         copy(due, db, "--data-only")

@@ -122,6 +122,7 @@ def test_a_policy_of_the_hosts_that_raises_fails_no_write_to_a_use(g):
 @pytest.mark.parametrize(
     "grant", ["SELECT graphprune.grant_rights('other', 'monitor')", RELEASED_RECIPE], ids=["call", "recipe"]
 )
+@pytest.mark.usefixtures("memory")
 def test_a_monitor_sees_status_and_no_saved_row_also_after_an_install(blog, other, grant):
     blog.add("G"), blog.release("G"), blog.settle(), blog.db(grant)
     blog("UPDATE graphprune.graphs SET keep = 'false' WHERE name = {graph}")

@@ -60,6 +60,7 @@ def test_install_works_from_a_folder_whose_name_is_a_glob(bare, tmp_path):
     assert sorted(applied(bare.conn)) == sorted(path.stem for path in (SQL / "migrations").glob("*.sql"))
 
 
+@pytest.mark.usefixtures("memory")
 def test_metrics_can_be_asked_for_by_name(blog):
     blog("DROP INDEX blog.pins_pinned_idx")
     blog.db.worker(f"--metrics-port={(port := free_port())}")

@@ -25,7 +25,7 @@ def tags(db):
 
 
 @pytest.fixture
-def schema(db):
+def schema(db, memory):
     return graph_of(db, "schema")
 
 

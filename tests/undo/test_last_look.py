@@ -165,6 +165,7 @@ def restore_table(db, dump, table):
 
 
 @pytest.mark.parametrize("tables", [["posts", "attachments"], ["posts", "attachments", "blobs"]], ids=["some", "all"])
+@pytest.mark.usefixtures("memory")
 def test_a_restore_of_one_table_after_another_meets_no_collector_and_ends_whole(blog, db, tmp_path, pg_dump, tables):
     dump = Dump(db, tmp_path, "--data-only", "--schema=public")
     blog.delete_posts(), db("SELECT t.pass('6 days 23 hours')")

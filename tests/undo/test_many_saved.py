@@ -30,6 +30,7 @@ def pages(db, query):
 
 
 @pytest.mark.parametrize("statistics", ["none", "fresh", "from one row"])
+@pytest.mark.usefixtures("memory")
 def test_nothing_reads_more_for_ten_times_as_many_saved_rows(db, statistics):
     tags = graph_of(db, "declared")
     db("ALTER TABLE graphprune_private._saved_rows SET (autovacuum_enabled = off)")

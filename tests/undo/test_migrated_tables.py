@@ -101,6 +101,7 @@ def test_an_owned_table_that_is_made_anew_gets_none(tags, db):
 
 
 @pytest.mark.parametrize("kind", ["immediate", "swept"])
+@pytest.mark.usefixtures("memory")
 def test_a_table_that_is_restored_in_place_gets_its_saved_rows(db, tmp_path, pg_dump, kind):
     tags = graph_of(db, kind, schema="app")
     tags.add("B"), tags.bury("A")

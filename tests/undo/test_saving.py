@@ -107,6 +107,7 @@ def test_a_row_is_shown_restored_and_rescued_for_as_long_as_it_is_saved(graph, d
 
 
 @pytest.mark.parametrize("collector", ["run", "drain", "worker"])
+@pytest.mark.usefixtures("memory")
 def test_every_collector_erases_what_has_expired_except_in_graphs_that_are_paused_or_broken(db, collector):
     tags, schema = graph_of(db, "immediate"), graph_of(db, "schema")
     for table in ("paused", "dropped", "sound"):

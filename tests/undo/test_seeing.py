@@ -67,6 +67,7 @@ def test_audit_works_in_a_transaction_that_may_not_write(graph, db):
     assert db("SELECT orphan_entities FROM graphprune.audit(%s)", graph.name) == 1
 
 
+@pytest.mark.usefixtures("memory")
 def test_audit_before_install_leaves_nothing_behind_and_waits_for_no_writer(db):
     db(MIXED)
     db.json("uninstall")
@@ -85,6 +86,7 @@ def test_audit_before_install_leaves_nothing_behind_and_waits_for_no_writer(db):
     assert db.rows(CATALOG) == before
 
 
+@pytest.mark.usefixtures("memory")
 def test_audit_and_run_give_the_same_numbers_with_the_pairs_that_went_with_their_entities(db):
     db(MIXED)
     assert "4 orphan entities and 6 stale pairs; 1 entity with no posting is kept" in db.cli("audit").stdout

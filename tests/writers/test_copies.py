@@ -57,6 +57,7 @@ def test_no_trigger_of_a_table_graph_acts_for_a_copy(db, kind):
     assert (graph.collect(), graph.saved()) == ("", "Q S")
 
 
+@pytest.mark.usefixtures("memory")
 def test_no_trigger_of_a_schema_graph_acts_for_a_copy(db):
     graph = graph_of(db, "schema", schema="app")
     graph("""

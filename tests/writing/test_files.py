@@ -15,6 +15,9 @@ from graphprune.memory.dates import read_date
 from graphprune.memory.reader import Reader
 from tests.support import GRAPHPRUNE, until
 
+pytestmark = pytest.mark.usefixtures("memory")
+
+
 ROWS = """
     SELECT document_id, text, event_date, ARRAY(
         SELECT canonical_name FROM unit_entities JOIN entities e ON e.id = entity_id WHERE unit_id = u.id ORDER BY 1)

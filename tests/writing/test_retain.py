@@ -13,6 +13,9 @@ from graphprune import Document, Unit
 from graphprune.memory import pipeline
 from tests.support import until
 
+pytestmark = pytest.mark.usefixtures("memory")
+
+
 TEXTS = "SELECT string_agg(text, ', ' ORDER BY text) FROM memory_units"
 
 

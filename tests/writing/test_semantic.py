@@ -15,7 +15,7 @@ SCANS = "SELECT pg_stat_get_xact_numscans(%s::regclass)"
 @pytest.fixture
 def db(pg18):
     """A built-in graph `g`, with pgvector in a schema that is on nobody's path."""
-    with pg18.database() as db:
+    with pg18.database(memory=True) as db:
         db.superuser("CREATE SCHEMA ext; GRANT USAGE ON SCHEMA ext TO PUBLIC; CREATE EXTENSION vector SCHEMA ext")
         db("SELECT graphprune.create_graph('g'); ALTER TABLE g.memory_units ALTER embedding TYPE ext.vector(384)")
         db("ALTER TABLE g.memory_units SET (autovacuum_enabled = off); SET search_path = g, ext")

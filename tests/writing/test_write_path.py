@@ -8,6 +8,9 @@ from psycopg.types.json import Jsonb
 
 from tests.support import ROOT, until
 
+pytestmark = pytest.mark.usefixtures("memory")
+
+
 DELETE = "SELECT graphprune.delete_document('public', 'b', %s)"
 
 
