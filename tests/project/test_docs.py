@@ -28,6 +28,9 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
 
 
+(COLLECTOR,) = [block for block in blocks("operating.md", "sql") if "'collector'" in block]
+
+
 def psql(dsn, script):
     done = subprocess.run(
         [find_programs() / "psql", "-Xv", "ON_ERROR_STOP=1", dsn], input=script, capture_output=True, text=True
@@ -93,7 +96,7 @@ def test_the_way_from_the_readme_to_production_has_no_word_of_agent_memory(page)
 def test_the_file_of_many_databases(tmp_path):
     (tmp_path / "fleet").write_text(*blocks("operating.md", "text"))
     names = [member.name for member in read_fleet([], [tmp_path / "fleet"])]
-    assert names == ["app@db1:5432/tenant_a", "app@db2:5432/tenant_b"]
+    assert names == ["gc@db1:5432/tenant_a", "gc@db2:5432/tenant_b"]
 
 
 def test_the_sql_reference(blog):
@@ -139,11 +142,14 @@ def test_the_rights_of_a_monitor_and_of_a_writer(db, cluster, named):
     "language, pattern", [("ini", r"ExecStart=\S+ (.*)"), ("yaml", r"command: \[graphprune, (.*)\]")]
 )
 @pytest.mark.usefixtures("memory")
-def test_the_commands_of_the_service_files_collect(db, language, pattern):
+def test_the_commands_of_the_service_files_collect(db, cluster, language, pattern):
     (command,) = re.findall(pattern, *blocks("operating.md", language))
     command = command.replace(",", "").replace("9477", str(free_port())).replace("0.0.0.0", "127.0.0.1")
-    db("SELECT t.unit('u', 'A'), t.drop('u')"), db.start(*shlex.split(command))
-    until(lambda: db("SELECT t.graph()") == "|")
+    with cluster.stranger(db) as (role, dsn):
+        db(COLLECTOR.replace("'gc'", f"'{role}'")), db("SELECT t.unit('u', 'A'), t.drop('u')")
+        worker = db.start(*shlex.split(command), dsn=dsn)
+        until(lambda: db("SELECT t.graph()") == "|")
+        worker.kill()
 
 
 @pytest.mark.parametrize("background_workers", ["on", "off"])
@@ -155,7 +161,7 @@ def test_the_pg_cron_recipe_collects_with_no_superuser(background_workers):
         "cron.use_background_workers": background_workers,
     }
     with local_server(settings) as server, Cluster(server.dsn).database(memory=True) as db:
-        owner = db.conn.info.user
+        db.superuser("CREATE ROLE gc LOGIN"), db(COLLECTOR)
         # A job keeps the host that was set when it was scheduled, and the default is not this server's socket.
         db.superuser(f"ALTER SYSTEM SET cron.host = '{server.home}'")
         server.stop("fast"), server.start(), db.reconnect()
@@ -167,8 +173,8 @@ def test_the_pg_cron_recipe_collects_with_no_superuser(background_workers):
             GRANT USAGE ON SCHEMA cron TO administrator WITH GRANT OPTION;
             GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA cron TO administrator WITH GRANT OPTION
         """)
-        db.session(make_conninfo(server.dsn, user="administrator"))(granting.replace("app_owner", owner))
-        db.session(make_conninfo(server.dsn, user=owner))(scheduling.replace("'app'", f"'{db.conn.info.dbname}'"))
+        db.session(make_conninfo(server.dsn, user="administrator"))(granting)
+        db.session(make_conninfo(server.dsn, user="gc"))(scheduling.replace("'app'", f"'{db.conn.info.dbname}'"))
 
         # pg_cron runs the job when the server starts, which saves waiting for the next minute.
         assert provider("UPDATE cron.job SET schedule = '@reboot' RETURNING nodename") == str(server.home)
@@ -178,7 +184,7 @@ def test_the_pg_cron_recipe_collects_with_no_superuser(background_workers):
             "SELECT status, username, return_message FROM cron.job_run_details WHERE status IN ('succeeded', 'failed')"
         )
         provider = db.session(server.dsn)
-        assert until(lambda: provider.rows(ended), 90)[0][:2] == ("succeeded", owner), provider.rows(ended)
+        assert until(lambda: provider.rows(ended), 90)[0][:2] == ("succeeded", "gc"), provider.rows(ended)
         assert db("SELECT t.graph()") == "|"
 
 

@@ -27,7 +27,7 @@ async def drain(
 
     A failure ends only that graph's turns, unless it is the ceiling, which ends them all.
     """
-    since = (await db.rows("SELECT clock_timestamp() AS now"))[0]["now"] if no_grace else None
+    since = (await db.rows("SELECT graphprune._waive_grace_from() AS now"))[0]["now"] if no_grace else None
     started = time.monotonic()
     deadline = started + limits.budget
     line = deque(graphs)

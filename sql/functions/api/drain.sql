@@ -30,6 +30,7 @@ BEGIN
     IF (budget >= interval '0') IS NOT TRUE THEN
         RAISE invalid_parameter_value USING MESSAGE = 'budget must be zero or more';
     END IF;
+    PERFORM graphprune._refuse_to_waive_grace() WHERE no_grace;
 
     -- Graphs take turns, a batch each. A turn is what _step last returned for the graph, and what it is to be given.
     v_line := ARRAY(
@@ -134,7 +135,7 @@ BEGIN
             END IF;
             v_timed_out := true;
             v_error := graphprune._error_text(SQLSTATE, SQLERRM);
-            PERFORM graphprune._run_batch(
+            PERFORM graphprune._run_batch_for_caller(
                 graph_id, v_pass, p_bank, v_size, p_no_grace_since, p_too_slow => v_error, p_skip_slow => v_skip_slow)
             FROM graphprune._run
             WHERE id = v_run;

@@ -4,10 +4,10 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF (rights IN ('monitor', 'writer', 'outbox')) IS NOT TRUE THEN
+    IF (rights IN ('monitor', 'collector', 'writer', 'outbox')) IS NOT TRUE THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('%s are no rights of graphprune''s', quote_nullable(rights)),
-            HINT = 'give ''monitor'', ''writer'' or ''outbox''';
+            HINT = 'give ''monitor'', ''collector'', ''writer'' or ''outbox''';
     ELSIF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role) THEN
         RAISE undefined_object USING
             MESSAGE = format('role %s does not exist', quote_nullable(role)),
@@ -17,7 +17,11 @@ BEGIN
             MESSAGE = 'only graphprune''s owner can grant rights on it',
             HINT = format('connect as role %s', graphprune._owner());
     END IF;
-    IF rights = 'outbox' THEN
+    -- A restore without privileges opens every routine to whoever may use the schema, as this role is about to.
+    PERFORM graphprune._close_routines();
+    IF rights = 'collector' THEN
+        PERFORM graphprune._grant_collector(quote_ident(role));
+    ELSIF rights = 'outbox' THEN
         PERFORM graphprune._grant_outbox(quote_ident(role));
     ELSE
         PERFORM graphprune._grant(quote_ident(role), rights = 'writer');
@@ -26,5 +30,5 @@ END
 $$;
 
 COMMENT ON FUNCTION graphprune.grant_rights IS
-    'Lets a role read the status (monitor), also call the write path (writer), or only empty the outbox (outbox). '
-    'None of them can read saved rows.';
+    'Lets a role read the status (monitor), also collect (collector) or call the write path (writer), '
+    'or only empty the outbox (outbox). None of them can read saved rows.';

@@ -1,5 +1,15 @@
 -- What Python's `run` and `worker` call, beside the steps in runs/steps.sql.
 
+-- The time from which a run waives the grace, if this role may.
+CREATE OR REPLACE FUNCTION graphprune._waive_grace_from()
+RETURNS timestamptz
+LANGUAGE sql
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT graphprune._refuse_to_waive_grace();
+    SELECT clock_timestamp();
+$$;
+
 -- Call this after a step of size 1 timed out. It backs that candidate off, so that the rest can go on.
 CREATE OR REPLACE FUNCTION graphprune._set_slow_candidate_aside(
     p_run uuid, p_pass text, p_no_grace_since timestamptz, p_error text
@@ -9,7 +19,8 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM graphprune._run_batch(graph_id, p_pass, bank, 1, p_no_grace_since, kind = 'worker', p_too_slow => p_error)
+    PERFORM graphprune._run_batch_for_caller(
+        graph_id, p_pass, bank, 1, p_no_grace_since, kind = 'worker', p_too_slow => p_error)
     FROM graphprune._run
     WHERE id = p_run;
 END
@@ -33,9 +44,7 @@ BEGIN
         WHERE NOT graphprune._is_halted(g)
           AND graphprune._due_at(nullif(h.state, 'young'), h.counted_from, g.grace, g.reloaded_at) <= v_now
         UNION
-        SELECT g.id
-        FROM graphprune._graphs_with_saved_rows() saving, graphprune._stored_graph(saving.graph_id) g
-        WHERE graphprune._awaits_last_look(g)
+        SELECT * FROM graphprune._graphs_awaiting_last_look(NULL)
     )
     SELECT located.name
     FROM busy, graphprune._locate((SELECT g FROM graphprune._attached g WHERE g.id = busy.graph_id)) located
@@ -62,7 +71,9 @@ BEGIN
     IF NOT graphprune._is_halted(g) THEN
         v_banks := graphprune._hook_next_banks(g, p_after, 16 + cardinality(p_resting));
     END IF;
-    IF s.due <> '{}' AND NOT graphprune._is_halted(g) OR graphprune._awaits_last_look(g) THEN
+    IF s.due <> '{}' AND NOT graphprune._is_halted(g)
+        OR g.id IN (SELECT graphprune._graphs_awaiting_last_look(g.id))
+    THEN
         v_banks := CASE WHEN p_sort_first THEN NULL::text || v_banks ELSE v_banks || NULL::text END;
     END IF;
 
@@ -113,7 +124,7 @@ BEGIN
             ELSIF name <> ALL (p_doubted) AND graphprune._is_unchanged(g) THEN
                 state := graphprune._state_if_sound(g);
             ELSE
-                PERFORM graphprune._run_batch(g.id, NULL, NULL, 1);
+                PERFORM graphprune._run_batch_for_caller(g.id, NULL, NULL, 1);
                 state := graphprune._state_if_sound(graphprune._stored_graph(g.id));
             END IF;
         EXCEPTION

@@ -16,7 +16,7 @@ BEGIN
         RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._hindrances(g) f;
     ELSE
         g := graphprune._describe(g);
-        RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._faults_of(g, graphprune._is_collector()) f;
+        RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._faults_of(g, graphprune._has_owners_rights()) f;
         -- No batch has looked for a gap yet. An operator should hear of one before a repeated `attach` accepts it.
         IF NOT FOUND OR graphprune._can_catch_up(g) THEN
             v_missed := coalesce(v_missed, graphprune._gap(g));

@@ -22,7 +22,7 @@ BEGIN
     ELSIF NOT graphprune._is_as_verified(g) THEN
         g := graphprune._describe(g);
         IF EXISTS (
-            SELECT FROM graphprune._faults_of(g, graphprune._is_collector())
+            SELECT FROM graphprune._faults_of(g, graphprune._has_owners_rights())
             WHERE severity = ANY (graphprune._stopping_severities())
         ) THEN
             RETURN 'stopped';
@@ -52,8 +52,8 @@ AS $$
     END
 $$;
 
--- A role that only monitors is not expected to have a collector's rights.
-CREATE OR REPLACE FUNCTION graphprune._is_collector()
+-- Whether this role can run a batch with its own rights. A monitor cannot, and a collector borrows the owner's.
+CREATE OR REPLACE FUNCTION graphprune._has_owners_rights()
 RETURNS boolean
 LANGUAGE sql STABLE
 AS $$
@@ -74,6 +74,6 @@ EXCEPTION WHEN object_not_in_prerequisite_state THEN
     -- That class of errors includes lock_not_available, which has no cause and so gives no row.
     GET STACKED DIAGNOSTICS problem = MESSAGE_TEXT, hint = PG_EXCEPTION_HINT, v_cause = PG_EXCEPTION_DETAIL;
     RETURN QUERY SELECT problem, hint
-    WHERE v_cause <> '' AND (v_cause <> c_insufficient_privilege OR graphprune._is_collector());
+    WHERE v_cause <> '' AND (v_cause <> c_insufficient_privilege OR graphprune._has_owners_rights());
 END
 $$;

@@ -13,8 +13,8 @@ AS $$
     ]::name[]
 $$;
 
--- Makes a role a monitor, and perhaps a writer too. Routines that run as their owner are left out. The others can
--- do no more than their caller could.
+-- Makes a role a monitor, and perhaps a writer too. Routines that run as their owner are left out, but for one that
+-- only names graphs. The others can do no more than their caller could.
 CREATE OR REPLACE FUNCTION graphprune._grant(p_quoted_role text, p_writer boolean)
 RETURNS void
 LANGUAGE plpgsql
@@ -27,7 +27,8 @@ BEGIN
         (SELECT string_agg(format('graphprune.%I', name), ', ') FROM unnest(graphprune._relations_for_monitors()) name),
         (SELECT string_agg(oid::regprocedure::text, ', ')
          FROM pg_proc
-         WHERE pronamespace = 'graphprune'::regnamespace AND NOT prosecdef));
+         WHERE pronamespace = 'graphprune'::regnamespace
+           AND (NOT prosecdef OR proname = '_graphs_awaiting_last_look')));
     IF p_writer THEN
         EXECUTE format(
             'GRANT INSERT ON %2$s TO %1$s; GRANT UPDATE, DELETE ON graphprune._run TO %1$s',
@@ -35,6 +36,23 @@ BEGIN
             (SELECT string_agg(format('graphprune.%I', name), ', ')
              FROM unnest('_run'::name || graphprune._hook_writable()) name));
     END IF;
+END
+$$;
+
+-- Makes a role a monitor that also runs batches, as runs/collectors.sql explains. Neither default privileges nor
+-- GRANT ON ALL TABLES give a right on single columns, so that right marks a collector.
+CREATE OR REPLACE FUNCTION graphprune._grant_collector(p_quoted_role text)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM graphprune._grant(p_quoted_role, false);
+    EXECUTE format(
+        'GRANT INSERT (id, graph_id, bank, kind, state, stage, stage_since, counters), UPDATE, DELETE '
+        'ON graphprune._run TO %1$s; '
+        'GRANT EXECUTE ON FUNCTION graphprune._run_batch_as_owner TO %1$s',
+        p_quoted_role);
 END
 $$;
 
@@ -73,6 +91,9 @@ BEGIN
       AND (privilege_type = 'SELECT' AND relname IN ('graphs', 'status', 'runs', 'problems')
         OR privilege_type = 'INSERT' AND relname = ANY ('_run'::name || graphprune._hook_writable()))
     GROUP BY grantee;
+    PERFORM graphprune._grant_collector(graphprune._quoted_grantee(grantee))
+    FROM pg_attribute, aclexplode(attacl)
+    WHERE (attrelid, attname, privilege_type) = ('graphprune._run'::regclass, 'kind', 'INSERT');
 END
 $$;
 

@@ -74,11 +74,22 @@ BEGIN
         h.high := h.low + (h.high - h.low + 1) / 2 - 1;
         RETURN h;
     END IF;
+    IF current_setting('graphprune.for_collector', true) = 'on' THEN
+        p_message := graphprune._withheld_message();
+    END IF;
     h.leftovers := h.leftovers || ROW(
         h.low, v_setback, CASE v_setback WHEN 'failed' THEN graphprune._error_text(p_sqlstate, p_message) END
     )::graphprune._leftover_place;
     RETURN graphprune._next_slice(h);
 END
+$$;
+
+-- What a collector is told in place of an error that may quote a row.
+CREATE OR REPLACE FUNCTION graphprune._withheld_message()
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT 'the error may quote a row, so it is shown only to a run by graphprune''s owner'
 $$;
 
 -- The leftovers by key, given the array that was worked on.

@@ -94,7 +94,7 @@ BEGIN
         RETURN p_so_far || '{"more": false}';
     END IF;
 
-    o := graphprune._run_batch(
+    o := graphprune._run_batch_for_caller(
         g.id, CASE WHEN p_seconds_left > 0 THEN v_pass END, r.bank, p_size, p_no_grace_since, r.kind = 'worker',
         p_skip_slow => (p_so_far -> 'skip_slow' = 'true') IS TRUE);
     v_idle := CASE WHEN o.claimed THEN 0 ELSE v_idle + 1 END;

@@ -1,6 +1,6 @@
 -- What grant_rights gives. The role is one that every server has, since these tests may not make roles.
 \ir prelude.psql
-SELECT plan(8);
+SELECT plan(10);
 
 CREATE FUNCTION t.may(privilege text, view text) RETURNS boolean LANGUAGE sql
 RETURN has_table_privilege('pg_signal_backend', view, privilege);
@@ -13,6 +13,14 @@ SELECT graphprune.grant_rights('pg_signal_backend', 'monitor');
 SELECT ok(may('SELECT', 'graphprune.status') AND may('SELECT', 'graphprune.problems'), 'a monitor reads the status');
 SELECT ok(NOT may('SELECT', 'graphprune.deleted') AND NOT may('SELECT', 'graphprune.outbox'), 'but no row or file');
 SELECT ok(NOT may('UPDATE', 'graphprune.graphs'), 'and changes no setting');
+ROLLBACK;
+
+BEGIN;
+SELECT graphprune.grant_rights('pg_signal_backend', 'collector');
+SELECT ok(
+    has_function_privilege('pg_signal_backend', 'graphprune.drain'::regproc, 'EXECUTE')
+    AND may('SELECT', 'graphprune.status'), 'a collector drains, and reads the status');
+SELECT ok(NOT may('SELECT', 'graphprune.deleted') AND NOT may('UPDATE', 'graphprune.graphs'), 'but no row or setting');
 ROLLBACK;
 
 SELECT graphprune.grant_rights('pg_signal_backend', 'outbox');
