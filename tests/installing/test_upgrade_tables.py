@@ -215,7 +215,8 @@ def test_an_unfinished_upgrade_stops_collection_and_is_a_problem_until_it_is_fin
     assert old(unfinished) == 1 and tags(old) >= DUE
 
     assert install(old.conn)["upgraded"]
-    assert old(unfinished) == 0 and not after(old, "0")[0] & DUE
+    assert not after(old, "0")[0] & DUE
+    assert old(unfinished) == 0
 
 
 def test_an_upgrade_that_stopped_after_loading_fails_no_write_and_the_next_finishes_it(old, next_version):
