@@ -182,6 +182,7 @@ def test_uninstall_keeps_host_data_and_built_in_tables_stay_writable(db):
 
 
 @pytest.mark.parametrize("theirs", ["CREATE VIEW mine AS TABLE graphprune.status", "CREATE TABLE graphprune.mine ()"])
+@pytest.mark.usefixtures("memory")
 def test_uninstall_takes_nothing_of_anyone_elses(db, theirs):
     db(theirs)
     refused(db, "uninstall", saying="mine")

@@ -199,7 +199,7 @@ def test_the_way_to_restore_without_our_triggers(server, tmp_path):
 
 def test_every_make_command_has_its_target():
     targets = {target for page in PAGES for target in re.findall(r"(?:^|`)make ([\w-]+)", page.read_text(), re.M)}
-    assert targets == {"demo", "test", "test-citus", "lint", "bench", "schema"}
+    assert targets == {"demo", "test", "test-long", "test-citus", "lint", "bench", "schema"}
     subprocess.run(["make", "--dry-run", *targets], cwd=ROOT, check=True, capture_output=True)
 
 

@@ -261,6 +261,7 @@ def test_a_migration_can_insert_rows_and_then_alter_the_table_once_all_constrain
     assert g("SELECT count(*) FROM {schema}.pins WHERE extra IS NULL") == 1
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_delete_does_not_wait_for_a_reindex_of_the_entities(g):
     g.write("A B")
     g("BEGIN; REINDEX TABLE {entities}", g.db.session())

@@ -67,6 +67,7 @@ def test_the_hint_for_a_new_owner_is_enough_for_a_superusers_worker_and_for_resc
     assert g.entities(other) == "S"
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_superusers_install_leaves_everything_to_its_owner(g):
     g("ALTER TABLE {schema}.pins RENAME pinned TO renamed")
     g.db.json("install", "--schema", "app", dsn=g.db.admin_dsn)

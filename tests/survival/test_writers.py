@@ -37,6 +37,7 @@ def test_a_writer_whose_snapshot_is_older_than_a_batch_and_an_install_succeeds(g
 
 
 @pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.usefixtures("memory")
 def test_a_writer_whose_snapshot_is_older_than_the_graph_is_captured(g, level):
     g.add("A G"), g("SELECT graphprune.detach({graph})")
     writer = g.db.session()
