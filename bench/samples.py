@@ -17,7 +17,7 @@ ONE, FEW, MANY, RESCAN = "one at a time, 20 times", "1% at once", "20% at once",
 DOCUMENTS = "one at a time, 5 times"  # each sweep of the GraphRAG store takes seconds
 SINGLES = {ONE: 20, DOCUMENTS: 5}
 GRAPHRAG, TENTH = "graphrag", "graphrag-tenth"
-WRITES, IDLE, LAST_LOOK = "writes", "idle", "last_look"
+WRITES, BULK_WRITES, IDLE, LAST_LOOK = "writes", "bulk_writes", "idle", "last_look"
 RELINK = "relink"
 BULK, RETAIN, TAGS_SET = "bulk SQL", "Hindsight's retain", "Django's `tags.set`"
 

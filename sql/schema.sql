@@ -529,6 +529,17 @@ CREATE TABLE graphprune_private._layouts (
 );
 CREATE INDEX _layouts_by_graph ON graphprune_private._layouts (graph_id);
 
+-- A batch wanted to delete an entity that has a key or a name with this digest, while a bulk writer was open.
+CREATE TABLE graphprune_private._notices (
+    digest bigint NOT NULL,
+    graph_id uuid NOT NULL,
+    given_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    -- It grows in the order in which a graph's notices commit.
+    number integer NOT NULL,
+    CONSTRAINT _notices_pkey PRIMARY KEY (digest)
+) WITH (vacuum_truncate=false);
+CREATE INDEX _notices_by_number ON graphprune_private._notices (graph_id, number);
+
 -- The files of rows that cannot come back.
 CREATE TABLE graphprune_private._outbox (
     graph_id uuid NOT NULL,
@@ -573,6 +584,18 @@ CREATE INDEX _saved_entities_newest ON graphprune_private._saved_rows (deleted_a
 CREATE INDEX _saved_owned_by_key ON graphprune_private._saved_rows (key, graph_id) WHERE (part = 'owned'::text);
 CREATE INDEX _saved_rows_by_digest ON graphprune_private._saved_rows USING gin (digests) WITH (fastupdate=off) WHERE
     (digests IS NOT NULL);
+
+-- A batch is deleting an entity that has a key or a name with this digest, or has lately deleted one.
+CREATE TABLE graphprune_private._tombstones (
+    digest bigint NOT NULL,
+    -- Of that entity's key. NULL if it stands for several.
+    key_hash bigint,
+    laid_at timestamp with time zone NOT NULL,
+    -- The process of that batch.
+    laid_by integer NOT NULL,
+    CONSTRAINT _tombstones_pkey PRIMARY KEY (digest)
+) WITH (autovacuum_vacuum_scale_factor=0.05, vacuum_truncate=false);
+CREATE INDEX _tombstones_by_age ON graphprune_private._tombstones (laid_at);
 
 -- This saved entity must not expire. Its root is the wanted entity: this one itself, or one that needs it.
 CREATE TABLE graphprune_private._wanted (

@@ -100,6 +100,7 @@ BEGIN
     UPDATE graphprune_private._saved_rows SET deleted_at = deleted_at - span;
     UPDATE graphprune_private._wanted SET root_deleted_at = root_deleted_at - span, looked_at = looked_at - span;
     UPDATE graphprune_private._reused_keys SET deleted_at = deleted_at - span;
+    UPDATE graphprune_private._tombstones SET laid_at = laid_at - span;
     UPDATE graphprune._rounds
     SET due_at = due_at - span, began_at = began_at - span, looked_until = looked_until - span, gap_at = gap_at - span,
         rests_until = rests_until - span;

@@ -12,6 +12,7 @@ _PATHS = [
         "survival/test_random_migrations.py",
         "survival/test_restores.py",
         "writers/test_twins.py",
+        "writers/test_concurrent_twins.py",
         # Large tables.
         "cost",
         # Real applications.

@@ -101,10 +101,12 @@ def test_a_write_holds_its_entity_no_sooner_and_no_harder_than_its_key_would(db,
     def free(mode):
         return {name for (name,) in db.rows(f"SELECT {graph.label} FROM {graph.table} FOR {mode} SKIP LOCKED")}
 
+    has_a_key = graph.use_kind.declared is None
+    is_checked_at_once = has_a_key and kind != "deferred"
     writer("BEGIN;" + graph.using("E"))
-    assert free("UPDATE") == ({"E", "other"} if kind == "deferred" else {"other"})
+    assert free("UPDATE") == ({"other"} if is_checked_at_once else {"E", "other"})
     writer("SET CONSTRAINTS ALL IMMEDIATE")
-    assert (free("UPDATE"), free("NO KEY UPDATE")) == ({"other"}, {"E", "other"})
+    assert (free("UPDATE"), free("NO KEY UPDATE")) == ({"other"} if has_a_key else {"E", "other"}, {"E", "other"})
 
 
 @pytest.mark.parametrize("kind", USES + JOINS)

@@ -50,10 +50,10 @@ def test_a_name_is_compared_as_its_column_compares(db):
 
 
 @pytest.mark.parametrize("write", ["INSERT INTO tag VALUES (1, 'A')", "UPDATE tag SET name = 'A' WHERE name = 'C'"])
-def test_a_row_that_the_host_writes_under_a_saved_name_erases_the_saved_one(named, db, write):
+def test_a_row_that_the_host_writes_under_a_saved_name_replaces_the_saved_one(named, db, write):
     named.bury("A B"), named.create("C")
     db(write)
-    assert named.saved() == "B"
+    assert db.rows("SELECT row ->> 'name' FROM graphprune.deleted WHERE reason = 'replaced'") == [("A",)]
 
 
 def test_an_entity_that_is_renamed_while_it_waits_stays_until_a_rescan(named, db):

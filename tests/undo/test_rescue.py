@@ -107,31 +107,15 @@ def test_of_two_rescues_at_once_the_second_waits_and_then_holds_the_entity(any_g
     assert (graph.used(), graph.saved(), db(RESCUED)) == ("A A" if end == "COMMIT" else "A", "", 1)
 
 
-@pytest.mark.parametrize("times", [1, 2, 3])
-def test_a_declared_use_gets_an_entity_that_others_keep_restoring_and_collecting(db, background, times):
-    """Whenever the writer looks in the table the entity is saved, and whenever it looks there it is back."""
+def test_a_declared_use_keeps_an_entity_that_another_restores_just_before_its_rescue(db, background):
     graph, writer = graph_of(db, "declared"), db.session()
     graph.bury("A")
-    db("CREATE SEQUENCE t.stops")
-    stop = "SELECT pg_advisory_xact_lock_shared(nextval('t.stops')) WHERE $3 <> '{{}}';"
-    look = "SELECT set_config('t.missing', {real}::text, true);"
-    steps.stand_in(db, "_hold", f"{stop} {look} {stop} SELECT current_setting('t.missing')::text[]")
-    db("SELECT pg_advisory_lock(generate_series(1, %s))", 2 * times + 1)
-    writing = background(writer, "BEGIN;" + graph.using("A"))
-    waits_at = "SELECT objid::integer FROM pg_locks WHERE pid = %s AND locktype = 'advisory' AND NOT granted"
-    for n in range(1, 2 * times + 2):
-        until(lambda n=n: writing.done() or db(waits_at, writer.pid) == n)
-        if writing.done():
-            break
-        if n % 2:
-            graph.enqueue("A"), graph.collect()
-        else:
-            graph.restore("A")
-        db("SELECT pg_advisory_unlock(%s)", n)
-    writing.result()
-    graph.enqueue("A"), db(graph.batch)
-    writer("COMMIT")
-    assert graph.used() == "A"
+    release = steps.stall_before(db, "_rescue_named")
+    writing = steps.start_writing(db, background, writer, "BEGIN;" + graph.using("A"))
+    graph.restore("A"), graph.enqueue("A"), graph.collect()
+    release(), writing.result()
+    graph.enqueue("A"), db(graph.batch), writer("COMMIT")
+    assert (graph.used(), graph.saved()) == ("A", "")
 
 
 @pytest.mark.parametrize("obstacle", ["its name was taken", "a trigger refuses it"])

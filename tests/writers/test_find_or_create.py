@@ -37,12 +37,12 @@ def test_an_insert_that_meets_an_entity_being_deleted_waits_and_makes_a_new_one(
     assert graph.used() == "E"
 
 
-def test_an_insert_holds_more_entities_than_it_can_pin(db):
+def test_an_insert_holds_more_entities_than_it_can_pin_and_locks_none(db):
     graph, writer = graph_of(db, "deferred"), db.session()
     names = " ".join(sorted(f"e{n}" for n in range(40)))
     graph.doom(names)
     writer("BEGIN; INSERT INTO tag SELECT -id, name FROM tag ON CONFLICT DO NOTHING")
-    assert graph.collect() == names
+    assert (graph.collect(), len(db.rows("SELECT id FROM tag FOR UPDATE SKIP LOCKED"))) == (names, 40)
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,7 @@ BEGIN
     DELETE FROM graphprune_private._reused_keys WHERE graph_id = p_graph_id;
     DELETE FROM graphprune_private._outbox WHERE graph_id = p_graph_id;
     DELETE FROM graphprune_private._former_outboxes WHERE graph_id = p_graph_id;
+    DELETE FROM graphprune_private._notices WHERE graph_id = p_graph_id;
     DELETE FROM graphprune._rounds WHERE graph_id = p_graph_id;
     DELETE FROM graphprune._recent_deletes WHERE graph_id = p_graph_id;
     DELETE FROM graphprune._returns WHERE graph_id = p_graph_id;

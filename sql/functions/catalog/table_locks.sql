@@ -63,11 +63,19 @@ RETURNS void
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
-    IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
+    IF graphprune._has_old_snapshot() THEN
         RAISE invalid_transaction_state USING
             MESSAGE = format('isolation level %s gives graphprune no fresh snapshot after it takes a lock',
                 upper(current_setting('transaction_isolation'))),
             HINT = 'call it in a READ COMMITTED transaction';
     END IF;
 END
+$$;
+
+-- Whether the transaction keeps one snapshot throughout, so that it does not see what others commit meanwhile.
+CREATE OR REPLACE FUNCTION graphprune._has_old_snapshot()
+RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT current_setting('transaction_isolation') NOT LIKE 'read %'
 $$;

@@ -93,3 +93,18 @@ LANGUAGE sql IMMUTABLE
 AS $$
     SELECT hashtextextended(lower(replace(p_text COLLATE "default", ' ', '')), 0)
 $$;
+
+-- A text as a value of p_value's type, which may be any. It is NULL if that type cannot hold it, as after a migration.
+-- PostgreSQL's error would fail a write, or quote a saved value in the record of a run.
+CREATE OR REPLACE FUNCTION graphprune._saved_value(p_text text, p_value anyelement)
+RETURNS anyelement
+LANGUAGE plpgsql STABLE
+AS $$
+-- The assignment reads the text as any type would. @plpgsql_check_options: anyelementtype = text
+BEGIN
+    p_value := p_text;
+    RETURN p_value;
+EXCEPTION WHEN data_exception OR integrity_constraint_violation THEN
+    RETURN NULL;
+END
+$$;

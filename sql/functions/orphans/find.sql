@@ -4,8 +4,9 @@
 -- the entity is skipped, or has committed, and the second look sees its use. One that comes after our lock waits for
 -- the batch, finds the entity missing, and rescues it.
 --
--- A hold is a row lock or a pin, and _lock skips both. The second look sees new commits because a batch refuses to run
--- above READ COMMITTED. An entity that was not saved cannot be rescued: its late writer finds it gone.
+-- rows/holds.sql says how a writer holds an entity, and how _lock can tell. The second look sees new commits because a
+-- batch refuses to run above READ COMMITTED. An entity that was not saved cannot be rescued: its late writer finds it
+-- gone.
 
 -- Returns the orphans among the candidates, locked until the batch ends. Each other candidate has turned out to be
 -- used or gone, and leaves the queue, or is a leftover, which the caller queues again.

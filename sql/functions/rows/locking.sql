@@ -24,15 +24,16 @@ END
 $$;
 
 -- Locks those of p_keys that no writer holds, and returns them. A writer holds an entity until it commits, by a row
--- lock or by a pin (see pins.sql), so nothing can come to use these before the batch ends.
+-- lock of its own or as holds.sql says, so nothing can come to use these before the batch ends.
 CREATE OR REPLACE FUNCTION graphprune._lock(g graphprune._attached, p_keys text[])
 RETURNS text[]
 LANGUAGE plpgsql
 AS $$
 DECLARE
     v_locked text[];
+    v_digests bigint[];
 BEGIN
-    -- Pins are set by triggers, and a swept graph has none.
+    -- Holds are taken by triggers, and a swept graph has none.
     IF g.sweep IS NOT NULL THEN
         EXECUTE format('SELECT ARRAY(SELECT %s FROM %s WHERE %s FOR UPDATE SKIP LOCKED)',
             (g.key).text_sql, graphprune._entities_sql(g), g.among_sql)
@@ -41,37 +42,18 @@ BEGIN
         RETURN v_locked;
     END IF;
 
-    PERFORM graphprune._announce_deletes(g.id);
-    -- OFFSET 0 keeps the condition out of the subquery. Otherwise the pins would be tested before the row is locked,
-    -- and a writer that came between the two would lose its entity.
+    PERFORM graphprune._trim_holds(g.id, 100 + 4 * cardinality(p_keys));
+    IF NOT graphprune._announce_deletes_unless_busy(g.id) THEN
+        RETURN '{}'::text[];
+    END IF;
     EXECUTE format(
-        'SELECT ARRAY(SELECT locked.key FROM (SELECT %s, %s FROM %s WHERE %s OFFSET 0 FOR UPDATE SKIP LOCKED) '
-        'locked (key, pins) WHERE NOT graphprune._is_any_pinned(locked.pins))',
-        (g.key).text_sql,
-        (SELECT format('ARRAY[%s]::bigint[]', string_agg(graphprune._pin_sql('$2', h.columns, h.parts_sql), ', '))
-         FROM unnest(g.key || g.handles) h
-         WHERE h.compared_by <> 'type'),
+        'SELECT array_agg(key), array_agg(digest) '
+        'FROM (SELECT key, unnest(digests) FROM (SELECT %s, %s FROM %s WHERE %s FOR UPDATE SKIP LOCKED) '
+        'locked (key, digests)) named (key, digest) WHERE digest IS NOT NULL',
+        (g.key).text_sql, graphprune._digests_of_row_sql(g, '$2', g.key || g.handles, 'e'),
         graphprune._entities_sql(g), g.among_sql)
-    INTO v_locked
+    INTO v_locked, v_digests
     USING p_keys, g.id;
-    RETURN v_locked;
-END
-$$;
-
--- Holds the rows of a table that p_values name, as a foreign key would, and returns the values that name none.
--- p_named_sql says when the row e is named by v.value.
-CREATE OR REPLACE FUNCTION graphprune._hold(p_table oid, p_named_sql text, p_values text[])
-RETURNS text[]
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    v_missing text[];
-BEGIN
-    EXECUTE format(
-        'SELECT ARRAY(SELECT v.value FROM unnest($1) v (value) WHERE NOT EXISTS (SELECT FROM %s e WHERE %s %s))',
-        p_table::regclass, p_named_sql, CASE WHEN has_any_column_privilege(p_table, 'UPDATE') THEN 'FOR KEY SHARE' END)
-    INTO v_missing
-    USING p_values;
-    RETURN v_missing;
+    RETURN graphprune._unheld(g.id, v_locked, v_digests);
 END
 $$;

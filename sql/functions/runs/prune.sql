@@ -36,16 +36,20 @@ RETURNS graphprune._outcome
 LANGUAGE plpgsql
 AS $$
 DECLARE
+    v_began_at timestamptz := clock_timestamp();
     v_found record := graphprune._find_orphans(g, s, p_candidates);
     v_leftovers graphprune._leftover[] := v_found.leftovers;
     v_gone record;
+    v_deleted text[] := '{}'::text[];
 BEGIN
     IF v_found.orphans <> '{}' THEN
         v_gone := graphprune._delete_orphans(g, graphprune._still_due(g, s, v_found.orphans, p_candidates));
-        o.orphan_entities_pruned := o.orphan_entities_pruned + coalesce(cardinality(v_gone.deleted), 0);
+        v_deleted := v_deleted || v_gone.deleted;
+        o.orphan_entities_pruned := o.orphan_entities_pruned + cardinality(v_deleted);
         o.entities_saved := o.entities_saved + v_gone.saved;
         v_leftovers := v_leftovers || v_gone.leftovers;
     END IF;
+    PERFORM graphprune._lift_tombstones(v_began_at, v_deleted) WHERE cardinality(v_deleted) < cardinality(p_candidates);
     RETURN graphprune._requeue_entities(g, o, p_candidates, v_leftovers);
 END
 $$;

@@ -1,5 +1,6 @@
--- The bodies of the trigger functions that are generated for a graph. They name the host's columns, so that the usual
--- write runs only cached plans. A body holds no graph's id, so graphs of one shape share it.
+-- The bodies of the trigger functions that are generated for a graph. They name the host's columns, so that a write
+-- runs only cached plans, unless it rescues or replaces a row. A body holds no graph's id, so graphs of one shape share
+-- it.
 --
 -- No migration may make a trigger fail a write. So each body reads the host's columns inside an exception block, and
 -- hands over to interface.sql if that fails. It writes and locks outside that block, where this takes no
@@ -7,6 +8,17 @@
 --
 -- Each expression that a small write runs adds about 1% to its time, and each query about 10% (see bench/writes.py).
 -- PERFORM is a query, so the usual path calls a function by assigning its result to v_ignored.
+
+-- A template with each {hole} filled by the text of that name, or by nothing where that is NULL.
+CREATE OR REPLACE FUNCTION graphprune._fill(p_template text, VARIADIC p_names_and_texts text[])
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT string_agg(concat(piece, jsonb_object(p_names_and_texts) ->> hole[1]), '' ORDER BY place)
+    FROM ROWS FROM (
+        regexp_split_to_table(p_template, '[{][a-z_]+[}]'), regexp_matches(p_template, '[{]([a-z_]+)[}]', 'g')
+    ) WITH ORDINALITY pieces (piece, hole, place)
+$$;
 
 -- The condition that an update leaves these columns as they were. It is also true if a new row has only NULLs there.
 CREATE OR REPLACE FUNCTION graphprune._unchanged_sql(p_table oid, p_columns name[])
@@ -51,7 +63,7 @@ LANGUAGE sql IMMUTABLE
 AS $$
     SELECT CASE WHEN r.in_family THEN '
     IF NOT graphprune._is_genuine(TG_ARGV[0]::uuid, TG_RELID, TG_NAME) THEN
-        RETURN NEW;
+        RETURN coalesce(NEW, OLD);
     END IF;' END
 $$;
 
@@ -60,19 +72,20 @@ CREATE OR REPLACE FUNCTION graphprune._lose_body(g graphprune._attached, r graph
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT format($body$
+    SELECT graphprune._fill($body$
 #variable_conflict use_variable
 DECLARE
-    v_lost text[];
+    v_lost text[];{declare_a_value}
     v_ignored text;
-BEGIN%s
+BEGIN{guard}
     BEGIN
-        %sIF %s THEN
-            RETURN NULL;
+        {if_a_statement}IF {names_the_same} THEN
+            RETURN OLD;
         ELSE
-            v_lost := %s;
+            v_lost := {lost_values};
         END IF;
     EXCEPTION WHEN OTHERS THEN
+        v_lost := NULL;
         IF TG_LEVEL = 'ROW' THEN
             v_lost := graphprune._values_lost(TG_ARGV[0]::uuid, TG_ARGV[1], OLD, NEW);
         END IF;
@@ -80,193 +93,161 @@ BEGIN%s
     IF v_lost IS NULL THEN
         PERFORM graphprune._on_table_unreadable(TG_ARGV[0]::uuid, TG_RELID);
     ELSIF v_lost <> '{}' THEN
-        v_ignored := %s;
+        v_ignored := {queue_the_lost};
     END IF;
-    RETURN NULL;
+    RETURN OLD;
 END
 $body$,
-        graphprune._guard_sql(r),
-        CASE WHEN NOT r.in_family THEN format($statement$IF TG_LEVEL = 'STATEMENT' THEN
+        'guard', graphprune._guard_sql(r),
+        'declare_a_value', CASE WHEN NOT r.in_family THEN E'\n    v_value text;' END,
+        'if_a_statement', CASE WHEN NOT r.in_family THEN graphprune._fill($statement$IF TG_LEVEL = 'STATEMENT' THEN
             -- Most deletes lose one value, and setting up a DISTINCT would cost them more than reading it.
-            v_lost := ARRAY(SELECT v.value FROM (%s) v WHERE v.value IS NOT NULL LIMIT 2);
+            v_lost := ARRAY(SELECT v.value FROM ({old_values}) v WHERE v.value IS NOT NULL LIMIT 2);
             IF cardinality(v_lost) > 1 THEN
-                v_lost := %s;
+                v_lost := '{}';
+                -- The values are queued as they come, so that memory does not grow with the delete.
+                FOR v_value IN SELECT DISTINCT v.value FROM ({old_values}) v WHERE v.value IS NOT NULL LOOP
+                    v_lost := array_append(v_lost, v_value);
+                    IF cardinality(v_lost) = 10000 THEN
+                        v_ignored := {queue_the_lost};
+                        v_lost := '{}';
+                    END IF;
+                END LOOP;
             END IF;
         ELS$statement$,
-            graphprune._texts_sql(g, r, 'u', 'old_rows'), graphprune._all_values_sql(g, r, 'old_rows')) END,
-        graphprune._same_join_sql(r),
-        graphprune._new_values_sql(g, r, 'OLD', 'NEW'),
-        CASE r.role WHEN 'source' THEN 'graphprune._on_sources_lost(TG_ARGV[0]::uuid, TG_RELID, v_lost, TG_ARGV[1])'
+            'old_values', graphprune._texts_sql(g, r, 'u', 'old_rows'),
+            'queue_the_lost', queue_the_lost) END,
+        'names_the_same', graphprune._same_join_sql(r),
+        'lost_values', graphprune._new_values_sql(g, r, 'OLD', 'NEW'),
+        'queue_the_lost', queue_the_lost)
+    FROM (
+        SELECT CASE r.role
+            WHEN 'source' THEN 'graphprune._on_sources_lost(TG_ARGV[0]::uuid, TG_RELID, v_lost, TG_ARGV[1])'
             ELSE format('graphprune._on_uses_lost(TG_ARGV[0]::uuid, TG_RELID, v_lost, %L, %s)',
-                nullif(r.targets, (g.key).columns), g.deletes_forget::text) END)
+                nullif(r.targets, (g.key).columns), g.deletes_forget::text)
+        END
+    ) call (queue_the_lost)
 $$;
 
--- The statement after which a function finds the attached table under the name that it was written with.
-CREATE OR REPLACE FUNCTION graphprune._set_path_sql()
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT $sql$v_ignored := set_config('search_path', format('pg_catalog, %I, pg_temp', TG_TABLE_SCHEMA), true);$sql$
-$$;
-
--- The FROM and WHERE clauses that find the entities which a new row names. A scanned reference has them in v_named.
-CREATE OR REPLACE FUNCTION graphprune._find_named_sql(g graphprune._attached, r graphprune._ref)
+-- Holds the entities that a row names, and has those rescued that are saved (see rows/holds.sql). One such trigger runs
+-- first of all the row's, so that the host's own find the entity. Another runs once the row is written, since those may
+-- have changed it.
+CREATE OR REPLACE FUNCTION graphprune._hold_body(g graphprune._attached, r graphprune._ref, p_is_written boolean)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT format('FROM ONLY %s e WHERE %s', r.entity_name, CASE
-        WHEN graphprune._is_scanned(r) THEN (
-            SELECT format('e.%I %s ANY (v_named::%s[]%s)',
-                a.attname, graphprune._equality_of(g.table_oid, a.attname),
-                CASE graphprune._type_class(base) WHEN 'integer' THEN 'bigint' ELSE graphprune._type_name(base) END,
-                graphprune._collate(a.attcollation))
-            FROM graphprune._column(g.table_oid, r.targets[1]) a, graphprune._base_type(a.atttypid) base)
-        ELSE graphprune._names_entity_sql(g, r, ARRAY(SELECT format('NEW.%I', c) FROM unnest(r.columns) c))
-    END)
-$$;
-
--- The call that pins the entity which a new row names, and says whether it could. It is NULL for a reference whose
--- writers lock the row instead: only an enforced foreign key would tell one whose snapshot is too old to see a delete.
-CREATE OR REPLACE FUNCTION graphprune._pin_named_sql(g graphprune._attached, r graphprune._ref)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT format('graphprune._pin(TG_ARGV[0]::uuid, %s, %L, v_named[1])',
-        graphprune._pin_sql('TG_ARGV[0]', r.targets, graphprune._parts_sql(r.host_table, 'NEW', r.columns)), r.targets)
-    WHERE r.enforced AND graphprune._pinned_by(graphprune._handle_of(g, r.targets)) IS NOT NULL
-$$;
-
--- Pins the entity that a row is about to name, and has those rescued that are missing. It runs first of all the row's
--- triggers, so that the host's own find the entity.
-CREATE OR REPLACE FUNCTION graphprune._look_body(g graphprune._attached, r graphprune._ref)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT format($body$
+    SELECT graphprune._fill($body$
 #variable_conflict use_variable
 DECLARE
     v_named text[];
-    v_found bigint;
-    v_ignored text;
-BEGIN%s
+    v_value text;
+    v_needs_more boolean;
+BEGIN{guard}
     BEGIN
-        IF %s THEN
+        IF {is_pinned_or}TG_OP = 'UPDATE' AND {names_the_same} THEN
             RETURN NEW;
         END IF;
-        v_named := %s;%s
-        %s
-        PERFORM %s;
-        GET DIAGNOSTICS v_found = ROW_COUNT;
-        IF v_found >= cardinality(v_named) THEN
-            RETURN NEW;
-        END IF;
-    EXCEPTION
-        WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
-        THEN NULL;
+        {read_the_names};{try_the_digest}
+    EXCEPTION WHEN OTHERS THEN
+        v_named := '{}';
+        v_needs_more := true;
     END;
-    PERFORM graphprune._on_row_unheld(TG_ARGV[0]::uuid, TG_ARGV[1], TG_RELID, false, NEW, OLD);
+    FOREACH v_value IN ARRAY v_named LOOP
+        IF graphprune._hold_named(TG_ARGV[0], {targets}, v_value, {digest}, {is_text_key}, {is_enforced}) THEN
+            v_needs_more := true;
+        END IF;
+    END LOOP;
+    IF v_needs_more THEN
+        PERFORM graphprune._on_row_unheld(TG_ARGV[0]::uuid, TG_ARGV[1], TG_RELID, {is_written}, NEW, OLD);
+    END IF;
     RETURN NEW;
 END
 $body$,
-        graphprune._guard_sql(r),
-        graphprune._same_join_sql(r),
-        graphprune._new_values_sql(g, r, 'NEW', 'OLD'),
-        E'\n        v_ignored := ' || graphprune._pin_named_sql(g, r) || ';',
-        graphprune._set_path_sql(),
-        graphprune._find_named_sql(g, r))
-$$;
-
--- Holds the entities that a row names once it is written, since the host's triggers may have changed it. An entity
--- that the first trigger pinned needs nothing more. Any other is pinned now or, failing that, its row is locked.
-CREATE OR REPLACE FUNCTION graphprune._hold_body(g graphprune._attached, r graphprune._ref)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT format($body$
-#variable_conflict use_variable
-DECLARE
-    v_named text[];
-    v_must_lock boolean;
-    v_found bigint;
-    v_ignored text;
-BEGIN%1$s
-    BEGIN
-        IF %2$s%3$s THEN
-            RETURN NULL;
-        END IF;
-        v_named := %4$s;
-        IF v_named = '{}' THEN
-            RETURN NULL;
-        END IF;
-        %5$s
-        IF %6$s THEN
-            PERFORM %7$s;
-            GET DIAGNOSTICS v_found = ROW_COUNT;
-        ELSE
-            -- This tries the names and the rights, and locks no row.
-            PERFORM %7$s AND false FOR KEY SHARE;
-            v_must_lock := true;
-        END IF;
-    EXCEPTION
-        WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
-        THEN NULL;
-    END;
-    IF v_must_lock THEN
-        PERFORM %7$s FOR KEY SHARE;
-        GET DIAGNOSTICS v_found = ROW_COUNT;
-    END IF;
-    IF v_found IS NULL OR v_found < cardinality(v_named) THEN
-        PERFORM graphprune._on_row_unheld(TG_ARGV[0]::uuid, TG_ARGV[1], TG_RELID, true, NEW, OLD);
-    END IF;
-    RETURN NULL;
-END
-$body$,
-        graphprune._guard_sql(r),
-        graphprune._same_join_sql(r),
-        CASE WHEN pin IS NOT NULL THEN format(E'\n            OR graphprune._has_pinned(TG_ARGV[0], %L, %s)',
+        'guard', graphprune._guard_sql(r),
+        'is_pinned_or', CASE WHEN p_is_written AND NOT graphprune._is_scanned(r) THEN format(
+            E'graphprune._has_pinned(TG_ARGV[0], %L, %s)\n            OR ',
             r.targets, graphprune._value_sql(g, r, 'NEW')) END,
-        graphprune._new_values_sql(g, r, 'NEW', 'OLD'),
-        graphprune._set_path_sql(),
-        coalesce(pin, 'false'),
-        graphprune._find_named_sql(g, r))
-    FROM graphprune._pin_named_sql(g, r) pin
+        'names_the_same', graphprune._same_join_sql(r),
+        'read_the_names', graphprune._fill(
+            -- An inserted row has no old values to take away, and setting up an EXCEPT costs more than reading its own.
+            CASE WHEN graphprune._is_scanned(r) THEN $read$IF TG_OP = 'INSERT' THEN
+            v_named := ARRAY(SELECT v.value FROM ({all_values}) v WHERE v.value IS NOT NULL);
+        ELSE
+            v_named := {new_values};
+        END IF$read$ ELSE 'v_named := {new_values}' END,
+            'all_values', graphprune._texts_sql(g, r, 'NEW', NULL),
+            'new_values', graphprune._new_values_sql(g, r, 'NEW', 'OLD')),
+        -- This kind of digest names a type, which a migration may rename.
+        'try_the_digest', CASE h.compared_by WHEN 'type' THEN format(E'\n        PERFORM %s;', digest) END,
+        'targets', quote_literal(r.targets),
+        'digest', digest,
+        'is_text_key', graphprune._is_text_key(g, h)::text,
+        'is_enforced', r.enforced::text,
+        'is_written', p_is_written::text)
+    FROM graphprune._handle_of(g, r.targets) h, graphprune._digest_of_value_sql(g, 'TG_ARGV[0]', h, 'v_value') digest
 $$;
 
--- Reports the entities that a statement has inserted, with their names and their files. What only its type can
--- compare would cost a read of every saved row, so such a name, like one of several columns, is left to the last look.
+-- Reports the entities that a statement has inserted, with their names and their files.
 CREATE OR REPLACE FUNCTION graphprune._insert_body(g graphprune._attached)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT format($body$
+    SELECT graphprune._fill($body$
 #variable_conflict use_variable
 DECLARE
     v_keys text[];
-    v_names jsonb;
+    v_digests bigint[];
     v_files text[];
 BEGIN
     BEGIN
-        v_keys := ARRAY(SELECT %s FROM new_rows e);%s%s
+        v_keys := ARRAY(SELECT {key} FROM new_rows e);{read_digests}{read_files}
     EXCEPTION WHEN OTHERS THEN
         PERFORM graphprune._on_births_unreadable(TG_ARGV[0]::uuid, TG_RELID);
     END;
-    IF cardinality(v_keys) = 1 AND v_names IS NULL AND v_files IS NULL
+    IF cardinality(v_keys) = 1 AND v_digests IS NULL AND v_files IS NULL
         AND graphprune._on_usual_birth(TG_ARGV[0]::uuid, TG_RELID, v_keys[1])
     THEN
         RETURN NULL;
     ELSIF v_keys <> '{}' THEN
-        PERFORM graphprune._on_entities_born(TG_ARGV[0]::uuid, TG_RELID, v_keys, v_names, v_files);
+        PERFORM graphprune._on_entities_new(TG_ARGV[0]::uuid, TG_RELID, v_keys, v_digests, v_files);
     END IF;
     RETURN NULL;
 END
 $body$,
-        (g.key).text_sql,
-        (SELECT E'\n        v_names := (SELECT jsonb_build_object('
-            || string_agg(format('%L, jsonb_agg(%s)', h.columns[1], h.text_sql), ', ') || ') FROM new_rows e);'
-         FROM unnest(g.handles || CASE (g.key).compared_by WHEN 'digest' THEN ARRAY[g.key] END) h
-         WHERE cardinality(h.columns) = 1 AND h.compared_by <> 'type'),
-        CASE WHEN g.outbox IS NOT NULL THEN format(E'\n        v_files := ARRAY(SELECT %s FROM new_rows e);',
+        'key', (g.key).text_sql,
+        'read_digests', E'\n        v_digests := ARRAY(SELECT unnest('
+            || graphprune._digests_of_row_sql(
+                g, 'TG_ARGV[0]', graphprune._digested(g, graphprune._watched_handles(g)), 'e')
+            || ') FROM new_rows e);',
+        'read_files', CASE WHEN g.outbox IS NOT NULL THEN format(
+            E'\n        v_files := ARRAY(SELECT %s FROM new_rows e);',
             graphprune._text_sql(g.table_oid, 'e', ARRAY[g.outbox])) END)
+$$;
+
+-- What an update of an entity from the row OLD to the row NEW has changed, as the SQL for the last arguments of
+-- _on_entity_changed. is_the_same says that it has changed none of that.
+CREATE OR REPLACE FUNCTION graphprune._entity_change_sql(
+    g graphprune._attached, p_graph_sql text,
+    OUT is_the_same text, OUT key text, OUT is_renamed text, OUT digests text, OUT new_file text,
+    OUT has_other_sources text
+)
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_handles graphprune._handle[] := graphprune._watched_handles(g);
+    v_names name[] := (g.key).columns || ARRAY(SELECT unnest(h.columns) FROM unnest(v_handles) h);
+    v_sources name[] := ARRAY(SELECT unnest(r.targets || r.condition_column) FROM graphprune._sources(g) r);
+BEGIN
+    is_the_same := graphprune._unchanged_sql(g.table_oid, v_names || g.outbox || v_sources);
+    key := graphprune._text_sql(g.table_oid, 'NEW', (g.key).columns);
+    is_renamed := format('NOT (%s)', graphprune._unchanged_sql(g.table_oid, v_names));
+    digests := coalesce(
+        graphprune._digests_of_row_sql(g, p_graph_sql, graphprune._digested(g, v_handles), 'NEW'), 'NULL::bigint[]');
+    new_file := CASE WHEN g.outbox IS NULL THEN 'NULL::text' ELSE format('CASE WHEN NOT (%s) THEN %s END',
+        graphprune._unchanged_sql(g.table_oid, ARRAY[g.outbox]),
+        graphprune._text_sql(g.table_oid, 'NEW', ARRAY[g.outbox])) END;
+    has_other_sources := coalesce('NOT (' || graphprune._unchanged_sql(g.table_oid, v_sources) || ')', 'false');
+END
 $$;
 
 -- Reports each update of a column of the entities that the graph goes by.
@@ -274,23 +255,37 @@ CREATE OR REPLACE FUNCTION graphprune._update_body(g graphprune._attached)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT format($body$
+    SELECT graphprune._fill($body$
 #variable_conflict use_variable
+DECLARE
+    v_key text;
+    v_is_renamed boolean;
+    v_digests bigint[];
+    v_new_file text;
+    v_has_other_sources boolean;
+    v_ignored text;
 BEGIN
     BEGIN
-        IF %s THEN
+        IF {is_the_same} THEN
             RETURN NULL;
         END IF;
-    EXCEPTION WHEN OTHERS THEN NULL;
+        v_key := {key};
+        v_is_renamed := {is_renamed};
+        v_digests := {digests};
+        v_new_file := {new_file};
+        v_has_other_sources := {has_other_sources};
+    EXCEPTION WHEN OTHERS THEN
+        PERFORM graphprune._on_entity_updated(TG_ARGV[0]::uuid, TG_RELID, OLD, NEW);
+        RETURN NULL;
     END;
-    PERFORM graphprune._on_entity_updated(TG_ARGV[0]::uuid, TG_RELID, OLD, NEW);
+    v_ignored := graphprune._on_entity_changed(
+        TG_ARGV[0]::uuid, TG_RELID, {deletes_forget}, v_key, v_is_renamed, v_digests, v_new_file, v_has_other_sources);
     RETURN NULL;
 END
 $body$,
-        graphprune._unchanged_sql(g.table_oid, (g.key).columns || g.outbox || ARRAY(
-            SELECT unnest(r.targets) FROM graphprune._holders(g) r WHERE r.watched
-            UNION ALL
-            SELECT unnest(r.targets || r.condition_column) FROM graphprune._sources(g) r)))
+        'is_the_same', c.is_the_same, 'key', c.key, 'is_renamed', c.is_renamed, 'digests', c.digests,
+        'new_file', c.new_file, 'has_other_sources', c.has_other_sources, 'deletes_forget', g.deletes_forget::text)
+    FROM graphprune._entity_change_sql(g, 'TG_ARGV[0]') c
 $$;
 
 -- A query for the key of the entity that the new row p_row would conflict with on one unique index.
@@ -328,7 +323,7 @@ $$;
 -- Finds the entities that a new row meets on a unique index of plain columns. It runs last of the row's BEFORE
 -- triggers, when the row is as it will be written.
 --
--- It calls the table what the hold triggers call it, which after a rename is its old name until the next install.
+-- It calls the table what it was called when the triggers were made, which after a rename is its old name.
 -- So a rename leaves this trigger sound, and only slower. Columns win over variables, because the condition of a
 -- partial index names its columns alone.
 CREATE OR REPLACE FUNCTION graphprune._meet_body(g graphprune._attached)
@@ -347,38 +342,48 @@ BEGIN
     IF v_query IS NULL THEN
         RETURN NULL;
     END IF;
-    RETURN format($body$
+    RETURN graphprune._fill($body$
 #variable_conflict use_column
 DECLARE
     v_keys text[];
+    v_digests bigint[];
     v_ignored text;
 BEGIN
+    -- The look would read index pages that other writers' inserts change, and one of them would then fail at commit.
+    IF current_setting('transaction_isolation') = 'serializable' THEN
+        RETURN NEW;
+    END IF;
     BEGIN
-        IF TG_TABLE_NAME = %1$L THEN
-            %2$s
-            -- Most rows meet nothing, and asking only that is cheaper.
-            PERFORM FROM (
-                %3$s
-            ) met;
-            IF NOT FOUND THEN
+        IF TG_TABLE_NAME = {table_name} THEN
+            v_ignored := set_config('search_path', format('pg_catalog, %I, pg_temp', TG_TABLE_SCHEMA), true);
+            v_keys := ARRAY(
+                {keys_met}
+            );
+            IF v_keys = '{}' THEN
                 RETURN NEW;
             END IF;
-            v_keys := ARRAY(
-                %3$s
-            );
+            FOR i IN 1 .. cardinality(v_keys) LOOP
+                v_digests[i] := {digest};
+            END LOOP;
         END IF;
     EXCEPTION
         WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
-        THEN NULL;
+        THEN v_keys := NULL;
     END;
     IF v_keys IS NULL THEN
         PERFORM graphprune._on_row_unmet(TG_ARGV[0]::uuid, TG_RELID, NEW);
     ELSE
-        PERFORM graphprune._on_entities_met(TG_ARGV[0]::uuid, TG_RELID, v_keys, %4$L);
+        v_ignored := graphprune._on_keys_met(
+            TG_ARGV[0]::uuid, TG_RELID, {key_columns}, v_keys, v_digests, {is_text_key});
     END IF;
     RETURN NEW;
 END
-$body$, v_table, graphprune._set_path_sql(), v_query, graphprune._pinned_by(g.key));
+$body$,
+        'table_name', quote_literal(v_table),
+        'keys_met', v_query,
+        'key_columns', quote_literal((g.key).columns),
+        'digest', graphprune._digest_of_value_sql(g, 'TG_ARGV[0]', g.key, 'v_keys[i]'),
+        'is_text_key', graphprune._is_text_key(g, g.key)::text);
 END
 $$;
 

@@ -1,6 +1,7 @@
--- All that generated trigger functions call, besides the readers in catalog/values.sql. A generated function lives in
--- the database until its graph is repaired, so it must know nothing else of ours. To change what one of these means,
--- give it a new name: an upgrade keeps an old routine until the last trigger that calls it has been replaced.
+-- All that generated trigger functions call, besides the writer's side of rows/holds.sql and the readers in
+-- catalog/values.sql. A generated function lives in the database until its graph is repaired, so it must know nothing
+-- else of ours. To change what one of these means, give it a new name: an upgrade keeps an old routine until the last
+-- trigger that calls it has been replaced.
 --
 -- They run in other people's transactions, as graphprune's owner. They are given the graph's id, and do without its
 -- row where they can, because a writer's snapshot may be older than that row.
@@ -106,40 +107,8 @@ EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR featur
 END
 $$;
 
--- Whether this transaction has pinned the entity that has p_value in the columns p_targets, and so has looked for it.
-CREATE OR REPLACE FUNCTION graphprune._has_pinned(p_graph_id text, p_targets text, p_value text)
-RETURNS boolean
-LANGUAGE sql STABLE
-AS $$
-    SELECT strpos(current_setting('graphprune.pins', true), graphprune._pin_entry(p_graph_id, p_targets, p_value)) > 0
-$$;
-
--- Takes the pin of that entity for the rest of the transaction (see rows/pins.sql). The caller must then look for the
--- entity. If this returns false, the transaction has too many pins, and must lock the row.
-CREATE OR REPLACE FUNCTION graphprune._pin(p_graph_id uuid, p_pin bigint, p_targets name[], p_value text)
-RETURNS boolean
-LANGUAGE plpgsql STRICT
-AS $$
-DECLARE
-    v_entry text := graphprune._pin_entry(p_graph_id::text, p_targets::text, p_value);
-    v_entries text := current_setting('graphprune.pins', true);
-BEGIN
-    IF strpos(v_entries, v_entry) > 0 OR graphprune._has_most_pins(v_entries) THEN
-        RETURN strpos(v_entries, v_entry) > 0;
-    END IF;
-    v_entries := pg_advisory_xact_lock_shared(p_pin)::text
-        || set_config('graphprune.pins', concat(v_entries, v_entry), true);
-    -- A batch that has announced its deletes may have tested this pin already, so we wait for the entity's row.
-    IF graphprune._is_taken(graphprune._announcement_lock(p_graph_id)) THEN
-        PERFORM graphprune._wait_for_entity(p_graph_id, p_targets, p_value);
-    END IF;
-    RETURN true;
-END
-$$;
-
--- A row names an entity that its trigger could not hold. Either the entity is missing, or a migration has changed
--- what the trigger was written for. This holds what exists, and puts back what is saved. p_is_written is false while
--- the row may yet be changed or skipped.
+-- A row names an entity that may be saved, or a migration has changed what its trigger was written for. This holds what
+-- the row names, and puts back what is saved. p_is_written is false while the row may yet be changed or skipped.
 CREATE OR REPLACE FUNCTION graphprune._on_row_unheld(
     p_graph_id uuid, p_mark text, p_table oid, p_is_written boolean, p_new anyelement, p_old anyelement
 )
@@ -153,14 +122,12 @@ DECLARE
     r graphprune._ref := (SELECT known FROM unnest(v_stored.refs) known WHERE known.mark = p_mark LIMIT 1);
     h graphprune._handle;
     v_values text[];
-    v_is_pinned boolean;
-    v_exists boolean;
+    v_digests bigint[];
     v_refused text[];
 BEGIN
     IF r.mark IS NULL OR NOT graphprune._is_graphs_table(p_graph_id, p_table) THEN
         RETURN;
     END IF;
-    -- The names are tried in this block, and the rows are locked outside it, where that takes no transaction id.
     BEGIN
         g := graphprune._follow_entities(v_stored);
         r := graphprune._follow_reference(r, v_stored, g);
@@ -169,10 +136,7 @@ BEGIN
         END IF;
         v_values := graphprune._values_only_in(g, r, p_new, p_old);
         h := graphprune._handle_of(g, r.targets);
-        PERFORM graphprune._hold(g.table_oid, h.named_sql, '{}');
-        v_is_pinned := r.enforced AND v_values <> '{}'
-            AND graphprune._try_to_pin(p_graph_id, graphprune._pinned_by(h), v_values[1]);
-        v_exists := EXISTS (SELECT FROM graphprune._existing(g, v_values, r.targets));
+        v_digests := graphprune._digests_of_values(g, h, v_values);
     EXCEPTION
         WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
         THEN
@@ -180,10 +144,11 @@ BEGIN
         RETURN;
     END;
 
-    IF v_is_pinned AND v_exists THEN
-        RETURN;
-    END IF;
-    v_refused := graphprune._hold_or_rescue(g, r.targets, v_values);
+    -- The rows that an older version saved may lack today's digests, so the holds' answers are not relied on here.
+    PERFORM graphprune._hold_named(
+        p_graph_id::text, r.targets::text, value, digest, graphprune._is_text_key(g, h), r.enforced IS TRUE)
+    FROM unnest(v_values, v_digests) named (value, digest);
+    v_refused := graphprune._rescue_named(g, r.targets, v_values);
     -- An enforced foreign key says this itself. Where the write gives a name, no look-up could give the writer another,
     -- so it would fail at every try. It goes through, and `problems` counts the entity as wanted.
     IF v_refused <> '{}' AND p_is_written AND r.enforced IS NOT TRUE
@@ -200,23 +165,24 @@ CALL graphprune._set_planner('_on_row_unheld', 'by index');
 
 -- An insert has met these entities on a unique index. It is probably the first half of a find-or-create, whose
 -- second half will look the entity up and use it. So each is held, and a grace that is running starts again.
--- p_pinned_by are the key's columns, or NULL if it cannot be pinned.
-CREATE OR REPLACE FUNCTION graphprune._on_entities_met(p_graph_id uuid, p_table oid, p_keys text[], p_pinned_by name[])
+CREATE OR REPLACE FUNCTION graphprune._on_keys_met(
+    p_graph_id uuid, p_table oid, p_columns text, p_keys text[], p_digests bigint[], p_is_text_key boolean
+)
 RETURNS void
 LANGUAGE plpgsql
+SET enable_sort = off
 AS $$
 DECLARE
-    v_key text;
+    v_ignored text;
 BEGIN
-    IF graphprune._is_graphs_table(p_graph_id, p_table) IS FALSE THEN
-        RETURN;
+    IF graphprune._is_graphs_table(p_graph_id, p_table) IS NOT FALSE THEN
+        -- If a batch deletes the entity first, the insert makes a new one, so nothing need be rescued.
+        FOR i IN 1 .. cardinality(p_keys) LOOP
+            v_ignored := graphprune._hold_named(
+                p_graph_id::text, p_columns, p_keys[i], p_digests[i], p_is_text_key, true)::text;
+        END LOOP;
+        v_ignored := graphprune._queue_changes(p_graph_id, 'met', p_keys);
     END IF;
-    FOREACH v_key IN ARRAY p_keys LOOP
-        IF NOT graphprune._try_to_pin(p_graph_id, p_pinned_by, v_key) THEN
-            PERFORM graphprune._lock_for_writer(p_graph_id, NULL, v_key);
-        END IF;
-    END LOOP;
-    PERFORM graphprune._queue_changes(p_graph_id, 'met', p_keys);
 END
 $$;
 
@@ -229,6 +195,7 @@ AS $$
 DECLARE
     g graphprune._attached;
     v_keys text[];
+    v_digests bigint[];
 BEGIN
     BEGIN
         g := graphprune._follow_entities(graphprune._stored_graph(p_graph_id));
@@ -236,6 +203,7 @@ BEGIN
             EXECUTE format('SELECT ARRAY(%s)', graphprune._met_sql(g, p_table::regclass::text, '($1)'))
             INTO v_keys
             USING p_new;
+            v_digests := graphprune._digests_of_values(g, g.key, v_keys);
         END IF;
     EXCEPTION
         WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
@@ -244,28 +212,35 @@ BEGIN
         RETURN;
     END;
     IF v_keys <> '{}' THEN
-        PERFORM graphprune._on_entities_met(p_graph_id, p_table, v_keys, graphprune._pinned_by(g.key));
+        PERFORM graphprune._on_keys_met(
+            p_graph_id, p_table, (g.key).columns::text, v_keys, v_digests, graphprune._is_text_key(g, g.key));
     END IF;
 END
 $$;
 CALL graphprune._set_planner('_on_row_unmet', 'by index');
 
--- The host has written entities under these keys. p_names has their values in each column by which references name
--- them, and p_files their files.
-CREATE OR REPLACE FUNCTION graphprune._on_entities_born(
-    p_graph_id uuid, p_table oid, p_keys text[], p_names jsonb, p_files text[]
+-- The host has written entities under these keys, or has given them new names. p_digests are those of the names by
+-- which references know them, and p_files are their files.
+CREATE OR REPLACE FUNCTION graphprune._on_entities_new(
+    p_graph_id uuid, p_table oid, p_keys text[], p_digests bigint[], p_files text[]
 )
 RETURNS void
 LANGUAGE plpgsql
 AS $$
+DECLARE
+    v_taken tid[];
 BEGIN
     IF graphprune._is_graphs_table(p_graph_id, p_table) IS FALSE THEN
         RETURN;
     END IF;
-    IF p_keys IS NOT NULL THEN
-        PERFORM graphprune._queue_changes(p_graph_id, 'never_used', p_keys);
+    PERFORM graphprune._queue_changes(p_graph_id, 'never_used', p_keys);
+    v_taken := graphprune._saved_under_keys(p_graph_id, p_keys);
+    IF p_digests IS NOT NULL THEN
+        v_taken := v_taken || graphprune._saved_with_digests(array_remove(p_digests, NULL));
     END IF;
-    PERFORM graphprune._replace_for_writer(p_graph_id, p_keys, p_names);
+    IF v_taken <> '{}' THEN
+        PERFORM graphprune._replace_for_writer(p_graph_id, v_taken);
+    END IF;
     IF p_files IS NOT NULL THEN
         PERFORM graphprune._unlist_files(p_graph_id, p_files);
     END IF;
@@ -302,7 +277,31 @@ AS $$
     WHERE id = p_graph_id AND collect_never_used
 $$;
 
--- An update may have changed an entity's key, a name by which references know it, its file or its sources.
+-- An update has changed an entity's key or a name, its file or its sources. An entity that has a new key or name counts
+-- as new. Otherwise it would be taken for the one that the queue knows by that key or name.
+CREATE OR REPLACE FUNCTION graphprune._on_entity_changed(
+    p_graph_id uuid, p_table oid, p_deletes_forget boolean,
+    p_key text, p_is_renamed boolean, p_digests bigint[], p_new_file text, p_has_other_sources boolean
+)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_ignored text;
+BEGIN
+    IF p_is_renamed THEN
+        v_ignored := graphprune._on_entities_new(p_graph_id, p_table, ARRAY[p_key], p_digests, NULL);
+    END IF;
+    IF p_new_file IS NOT NULL AND graphprune._is_graphs_table(p_graph_id, p_table) IS NOT FALSE THEN
+        v_ignored := graphprune._unlist_files(p_graph_id, ARRAY[p_new_file]);
+    END IF;
+    IF p_has_other_sources THEN
+        v_ignored := graphprune._on_uses_lost(p_graph_id, p_table, ARRAY[p_key], NULL, p_deletes_forget);
+    END IF;
+END
+$$;
+
+-- A migration has changed what the entities' update trigger was written for, so this finds what has changed.
 CREATE OR REPLACE FUNCTION graphprune._on_entity_updated(
     p_graph_id uuid, p_table oid, p_old anyelement, p_new anyelement
 )
@@ -311,14 +310,29 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     g graphprune._attached := graphprune._follow_graph(graphprune._stored_graph(p_graph_id));
+    v_key text;
+    v_is_renamed boolean;
+    v_digests bigint[];
+    v_new_file text;
+    v_has_other_sources boolean;
 BEGIN
     IF g.table_oid <> p_table THEN
         RETURN;
-    ELSIF g.table_oid IS NULL OR (g.key).columns IS NULL THEN
+    END IF;
+    BEGIN
+        EXECUTE (
+            SELECT format('SELECT %s, %s, %s, %s, %s FROM (SELECT ($1).*) old, (SELECT ($2).*) new',
+                c.key, c.is_renamed, c.digests, c.new_file, c.has_other_sources)
+            FROM graphprune._entity_change_sql(g, '$3') c
+        )
+        INTO v_key, v_is_renamed, v_digests, v_new_file, v_has_other_sources
+        USING p_old, p_new, p_graph_id;
+    EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception THEN
         PERFORM graphprune._on_table_unreadable(p_graph_id, p_table);
         RETURN;
-    END IF;
-    PERFORM graphprune._note_entity_update(g, p_old, p_new);
+    END;
+    PERFORM graphprune._on_entity_changed(
+        p_graph_id, p_table, g.deletes_forget, v_key, v_is_renamed, v_digests, v_new_file, v_has_other_sources);
 END
 $$;
 CALL graphprune._set_planner('_on_entity_updated', 'by index');

@@ -51,9 +51,9 @@ BEGIN
     IF r.role IN ('use', graphprune._use_role(g), 'owned') THEN
         RETURN QUERY VALUES
             ('hold', format('! graphprune_%s_hold', r.mark), 'BEFORE INSERT OR UPDATE', 'FOR EACH ROW',
-                'look', graphprune._look_body(g, r)),
+                'hold', graphprune._hold_body(g, r, p_is_written => false)),
             ('hold', format('Graphprune_%s_hold', r.mark), 'AFTER INSERT OR UPDATE', 'FOR EACH ROW',
-                'hold', graphprune._hold_body(g, r));
+                'hold', graphprune._hold_body(g, r, p_is_written => true));
     END IF;
 
     IF r.role IN ('owned', 'nested') THEN
@@ -61,7 +61,9 @@ BEGIN
     ELSIF r.role IN ('use', 'source') THEN
         v_body := graphprune._lose_body(g, r);
         RETURN QUERY VALUES
-            ('capture', format('graphprune_%s_delete', r.mark), 'AFTER DELETE',
+            -- The server would keep an entry in memory for each row that awaits an AFTER trigger.
+            ('capture', format('graphprune_%s_delete', r.mark),
+                CASE WHEN r.in_family THEN 'BEFORE DELETE' ELSE 'AFTER DELETE' END,
                 CASE WHEN r.in_family THEN 'FOR EACH ROW' ELSE 'REFERENCING OLD TABLE old_rows' END, 'lose', v_body),
             ('capture', format('graphprune_%s_update', r.mark), 'AFTER UPDATE', 'FOR EACH ROW', 'lose', v_body),
             ('capture', format('graphprune_%s_truncate', r.mark), 'AFTER TRUNCATE', '', '_on_uses_truncated', NULL);
@@ -132,11 +134,13 @@ AS $$
         CASE WHEN p_routine <> 'exact' THEN 'SECURITY DEFINER' END,
         'SET search_path = pg_catalog, pg_temp',
         -- A host's policy could raise any error. With this it raises one that the body catches.
-        CASE WHEN p_routine IN ('look', 'hold', 'meet') THEN 'SET row_security = off' END,
+        CASE WHEN p_routine = 'meet' THEN 'SET row_security = off' END,
+        -- A plan that was cached while nothing was saved must not read every saved row later.
+        CASE WHEN p_routine = 'hold' THEN 'SET enable_sort = off' END,
         -- The planner expects a thousand items from each path, and would compile the query at every write.
         CASE WHEN r.form = 'json' THEN 'SET jit = off' END,
         -- Values are queued as text, which another connection must read alike.
-        CASE WHEN p_routine = 'lose' AND (graphprune._handle_of(g, r.targets)).compared_by = 'type'
+        CASE WHEN p_routine IN ('lose', 'hold') AND (graphprune._handle_of(g, r.targets)).compared_by = 'type'
             THEN 'SET datestyle = ISO SET intervalstyle = postgres SET extra_float_digits = 3' END)
 $$;
 

@@ -10,19 +10,29 @@ LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
     RETURN coalesce((
-        SELECT 'ARRAY[' || string_agg(format('graphprune._digest(concat(%L, %s))', g.id, (
-            SELECT string_agg(format('%s ->> %L', p_row_sql, c), ', ') FROM unnest(looked_up.columns) c)), ', ') || ']'
+        SELECT 'ARRAY[' || string_agg(DISTINCT graphprune._digest_sql(g, quote_literal(g.id), h, ARRAY(
+            SELECT format('%s ->> %L', p_row_sql, c) FROM unnest((h).columns) c)), ', ') || ']'
         FROM (
-            SELECT h.columns FROM unnest(g.handles) h WHERE p_table = g.table_oid
-            UNION
-            SELECT (g.key).columns WHERE p_table = g.table_oid AND (g.key).compared_by = 'digest'
-            UNION
-            SELECT ARRAY[g.outbox] WHERE p_table = g.table_oid AND g.outbox IS NOT NULL
-            UNION
-            SELECT r.targets FROM graphprune._owned(g) r WHERE r.role = 'nested' AND r.parent_table = p_table
-        ) looked_up (columns)
+            SELECT h FROM unnest(graphprune._digested(g, g.handles)) h WHERE p_table = g.table_oid
+            UNION ALL
+            -- These are looked up only by _saved_by_digest, which goes by their text.
+            SELECT ROW(columns, NULL, 'text', NULL, NULL, NULL)::graphprune._handle
+            FROM (
+                SELECT ARRAY[g.outbox] WHERE p_table = g.table_oid AND g.outbox IS NOT NULL
+                UNION ALL
+                SELECT r.targets FROM graphprune._owned(g) r WHERE r.role = 'nested' AND r.parent_table = p_table
+            ) others (columns)
+        ) looked_up (h)
     ), 'NULL::bigint[]');
 END
+$$;
+
+-- These handles, and the key too unless saved rows can be found by its text.
+CREATE OR REPLACE FUNCTION graphprune._digested(g graphprune._attached, p_handles graphprune._handle[])
+RETURNS graphprune._handle[]
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE (g.key).compared_by WHEN 'text' THEN p_handles ELSE p_handles || g.key END
 $$;
 
 -- Gives the entities that are saved already the digests that a described graph now looks them up by.
@@ -33,7 +43,7 @@ AS $$
 DECLARE
     l graphprune_private._layouts;
 BEGIN
-    IF g.handles = '{}' AND g.outbox IS NULL AND (g.key).compared_by <> 'digest' THEN
+    IF graphprune._digested(g, g.handles) = '{}' AND g.outbox IS NULL THEN
         RETURN;
     END IF;
     FOR l IN SELECT * FROM graphprune_private._layouts WHERE graph_id = g.id AND depth = 0 LOOP

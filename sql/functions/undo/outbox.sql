@@ -101,7 +101,7 @@ DECLARE
     v_files text[];
 BEGIN
     -- Above READ COMMITTED, the look after the lock would miss a writer that has just committed.
-    IF current_setting('transaction_isolation') NOT LIKE 'read %'
+    IF graphprune._has_old_snapshot()
         OR NOT EXISTS (SELECT FROM graphprune_private._outbox WHERE graph_id = p_stored.id AND NOT is_listed)
     THEN
         RETURN false;
@@ -137,19 +137,42 @@ $$;
 CREATE OR REPLACE FUNCTION graphprune._unlist_files(p_graph_id uuid, p_files text[])
 RETURNS void
 LANGUAGE plpgsql
+SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan
 AS $$
+DECLARE
+    v_file text;
+    v_ignored text;
 BEGIN
-    PERFORM pg_advisory_xact_lock_shared(lock)
-    FROM (SELECT DISTINCT graphprune._file_lock(p_graph_id, file) FROM unnest(p_files) file) locks (lock);
-
-    -- An old snapshot does not show a file that was listed since. An insert meets it all the same, and then raises
-    -- serialization_failure.
-    IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
-        INSERT INTO graphprune_private._outbox (graph_id, is_listed, key, file)
-        SELECT p_graph_id, true, '', file FROM unnest(p_files) file WHERE file IS NOT NULL
-        ON CONFLICT DO NOTHING;
+    FOREACH v_file IN ARRAY p_files LOOP
+        v_ignored := pg_advisory_xact_lock_shared(graphprune._file_lock(p_graph_id, v_file));
+    END LOOP;
+    IF graphprune._has_old_snapshot() THEN
+        p_files := graphprune._listed_by_now(p_graph_id, p_files);
     END IF;
-    DELETE FROM graphprune_private._outbox WHERE graph_id = p_graph_id AND is_listed AND file = ANY (p_files);
+    IF p_files <> '{}' THEN
+        DELETE FROM graphprune_private._outbox WHERE graph_id = p_graph_id AND is_listed AND file = ANY (p_files);
+    END IF;
 END
 $$;
-CALL graphprune._set_planner('_unlist_files', 'by index');
+
+-- Those of p_files that are listed, for a writer with an old snapshot. An insert meets a file that was listed since,
+-- and then raises serialization_failure. It is undone at once, so that no other writer waits for it, and it reads
+-- nothing, so that serializable writers do not conflict.
+CREATE OR REPLACE FUNCTION graphprune._listed_by_now(p_graph_id uuid, p_files text[])
+RETURNS text[]
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    WITH unlisted AS (
+        INSERT INTO graphprune_private._outbox (graph_id, is_listed, key, file)
+        SELECT p_graph_id, true, '', file FROM unnest(p_files) file WHERE file IS NOT NULL ORDER BY file COLLATE "C"
+        ON CONFLICT DO NOTHING
+        RETURNING file
+    )
+    SELECT ARRAY(SELECT unnest(array_remove(p_files, NULL)) COLLATE "C" EXCEPT TABLE unlisted) INTO p_files;
+    RAISE SQLSTATE 'GP000';
+EXCEPTION WHEN SQLSTATE 'GP000' THEN
+    RETURN p_files;
+END
+$$;

@@ -97,6 +97,27 @@ BEGIN
 END
 $$;
 
+-- The same for a writer whose new rows may have taken the keys or names of the saved entities at p_tids.
+CREATE OR REPLACE FUNCTION graphprune._replace_for_writer(p_graph_id uuid, p_tids tid[])
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    g graphprune._attached := graphprune._follow_graph(graphprune._stored_graph(p_graph_id));
+BEGIN
+    g.handles := graphprune._watched_handles(g);
+    PERFORM graphprune._replace_the_taken(g, p_tids, graphprune._saved_table_sql(
+        g,
+        ARRAY(SELECT l FROM graphprune._layouts_of(g, p_tids) l WHERE l.table_oid = g.table_oid),
+        (g.key).columns || ARRAY(SELECT unnest(h.columns) FROM unnest(g.handles) h)));
+EXCEPTION
+    -- An old snapshot saw a row that has expired since, or the table cannot be read. The last look will do it.
+    WHEN serialization_failure OR syntax_error_or_access_rule_violation OR data_exception THEN
+        RETURN;
+END
+$$;
+CALL graphprune._set_planner('_replace_for_writer', 'by index');
+
 -- Raises an error if a saved entity, or a row that it owns, points at a key that has been reused since it was deleted.
 CREATE OR REPLACE FUNCTION graphprune._refuse_reused_keys(g graphprune._attached, p_key text)
 RETURNS void

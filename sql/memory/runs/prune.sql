@@ -140,6 +140,7 @@ AS $$
 DECLARE
     -- No later event can spare what a delete asked to forget, so only the others need the queue read for them.
     v_unsure text[] := ARRAY(SELECT key FROM unnest(p_candidates) WHERE reason <> 'forgotten');
+    v_began_at timestamptz := clock_timestamp();
     v_orphans text[];
     v_stayed graphprune._leftover[];
 BEGIN
@@ -168,6 +169,7 @@ BEGIN
         FROM graphprune._delete_orphans(g, graphprune._candidates_among(p_candidates, v_orphans));
         leftovers := leftovers || v_stayed;
     END IF;
+    PERFORM graphprune._lift_tombstones(v_began_at, deleted);
 END
 $$;
 
