@@ -7,8 +7,9 @@ demo:
 	@scripts/setup demo
 	@$(RUN) --no-default-groups graphprune demo
 
+# A third process uses the time that tests spend waiting.
 test: setup
-	$(RUN) pytest -n 2 -m "not long" $(ARGS)
+	$(RUN) pytest -n 3 -m "not long" $(ARGS)
 
 test-long: setup
 	$(RUN) pytest -n 2 -m long $(ARGS)

@@ -55,7 +55,7 @@ VALUES = {
     "point": st.floats(allow_nan=False).map(lambda number: f"({number!r},0.1)"),
     "inet": one_of("10.0.0.1", "10.0.0.1/8"),
     "xml": one_of("two <a/> <b/>", "<a>\n</a>"),
-    "regclass": one_of("pg_class", "public.entities", "graphprune.graphs"),
+    "regclass": one_of("pg_class", "public.shelf", "graphprune.graphs"),
     "elsewhere.mood": one_of("NULL", 'so, "so"', ""),
     "elsewhere.share": st.floats(0, 1).map(repr),
     "elsewhere.both": one_of("(,)", '(2026-01-02,"{a,NULL}")'),

@@ -57,7 +57,7 @@ def test_an_owned_row_rescues_its_entity_and_the_others_that_it_owned(tags, db):
 def test_a_key_onto_other_unique_columns_rescues(tags, db, columns):
     db(f"""ALTER TABLE tag ALTER note SET DEFAULT 'x, "y"', ADD UNIQUE (name, note);
         CREATE TABLE named (name text PRIMARY KEY, note text, FOREIGN KEY ({columns}) REFERENCES tag ({columns}));
-        SELECT graphprune.attach_table('tag', ignore => '{{entities.canonical_name}}')""")
+        SELECT graphprune.attach_table('tag')""")
     tags.bury("A B")
     db("""INSERT INTO named VALUES ('B', 'x, "y"')""")
     assert tags.collect("2 hours") == "B"
@@ -66,7 +66,8 @@ def test_a_key_onto_other_unique_columns_rescues(tags, db, columns):
 def test_a_writer_needs_no_grant_and_no_path(any_graph, db, cluster):
     graph = any_graph
     graph.bury("A")
-    db("INSERT INTO memory_units (id, bank_id, text) VALUES (t.id('w'), 'b', '')")
+    if graph.kind == "schema":
+        db("INSERT INTO memory_units (id, bank_id, text) VALUES (t.id('w'), 'b', '')")
     row = f"'{graph.key('w')}', '{graph.key('A')}'" if graph.kind == "schema" else f"'w', {graph.value('A')}"
     with cluster.stranger(db) as (name, dsn):
         db(f"GRANT INSERT ON {graph.uses} TO {name}")

@@ -109,6 +109,7 @@ def test_of_two_saved_under_one_name_the_later_comes_back(graph, db):
     assert db(f"SELECT id::text FROM {graph.table}") == graph.key("X")
 
 
+@pytest.mark.usefixtures("memory")
 def test_the_command_asks_which_graph_when_there_are_several(tags, db):
     tags.bury("A")
     done = db.cli("restore", "--key", tags.key("A"))

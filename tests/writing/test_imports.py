@@ -29,6 +29,7 @@ def test_importing_the_core_loads_no_agent_memory(module):
     assert imported_by([sys.executable, "-c", f"import {module}"]) & MEMORY == set()
 
 
+@pytest.mark.usefixtures("memory")
 def test_only_the_command_retain_loads_agent_memory(db):
     db("CREATE TABLE tag (id int PRIMARY KEY); CREATE TABLE post (tag_id int PRIMARY KEY REFERENCES tag)")
     for command in (["attach", "tag"], ["run"], ["status"]):
