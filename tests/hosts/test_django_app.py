@@ -7,6 +7,7 @@ from textwrap import indent
 
 from tests.hosts.support import database, problems, values
 from tests.support import ROOT, cli
+from tests.survival.test_equal_dumps import assert_same_schema, schema
 
 WRITE = """
 from tests.hosts.blog.models import Post
@@ -140,6 +141,14 @@ def test_a_source_follows_its_content_type_to_a_new_id(bare, manage):
     bare("DELETE FROM blog_post; SELECT graphprune.rescan('public.taggit_taggeditem')")
     collect(bare)
     assert collect(bare) == {"other"}
+
+
+def test_two_databases_that_were_migrated_alike_have_the_same_schema(bare, cluster, manage, pg_dump):
+    manage("migrate")
+    with cluster.database("template0") as other:
+        manage("migrate", dsn=other.dsn), manage("shell", "-c", WRITE, dsn=other.dsn), collect(other)
+        manage("migrate", dsn=other.dsn)
+        assert_same_schema(schema(bare), schema(other))
 
 
 def test_removing_an_entry_detaches_nothing(bare, manage):

@@ -303,6 +303,9 @@ class Host:
         self.both(f"ALTER TABLE {self.rng.choice([self.entities, self.use().table])} OWNER TO {owner}")
 
     def step_restore(self):
+        # A schema that comes back under a name that graphprune never saw is taken for another database's.
+        if self.ours("SELECT schema_name::text FROM graphprune._attached") != self.schema:
+            return self.step_install()
         options = ["--clean", *self.rng.choice([[], *[["-n", self.schema]] * 3])]
         self.log.append(f"-- pg_dump {options}")
         # A loss that shows only in the catalog is reported up to the dump, which leaves the catalog behind.

@@ -158,7 +158,7 @@ def test_saved_rows_outlast_a_whole_restore(blog, bare):
 
 @pytest.fixture
 def elsewhere(cluster):
-    """Another database, with graphs of the same shape and other ids, in the schemas app2 and blog2."""
+    """Another database, with graphs of the same shape and ids, in the schemas app2 and blog2."""
     with cluster.database(memory=True) as db:
         build(db)
         db("ALTER SCHEMA app RENAME TO app2; ALTER SCHEMA blog RENAME TO blog2")

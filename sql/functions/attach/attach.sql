@@ -11,9 +11,12 @@ DECLARE
     -- A table that the graph is about to forget must lose its triggers too.
     v_tables oid[] := graphprune._tables_of(g) || ARRAY(SELECT host_table FROM unnest(g.refs)) || ARRAY(
         SELECT host_table FROM unnest((graphprune._follow_graph(graphprune._stored_graph(g.id))).refs));
+    v_functions oid[] := ARRAY(SELECT tgfoid FROM pg_trigger WHERE tgrelid = ANY (v_tables));
     v_changed boolean;
 BEGIN
     IF g.number IS NULL THEN
+        -- The triggers of a copy may have queued rows under this id, while it was no graph's.
+        DELETE FROM graphprune._queued WHERE graph_id = g.id;
         INSERT INTO graphprune._attached (
             id, kind, has_pairs, deletes_forget, asks_for_roles, collect_never_used, sweep,
             name, schema_name, table_name)
@@ -41,6 +44,8 @@ BEGIN
         EXECUTE format('SELECT graphprune_private.%I($1)', '_follow_old_rescues') USING g.id;
     END IF;
     PERFORM graphprune._store(g);
+    -- A function that was left behind would make the schema depend on how it was reached.
+    PERFORM graphprune._drop_if_unused(v_functions) WHERE NOT graphprune._is_half_upgraded();
 
     -- Until now, rows may have been written with no trigger to rescue what they name.
     INSERT INTO graphprune._rounds (graph_id) VALUES (g.id)

@@ -8,6 +8,7 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     v_tables regclass[];
+    v_functions oid[];
     v_trigger record;
 BEGIN
     PERFORM graphprune._lock_for_change(p_graph_id);
@@ -26,6 +27,7 @@ BEGIN
         RETURN;
     END IF;
     PERFORM graphprune._lock_tables(v_tables, v_tables, p_patience);
+    v_functions := ARRAY(SELECT tgfoid FROM pg_trigger WHERE tgrelid = ANY (v_tables::oid[]));
 
     -- Citus copies a trigger to each shard under a longer name, and TimescaleDB to each chunk, which is a newer table.
     -- Dropping the original drops its copies, and may fail if one is missing. So in this order the original is first.
@@ -38,6 +40,7 @@ BEGIN
             EXECUTE format('DROP TRIGGER %I ON %s', v_trigger.name, v_trigger.host_table::regclass);
         END IF;
     END LOOP;
+    PERFORM graphprune._drop_if_unused(v_functions);
 END
 $$;
 

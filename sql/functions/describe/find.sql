@@ -30,10 +30,14 @@ BEGIN
         RETURN graphprune._table(p_schema, p_name);
     END IF;
     -- It was renamed and then dumped. If two tables have the marker, one is a copy, and either could be.
+    -- A derived id is not followed into another schema. That may be another database's, restored under a new name
+    -- after ours was dropped, and nothing in a dump tells the two cases apart.
     RETURN (
         SELECT min(t.host_table)
         FROM graphprune._our_triggers() t
         WHERE t.name = p_trigger AND t.graph_id = p_graph_id::text
+          AND (NOT graphprune._is_derived(p_graph_id)
+            OR p_schema = (SELECT schema_name FROM graphprune._names_of(t.host_table)))
         HAVING count(*) = 1
     );
 END

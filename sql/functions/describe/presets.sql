@@ -15,7 +15,6 @@ AS $$
 DECLARE
     g graphprune._attached;
 BEGIN
-    g.id := gen_random_uuid();
     g.kind := 'table';
     g.has_pairs := false;
     g.deletes_forget := false;
@@ -30,8 +29,41 @@ BEGIN
     g.handles := '{}'::graphprune._handle[];
     g.files := '{}'::text[];
     g.safeguards := '{}'::graphprune._safeguard[];
-    RETURN graphprune._hook_draft(g);
+    g := graphprune._hook_draft(g);
+    g.id := graphprune._new_id(g.schema_name, g.table_name);
+    RETURN g;
 END
+$$;
+
+-- A new graph's id. All its triggers carry it, so it is derived from the table's names, and two databases that ran the
+-- same migrations have the same schema. A table that was renamed or copied may have taken the first choice along.
+CREATE OR REPLACE FUNCTION graphprune._new_id(p_schema name, p_table name)
+RETURNS uuid
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    c_table CONSTANT oid := graphprune._table(p_schema, p_table);
+    v_digest text := length(p_schema) || ' ' || p_schema || p_table;
+    v_id uuid;
+BEGIN
+    LOOP
+        v_digest := md5(convert_to(v_digest, 'UTF8'));
+        v_id := overlay(v_digest PLACING '3' FROM 13);
+        EXIT WHEN NOT EXISTS (SELECT FROM graphprune._attached WHERE id = v_id) AND NOT EXISTS (
+            SELECT FROM pg_trigger
+            WHERE tgname = 'graphprune_entities' AND tgrelid IS DISTINCT FROM c_table
+              AND substr(tgargs, 1, 36) = convert_to(v_id::text, 'UTF8'));
+    END LOOP;
+    RETURN v_id;
+END
+$$;
+
+-- Whether another database may have a graph of this id. Up to 0.3.0, ids were random, and so uuids of version 4.
+CREATE OR REPLACE FUNCTION graphprune._is_derived(p_graph_id uuid)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT substr(p_graph_id::text, 15, 1) = '3'
 $$;
 
 -- The name of a graph that was given none. It follows a rename of the table or schema.

@@ -114,7 +114,7 @@ AS $$
 BEGIN
     PERFORM graphprune._write_release(p_version);
     PERFORM graphprune._drop_old_routines();
-    PERFORM graphprune._drop_unused_functions();
+    PERFORM graphprune._drop_if_unused(ARRAY(SELECT oid FROM pg_proc));
     IF graphprune._is_half_upgraded() THEN
         DROP VIEW graphprune._unfinished_upgrade;
     END IF;
@@ -122,8 +122,8 @@ BEGIN
 END
 $$;
 
--- Drops the generated functions that no trigger calls.
-CREATE OR REPLACE FUNCTION graphprune._drop_unused_functions()
+-- Of these functions, drops the generated ones that no trigger calls.
+CREATE OR REPLACE FUNCTION graphprune._drop_if_unused(p_functions oid[])
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -133,7 +133,8 @@ DECLARE
 BEGIN
     FOR v_function IN
         SELECT oid FROM pg_proc
-        WHERE pronamespace = 'graphprune_private'::regnamespace AND oid NOT IN (SELECT tgfoid FROM pg_trigger)
+        WHERE pronamespace = 'graphprune_private'::regnamespace AND oid = ANY (p_functions)
+          AND oid NOT IN (SELECT tgfoid FROM pg_trigger)
     LOOP
         EXECUTE format('DROP FUNCTION %s', v_function);
     END LOOP;
