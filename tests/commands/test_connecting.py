@@ -1,4 +1,4 @@
-"""DSNs as frameworks spell them, and which PostgreSQL a local server is."""
+"""DSNs as frameworks spell them, connections that the server closes, and which PostgreSQL a local server is."""
 
 import os
 import subprocess
@@ -10,7 +10,8 @@ from psycopg.conninfo import conninfo_to_dict
 import graphprune
 from graphprune.db.dsn import parameters
 from graphprune.db.local_server import find_programs
-from tests.support import ROOT
+from tests.graphs import graph_of
+from tests.support import ROOT, until
 
 
 @pytest.mark.parametrize(
@@ -87,3 +88,17 @@ def test_setup_checks_the_postgresql_that_the_tests_will_use(monkeypatch, tmp_pa
     put_first_on_path(monkeypatch, tmp_path, "17.2", ["initdb", "postgres", "pg_config"])
     done = subprocess.run([ROOT / "scripts/setup", "test"], capture_output=True, text=True)
     assert done.returncode == 1 and f"the PostgreSQL in {find_programs()}." in done.stderr
+
+
+def test_a_worker_logs_nothing_when_the_server_closes_its_idle_connection(db):
+    tags = graph_of(db, "immediate")
+    worker = db.worker()
+    close = """
+        SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+        WHERE datname = current_database() AND state = 'idle' AND strpos(query, '_graphs_with_work') > 0
+    """
+    for _ in range(3):
+        until(lambda: db(close))
+    tags.doom("A")
+    until(lambda: tags.entities() == "")
+    assert "(stage schedule)" not in worker.log

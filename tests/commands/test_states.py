@@ -5,6 +5,7 @@ import re
 from tests.graphs import graph_of
 from tests.references.tables import Table
 from tests.support import until
+from tests.undo.hosts import add_trigger
 
 CHANGES = [
     ("SELECT graphprune.pause('public.tag')", "paused"),
@@ -50,3 +51,24 @@ def test_a_run_that_finds_nothing_to_do_ends_that_problem_too(db):
     assert len(tags.problems()) == 1
     db("CALL graphprune.drain()")
     assert tags.problems() == []
+
+
+def test_resume_says_what_still_holds_a_graph(db):
+    graph_of(db, "immediate")
+    assert db.cli("resume").stdout == "public.tag: resumed.\n"
+    for change, state in CHANGES[2:]:
+        db(change), db.json("pause")
+        assert "resumed" not in db.cli("resume").stdout and db.json("resume")["states"] == {"public.tag": state}
+
+
+def test_status_prints_an_error_once(db):
+    tags = graph_of(db, "immediate")
+    tags.doom("A"), add_trigger(db, "BEFORE DELETE ON tag", "RAISE 'not today'")
+    for _ in range(3):
+        db("SELECT t.pass('10 minutes')"), db.json("run", status=1)
+    assert db.cli("status").stdout.count("not today") == 1
+
+    db("CREATE TABLE other (tag_id bigint)")
+    for _ in range(3):
+        db.json("run", status=1)
+    assert db.cli("status").stdout.count("other.tag_id looks like") == 1

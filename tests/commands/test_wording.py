@@ -96,3 +96,28 @@ def test_every_option_that_takes_a_time_takes_a_duration():
     options = [option for command in COMMANDS.values() for option in command.params]
     timed = [option for option in options if re.search("timeout|budget|poll|since", option.name)]
     assert {option.metavar for option in timed} == {"DURATION"}
+
+
+@pytest.mark.parametrize("table", ["tag", '"Odd.one"."Tag"'])
+def test_every_command_takes_the_name_that_attach_took(db, table):
+    db('CREATE SCHEMA "Odd.one";' + TAGS.replace(" tag ", f" {table} ").replace(" tag)", f" {table})"))
+    db.json("attach", table, "--name=labels", "--grace=0"), db("DELETE FROM post WHERE tag_id = 1")
+    worker = db.worker("--graph", table)
+    until(lambda: "graph 'labels': " in worker.log)
+    worker.kill()
+    for command in ("status", "audit", "install", "why 1", "deleted", "restore --key=1", "pause", "resume", "rescan"):
+        db.json(*command.split(), "--graph", table)
+    db.json("run", "--graph", table)
+    for wrong in ("post", "a.b.c", '"', ""):
+        assert "no graph is attached" in db.json("run", "--graph", wrong, status=1)["errors"][0]
+    assert db.json("uninstall", "--graph", table)["detached"] == ["labels"]
+
+
+def test_audit_says_that_it_needs_attached_tables_and_what_to_run_without_them(bare):
+    assert "attached tables" in cli("audit", "--help").stdout
+    assert "graphprune survey" in bare.json("audit", status=1)["errors"][0]
+
+
+@pytest.mark.parametrize("name", ["attach", "why"])
+def test_a_missing_argument_is_wrong_usage(name, tmp_path):
+    assert cli(name, "--dsn", f"host={tmp_path}").returncode == 2

@@ -1,10 +1,11 @@
-"""`audit`: all garbage, by a full read. It needs no install, and leaves nothing behind."""
+"""`audit`: all garbage, by a full read. It leaves nothing behind, and agent memory needs no install for it."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import psycopg
 
+from graphprune.db.database import GRAPHS_MEANT
 from graphprune.db.migrate import applied, on_trial
 from graphprune.errors import Error, describe
 from graphprune.results import Report
@@ -26,7 +27,8 @@ def audit(
     entities: list[Report] = []
     errors = []
     with on_trial(conn, memory=True):
-        for graph in dict.fromkeys(graphs or _all_graphs(conn, installed)):
+        named = [name for (name,) in conn.execute(GRAPHS_MEANT, [list(graphs or ())])]
+        for graph in dict.fromkeys(named or _all_graphs(conn, installed)):
             arguments = {"graph": graph, "bank": bank, "limit": limit - len(entities)}
             try:
                 # Rolling back frees this graph's tables, which would otherwise stay locked while the next is read.
@@ -49,6 +51,6 @@ def _all_graphs(conn: psycopg.Connection[Any], installed: bool) -> list[str]:
     if not graphs and not installed:
         raise Error(
             "graphprune is not installed, and finds no graph by itself; "
-            "count a table's unused rows with graphprune attach TABLE --dry-run"
+            "run graphprune survey, or count one table's unused rows with graphprune attach TABLE --dry-run"
         )
     return [name for (name,) in graphs]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psycopg
 
-from graphprune.db.database import SQL
+from graphprune.db.database import GRAPHS_MEANT, SQL
 from graphprune.db.migrate import Connection, applied, ddl_transaction, is_half_upgraded, migrate, rows, value
 from graphprune.errors import describe, printable
 from graphprune.results import Report
@@ -41,6 +41,7 @@ def install(
         memory = memory or create or (find_schemas and value(conn, _FINDS_MEMORY, list(graphs)))
         migrate(conn, ["load"], sql, memory=memory, allow_publication=allow_publication)
         upgrading = was_installed and is_half_upgraded(conn)
+        graphs = [name for (name,) in rows(conn, GRAPHS_MEANT, list(graphs))]
         named, created = _choose(conn, graphs, every, create) if find_schemas else list(graphs), []
         for graph in named:
             create_it = "SELECT graphprune._create_if_missing(%s, %s, %s)"

@@ -21,7 +21,7 @@ def audit(
     as_json: Json = False,
     bank: Bank = None,
 ) -> None:
-    """Count all garbage by a full read. Changes nothing."""
+    """Count all garbage in attached tables, by a full read. Changes nothing."""
     session = Session(only_dsn(dsn), as_json)
     most_listed = limit if listing else 0
     session.execute(lambda: session.directly(lambda conn: auditing.audit(conn, graphs, bank, most_listed)), _show_audit)

@@ -31,7 +31,7 @@ DsnFiles = Annotated[
 ]
 Graphs = Annotated[
     list[str] | None,
-    typer.Option("--graph", "--schema", metavar="NAME", help="A graph's name, such as public.tag. May be repeated."),
+    typer.Option("--graph", "--schema", metavar="NAME", help="A graph's name, or its table's. May be repeated."),
 ]
 All = Annotated[bool, typer.Option("--all", help="Every graph.")]
 Limit = Annotated[int, typer.Option(min=1, max=10**9, help="The most rows to list.")]

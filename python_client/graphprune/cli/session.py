@@ -136,14 +136,14 @@ async def only_graph(db: Database, named: Sequence[str] | None) -> str:
 
 
 def call_for_each_graph(
-    routine: str, outcome: str, dsn: Sequence[str] | None, named: Sequence[str] | None, *, every: bool, as_json: bool
+    routine: str, outcome: str, dsn: Sequence[str] | None, named: Sequence[str] | None, *, as_json: bool
 ) -> None:
     """The whole of a command that only calls one public SQL routine with each graph's name."""
     session = Session(only_dsn(dsn), as_json)
 
     async def work() -> Report:
         async with session.database() as db:
-            graphs = await chosen(db, named, every)
+            graphs = await db.graphs(named)
             for graph in graphs:
                 await db.call(f"SELECT graphprune.{routine}(%s)", [graph], timeout=60)
         return {"graphs": graphs}

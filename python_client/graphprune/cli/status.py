@@ -1,5 +1,7 @@
 """`status`: show the backlog, the runs and the problems."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -50,14 +52,36 @@ def _show_status(report: Report) -> None:
             unless_empty=["bank"],
         )
     say("")
-    for run in report["runs"]:
-        if run["error"]:
-            say(f"Run {run['id']} failed: {run['error']}")
+    _show_failures(report)
     for name in report["unattached"]:
         say(f"Schema {name} has the tables of a graph, and is not attached; `graphprune install --all` attaches it.")
-    display.problems(report["problems"])
+    display.problems(_without_repeats(report))
     if not report["problems"]:
         say("No problems.")
+
+
+def _show_failures(report: Report) -> None:
+    """Each error is printed once, however many runs met it, and not at all if a problem is about to say it."""
+    runs_by_error = defaultdict(list)
+    for run in report["runs"]:
+        if error := run["error"]:
+            problems = [each["problem"] for each in report["problems"] if each["graph"] == run["graph"]]
+            cause = error.removeprefix("a candidate failed and will be tried again: ")
+            is_a_problem = any(problem in cause or cause in problem for problem in problems)
+            runs_by_error["see the problems below" if is_a_problem else error].append(str(run["id"]))
+    for error, runs in runs_by_error.items():
+        say(f"{'Run' if len(runs) == 1 else 'Runs'} {', '.join(runs)} failed: {error}")
+
+
+def _without_repeats(report: Report) -> Iterator[Report]:
+    """A candidate's error may be in two problems: that it fails, and that the runs which tried it did."""
+    said = set()
+    for each in report["problems"]:
+        text = each["problem"]
+        for error in {row["error"] for row in report["banks"] if row["error"] and row["error"] in text}:
+            text = text.replace(error, "as above") if (each["graph"], error) in said else text
+            said.add((each["graph"], error))
+        yield each | {"problem": text}
 
 
 def _show_backlog(banks: list[Report]) -> None:

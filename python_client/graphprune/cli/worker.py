@@ -53,8 +53,7 @@ def worker(
         """A lone database that cannot be served ends the command, which has nothing else to do."""
         session.db = settings.database(session.dsn)
         async with session.db as db:
-            await db.graphs(graphs)
-            serving = Worker(db, settings, asyncio.Semaphore(slots), most_turns=slots)
+            serving = Worker(db, await settings.resolved_in(db), asyncio.Semaphore(slots), most_turns=slots)
             if metrics_port:
                 Metrics(metrics_host, metrics_port).watch(serving)
             log.info("working with %s on %s", count(slots, "slot"), printable(db.name))

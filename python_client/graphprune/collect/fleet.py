@@ -23,8 +23,8 @@ async def serve_fleet(members: Sequence[Member], settings: Settings, metrics: Me
         async with AsyncExitStack() as stack:
             async with admission.admit(member):
                 db = await stack.enter_async_context(settings.database(member.dsn))
-                await db.graphs(settings.graphs)
-            worker = Worker(db, settings, slots, most_turns)
+                its_settings = await settings.resolved_in(db)
+            worker = Worker(db, its_settings, slots, most_turns)
             if metrics:
                 metrics.watch(worker, member)
             log.info("connected")

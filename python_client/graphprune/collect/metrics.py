@@ -89,7 +89,7 @@ class Metrics(Collector):
         if member:
             member.name_in_logs()
         try:
-            reading = worker.db.call("SELECT * FROM graphprune._read_metrics()")
+            reading = worker.db.ask("SELECT * FROM graphprune._read_metrics()")
             return await within(SCRAPE_TIMEOUT, reading, lambda: Error(f"no answer in {SCRAPE_TIMEOUT} s"))
         except (Error, psycopg.Error) as error:
             log.warning("could not read the backlog for metrics: %s", describe(error))

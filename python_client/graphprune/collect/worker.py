@@ -6,7 +6,7 @@ import logging
 import random
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 from uuid import UUID
 
@@ -14,7 +14,7 @@ import psycopg
 from psycopg.rows import DictRow
 
 from graphprune.collect.collection import Collection, Limits
-from graphprune.db.database import Database, call, is_timeout
+from graphprune.db.database import Database, is_timeout
 from graphprune.errors import Error, RunFailed, WallTimeout, describe
 from graphprune.runs.slots import SILENCE, Claim
 from graphprune.runs.supervisor import log, supervise
@@ -38,6 +38,11 @@ class Settings:
     def database(self, dsn: str) -> Database:
         """A pool of one connection, which the worker enlarges only while it has turns in flight."""
         return Database(dsn, size=1, acquire_timeout=self.acquire_timeout, max_idle=IDLE_CONNECTION_LIFETIME)
+
+    async def resolved_in(self, db: Database) -> "Settings":
+        """With the graphs under the names that this database has for them. An unknown one is an error."""
+        known = await db.graphs(self.graphs)
+        return self if self.graphs is None else replace(self, graphs=known)
 
 
 @dataclass
@@ -197,8 +202,7 @@ class Worker:
         """Ask a quick question. A failure is logged and gives None, so the worker goes on."""
         timer = asyncio.get_running_loop().call_later(SILENCE, self._fall_silent)
         try:
-            async with self.db.connection() as conn:
-                return await call(conn, query, arguments, durable=False)
+            return await self.db.ask(query, arguments)
         except (Error, psycopg.Error) as error:
             log.error("%s", RunFailed(describe(error), "schedule"))
             return None

@@ -25,6 +25,8 @@ NOT_INSTALLED = "graphprune is not installed; run graphprune install, or graphpr
 OLDER = "this database has an older graphprune than this client; run graphprune install"
 A_COPY = "this database was made from a copy of a schema; run graphprune install, or graphprune attach TABLE"
 
+GRAPHS_MEANT = "SELECT graphprune._graph_meant(typed, current_schemas(false)) AS name FROM unnest(%s::text[]) typed"
+
 CALL_TIMEOUT = 10.0
 ACQUIRE_TIMEOUT = 30.0
 READ_ONLY_LIFETIME = 2.0  # This many seconds pass between tries to replace connections that are read-only.
@@ -198,14 +200,27 @@ class Database:
         async with self.connection() as conn:
             return await call(conn, query, arguments, timeout=timeout)
 
+    async def ask(self, query: str, arguments: Sequence[object] = ()) -> list[DictRow]:
+        """A quick call that is safe to repeat. It is repeated if its connection is gone, as when the server has closed
+        it for being idle."""
+        async with self.connection() as conn:
+            try:
+                return await call(conn, query, arguments, durable=False)
+            except psycopg.Error:
+                if not conn.broken:
+                    raise
+                await self._renew_connections()
+        async with self.connection() as conn:
+            return await call(conn, query, arguments, durable=False)
+
     async def rows(self, query: str, arguments: Sequence[object] = (), *, timeout: float = 60) -> list[dict[str, Any]]:
         """The query's rows, fetched as JSON so that times read the same under any DateStyle."""
         found = await self.call(f"SELECT to_json(found) AS row FROM ({query}) found", arguments, timeout=timeout)
         return [row["row"] for row in found]
 
     async def graphs(self, names: Sequence[str] | None) -> list[str]:
-        """The named graphs, which must be attached, or with None all that are."""
-        named = None if names is None else list(names)
+        """The named graphs, which must be attached, or with None all that are. A table's name stands for its graph."""
+        named = None if names is None else [row["name"] for row in await self.call(GRAPHS_MEANT, [list(names)])]
         return [row["name"] for row in await self.call("SELECT graphprune._list_graphs(%s) AS name", [named])]
 
 

@@ -10,6 +10,25 @@ AS $$
     SELECT graphprune._select_graphs(p_names)
 $$;
 
+-- The name of the graph that an operator means, who may have typed its table as for `attach`. What is no graph's table
+-- stays as it is, for the caller to refuse or to take for a schema.
+CREATE OR REPLACE FUNCTION graphprune._graph_meant(p_typed text, p_path name[])
+RETURNS text
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    g graphprune._attached;
+BEGIN
+    IF (graphprune._graph_if_any(p_typed)).id IS NULL THEN
+        g := graphprune._graph_of_table(graphprune._table_typed(p_typed, p_path));
+    END IF;
+    RETURN CASE WHEN g.id IS NULL THEN p_typed ELSE (graphprune._locate(g)).name END;
+EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_parameter_value THEN
+    RETURN p_typed;
+END
+$$;
+
 -- The schemas that `install --all` would newly attach.
 CREATE OR REPLACE FUNCTION graphprune._list_unattached()
 RETURNS SETOF text
