@@ -121,6 +121,11 @@ def test_logs_outside_ids_and_tables_that_are_hardly_named_get_no_figure(blog):
     assert {"public.audit_log", "public.imports", "public.airports", "public.staff"} < set(report["no_figure"])
 
 
+def test_a_user_is_no_candidate_even_if_it_names_what_is_gone(blog):
+    blog("ALTER TABLE users ADD last_post_id int; UPDATE users SET last_post_id = 30 * id")
+    assert shares(blog.json("survey")) == {TAGS: 0.4, LIKES: 0.25}
+
+
 def test_a_tenants_columns_name_only_its_own_tables(blog):
     blog(f"CREATE SCHEMA other; SET search_path = other; {BLOG}; RESET search_path; DELETE FROM other.likes")
     blog("CREATE TABLE other.pins AS SELECT generate_series(61, 70) AS tag_id")

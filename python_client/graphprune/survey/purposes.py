@@ -13,11 +13,11 @@ _FOR_NAMING = re.compile(
     "(tag|label|keyword|topic|term|blob|file|upload|attachment|asset|media|image|photo|picture|avatar|thumbnail"
     "|address|(?<!id)entit(y|ie))(e?s)?$"
 )
+_PEOPLE_AND_RIGHTS = re.compile("(user|account|customer|person|people|employee|author|role|permission)s?$")
 _WORTH_KEEPING = re.compile(
-    "(user|account|member|customer|person|people|profile|contact|employee|author|team|group|role|permission|tenant"
-    "|organi[sz]ation|compan(y|ie)|workspace|project|site|setting|config|token|session|migration"
-    "|countr(y|ie)|currenc(y|ie)|language|locale|region|type|status|state|plan|workflow|task|job|collection"
-    "|page|post|article|comment|message|document|product|order|invoice|payment|revision)(e?s)?$"
+    "(member|profile|contact|team|group|tenant|organi[sz]ation|compan(y|ie)|workspace|project|site|setting|config"
+    "|token|session|migration|countr(y|ie)|currenc(y|ie)|language|locale|region|type|status|state|plan|workflow"
+    "|task|job|collection|page|post|article|comment|message|document|product|order|invoice|payment|revision)(e?s)?$"
 )
 _LOG = re.compile("((?<!b)(?<!cata)(?<!dia)log|log_?entr(y|ie)|audit|audit_?trail|histor(y|ie)|event|^version)s?$")
 
@@ -29,14 +29,19 @@ def is_named_for_naming(table: Table) -> bool:
 
 
 def exists_to_be_named(table: Table) -> bool:
-    """A table with a telling name does or does not. Any other does, unless it has logins or belongs to something."""
+    """A table with a telling name does or does not. Any other does, unless it belongs to something."""
     if is_named_for_naming(table):
         return True
-    has_logins = any("password" in name.lower() or name.lower() == "email" for name in table.columns)
     # A tenant's column is part of a unique key, as in (tenant_id, name). An owner's is not.
     scopes = {column for key in table.unique_keys if len(key) > 1 for column in key}
     belongs = any(key.named is not table and not set(key.columns) <= scopes for key in table.foreign_keys)
-    return not (_WORTH_KEEPING.search(table.name.lower()) or is_log(table) or has_logins or belongs)
+    return not (_WORTH_KEEPING.search(table.name.lower()) or is_never_garbage(table) or belongs)
+
+
+def is_never_garbage(table: Table) -> bool:
+    """Whether its rows matter even when what they name is gone, as those of logs, people and rights do."""
+    has_logins = any("password" in name.lower() or name.lower() == "email" for name in table.columns)
+    return has_logins or is_log(table) or bool(_PEOPLE_AND_RIGHTS.search(table.name.lower()))
 
 
 def is_log(table: Table) -> bool:

@@ -57,7 +57,7 @@ class Survey:
         return {
             "tables": len(tables),
             "candidates": sorted(self._candidates, key=lambda found: (-found["bytes"], found["table"], found["kind"])),
-            "no_figure": sorted(table.quoted for table in self._kept),
+            "no_figure": sorted({table.quoted for table in self._kept} - {each["table"] for each in self._candidates}),
             "unread": [
                 {"table": table.quoted, "reason": self._unread[table]} for table in tables if table in self._unread
             ],
@@ -92,7 +92,7 @@ class Survey:
 
     async def _estimate_parentless(self, table: Table, columns: Sequence[Sequence[Reference]]) -> None:
         """Each column has one parent, or one for each type. The column that dangles most gives the table's figure."""
-        if purposes.is_log(table):
+        if purposes.is_never_garbage(table):
             self._kept.add(table)
             return
         sample = await self._sample(table)
