@@ -273,9 +273,11 @@ def test_all_data_can_be_loaded_into_another_install_of_the_same_tables(due, clu
         db(f"TRUNCATE {db(TABLES, HOSTS + OURS)}")
         copy(due, db, "--data-only")
         assert host_rows(db) == host_rows(due)
-        assert all(g.is_stopped() for g in graphs(db))
+        # The same migrations gave the graphs the same ids, so the triggers here are theirs.
+        assert not any(g.is_stopped() for g in graphs(db))
         for g in graphs(db):
-            g.follow_hints()
+            if g.faults():
+                g.follow_hints()
         assert_collects_again(db)
 
 

@@ -48,7 +48,7 @@ DECLARE
 BEGIN
     LOOP
         v_digest := md5(convert_to(v_digest, 'UTF8'));
-        v_id := overlay(v_digest PLACING '3' FROM 13);
+        v_id := overlay(v_digest PLACING '3' FROM 13)::uuid;
         EXIT WHEN NOT EXISTS (SELECT FROM graphprune._attached WHERE id = v_id) AND NOT EXISTS (
             SELECT FROM pg_trigger
             WHERE tgname = 'graphprune_entities' AND tgrelid IS DISTINCT FROM c_table
