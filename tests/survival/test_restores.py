@@ -216,6 +216,7 @@ def test_a_moved_schema_keeps_hindsights_queue_until_it_is_adopted(app, elsewher
     assert (moved("SELECT count(*) FROM app.entity_maintenance_queue"), moved.settle()) == (0, "")
 
 
+@pytest.mark.usefixtures("memory")
 def test_a_dropped_graph_keeps_its_name_through_a_restore_and_can_be_uninstalled(g, bare):
     (survivor,) = [each.changed(bare) for each in graphs(g.db) if each.family != g.family]
     g.add("G"), g.release("G"), g("DROP SCHEMA {schema} CASCADE")
