@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from bench import blog, graphrag, ingest, last_look, overhead, relink, report, schema_graphs, table_graphs
+from bench import blog, bulk_writes, graphrag, ingest, last_look, overhead, relink, report, schema_graphs, table_graphs
 from bench.lab import FULL, QUICK, SETTINGS, Lab, Measure, Size
 from bench.race import check_rows
-from bench.samples import COLD, HINDSIGHT, OURS, SWEEP, TAGGIT, WORKER, Samples
+from bench.samples import COLD, HINDSIGHT, OURS, PROBING_SWEEP, SWEEP, TAGGIT, WORKER, Samples
 from harness import graphs, tags
 from harness.embedded import embedded_server
 
@@ -31,11 +31,17 @@ PARTS: dict[str, Prepare] = {
     "relink": relink.prepare,
     "ingest": ingest.prepare,
     "writes": overhead.prepare_writes,
+    "bulk-writes": bulk_writes.prepare,
     "idle": overhead.prepare_idle,
     "last-look": last_look.prepare,
 }
 SMALL = "small"  # the races at the quick size, as a part of the full run
-CONTESTANTS = {"graphprune": [OURS, COLD, WORKER], "hindsight": [HINDSIGHT], "sweep": [SWEEP], "taggit": [TAGGIT]}
+CONTESTANTS = {
+    "graphprune": [OURS, COLD, WORKER],
+    "hindsight": [HINDSIGHT],
+    "sweep": [SWEEP, PROBING_SWEEP],
+    "taggit": [TAGGIT],
+}
 
 
 def jobs(size: Size, part: str) -> list[tuple[Path, Prepare, Size]]:
@@ -69,7 +75,7 @@ def measure(size: Size, parts: list[str], chosen: list[str]) -> None:
 def stored(size: Size, parts: list[str]) -> Samples:
     samples = Samples(sample for part in parts for path, _, _ in jobs(size, part) for sample in Samples.load(path))
     check_rows(samples)
-    return samples
+    return samples.with_the_faster_sweep()
 
 
 def write_results(size: Size) -> str:

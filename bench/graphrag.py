@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from bench.lab import Copy, Lab, Measure, Size, note
 from bench.race import Race
-from bench.samples import DOCUMENTS, GRAPHRAG, OURS, SWEEP, TENTH, Samples
-from bench.table_graphs import attached, sweeping
+from bench.samples import DOCUMENTS, GRAPHRAG, OURS, TENTH, Samples
+from bench.table_graphs import attached, sweeps
 
 ENTITIES = 1_000_000
 ENTITIES_A_CHUNK, CHUNKS_A_DOCUMENT = 5, 10
@@ -28,7 +28,7 @@ STORE = """
     CREATE INDEX ON chunks (document_id);
 """
 CHECKSUM = "SELECT (count(*), sum(hashint8(id)))::text FROM entities"
-ANTI_JOIN = "DELETE FROM entities e WHERE NOT EXISTS (SELECT FROM chunks c WHERE c.id = ANY (e.chunk_ids))"
+ANTI_JOIN = "DELETE FROM entities e WHERE NOT EXISTS (SELECT FROM chunks c WHERE c.id = ANY (e.chunk_ids){fence})"
 
 
 def delete(copy: Copy, documents: list[int]) -> None:
@@ -51,7 +51,7 @@ def _race(lab: Lab, size: Size, graph: str, entities: float) -> Race:
     note(f"built {template}")
     contestants = {
         OURS: attached("entities", delete, "--source", "chunk_ids=chunks.id"),
-        SWEEP: sweeping(ANTI_JOIN, delete),
+        **sweeps(ANTI_JOIN, delete),
     }
     order = random.Random(1).sample(range(documents), documents)
     return Race(lab, size, graph, template, order, delete, CHECKSUM, {DOCUMENTS: contestants})

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from bench import graphrag, last_look, overhead, writes
+from bench import bulk_writes, graphrag, last_look, overhead, writes
 from bench.lab import FULL, QUICK, Size
 from bench.samples import (
     BULK,
+    BULK_WRITES,
     COLD,
     DOCUMENTS,
     FEW,
@@ -105,15 +106,20 @@ def _growth(samples: Samples) -> str:
 
 
 def _overhead(size: Size, samples: Samples) -> list[str]:
-    def write(case: str) -> list[str]:
+    def write(case: str, per_second: float, unit: str) -> list[str]:
         plain, ours = (samples.where(case=case, who=who) for who in (PLAIN, OURS))
         if not plain or not ours:
             return [case, MISSING, MISSING, MISSING]
-        return [case, *(f"{1e6 * s.median():,.0f} µs" for s in (plain, ours)), f"{ours.median() / plain.median():.2f}"]
+        times = (f"{per_second * s.median():,.{int(unit == 'ms')}f} {unit}" for s in (plain, ours))
+        return [case, *times, f"{ours.median() / plain.median():.3g}"]
 
-    idle = samples.where(case=IDLE)
+    headings = [PLAIN, OURS, "times as long"]
+    idle, memory = samples.where(case=IDLE), samples.where(graph=BULK_WRITES, case=bulk_writes.MEMORY)
     return [
-        _table(["one write and its commit", PLAIN, OURS, "times as long"], map(write, writes.STATEMENTS)),
+        _table(["one write and its commit", *headings], (write(case, 1e6, "µs") for case in writes.STATEMENTS)),
+        _table(["one statement's processor time", *headings], (write(c, 1e3, "ms") for c in bulk_writes.STATEMENTS)),
+        f"The server process's own memory, in a delete of {bulk_writes.DELETED_SOURCES * size.scale:,.0f} sources: "
+        + (f"{memory.median('megabytes'):.0f} MB." if memory else MISSING),
         f"The server's CPU in a minute, for an idle worker with {overhead.idle_graphs(size)} graphs in one schema: "
         + (f"{1000 * idle.median():.0f} ms." if idle else MISSING),
     ]

@@ -5,12 +5,13 @@ import statistics
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 # Who is measured.
 OURS, COLD, WORKER, PLAIN = "graphprune", "new connection", "worker", "no triggers"
 HINDSIGHT, SWEEP, TAGGIT = "Hindsight", "sweep", "remove_orphaned_tags"
+PROBING_SWEEP = "probing sweep"
 
 # At what.
 ONE, FEW, MANY, RESCAN = "one at a time, 20 times", "1% at once", "20% at once", "first rescan"
@@ -54,6 +55,14 @@ class Samples(list[Sample]):
 
     def median(self, field: str = "seconds") -> float:
         return statistics.median(self.values(field))
+
+    def with_the_faster_sweep(self) -> "Samples":
+        """In each race, SWEEP is now whichever sweep took less time."""
+        chosen = Samples(s for s in self if s.who not in (SWEEP, PROBING_SWEEP))
+        for graph, case in {(s.graph, s.case) for s in self.where(who=SWEEP)}:
+            sweeps = (self.where(graph=graph, case=case, who=who) for who in (SWEEP, PROBING_SWEEP))
+            chosen += [replace(s, who=SWEEP) for s in min(filter(None, sweeps), key=Samples.median)]
+        return chosen
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps([asdict(sample) for sample in self], indent=1))

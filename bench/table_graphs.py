@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from bench import blog
 from bench.lab import Copy, Lab, Measure, Size
 from bench.race import Contestant, Delete, Play, Race
-from bench.samples import MANY, ONE, OURS, SWEEP, TAGGIT, Sample
+from bench.samples import MANY, ONE, OURS, PROBING_SWEEP, SWEEP, TAGGIT, Sample
 from harness import tags
 
 CHECKSUM = """
@@ -15,7 +15,7 @@ CHECKSUM = """
         (SELECT (count(*), sum(hashint4(object_id) # hashint4(tag_id))) FROM taggit_taggeditem)
     ]::text
 """
-ANTI_JOIN = "DELETE FROM taggit_tag t WHERE NOT EXISTS (SELECT FROM taggit_taggeditem WHERE tag_id = t.id)"
+ANTI_JOIN = "DELETE FROM taggit_tag t WHERE NOT EXISTS (SELECT FROM taggit_taggeditem WHERE tag_id = t.id{fence})"
 
 
 def delete(copy: Copy, posts: list[int]) -> None:
@@ -62,12 +62,20 @@ def _cleaning_up(copy: Copy, delete: Delete, clean_up: Callable[[], object]) -> 
     return play
 
 
-def sweeping(anti_join: str, delete: Delete) -> Contestant:
+def _sweeping(anti_join: str, delete: Delete) -> Contestant:
     @asynccontextmanager
     async def sweep(copy: Copy) -> AsyncIterator[Play]:
         yield _cleaning_up(copy, delete, lambda: copy.conn.execute(anti_join))
 
     return sweep
+
+
+def sweeps(anti_join: str, delete: Delete) -> dict[str, Contestant]:
+    """The planner's own plan, and one that probes the index for each row. OFFSET 0 keeps a subquery from a join."""
+    return {
+        SWEEP: _sweeping(anti_join.format(fence=""), delete),
+        PROBING_SWEEP: _sweeping(anti_join.format(fence=" OFFSET 0"), delete),
+    }
 
 
 @asynccontextmanager
@@ -82,7 +90,7 @@ def prepare(name: str, lab: Lab, size: Size) -> Measure:
         blog.load(conn, tagged)
     contestants: dict[str, Contestant] = {
         OURS: attached("taggit_tag", delete),
-        SWEEP: sweeping(ANTI_JOIN, delete),
+        **sweeps(ANTI_JOIN, delete),
         TAGGIT: taggit,
     }
     cases = {ONE: contestants, MANY: contestants}
