@@ -78,3 +78,33 @@ def test_a_new_entity_is_not_compared_with_every_saved_row(db):
     assert len(graph.saved().split()) == 2001
     db("VACUUM tag")
     assert pages(db, graph.adding("N")) < 40
+
+
+def test_no_write_is_planned_again_for_each_row(db):
+    """The statistics make a generic plan look costly, and the planner would then rather plan at each call."""
+    db("""
+        CREATE TABLE tag (id integer PRIMARY KEY, name text UNIQUE, path text UNIQUE);
+        CREATE TABLE tagged (tag_id integer, name text);
+        CREATE INDEX ON tagged (tag_id); CREATE INDEX ON tagged (name);
+        INSERT INTO tag SELECT n, n, n FROM generate_series(1, 10000) n;
+        INSERT INTO tagged SELECT generate_series(1, 1000);
+        SELECT graphprune.attach_table(
+            'tag', uses => '{tagged.tag_id, tagged.name=name}', outbox => 'path', grace => '0');
+        SELECT graphprune.rescan('public.tag'), t.collect(graph => 'public.tag');
+        ANALYZE
+    """)
+    assert db("SELECT count(*) FROM graphprune.deleted") == 9000
+    plans = []
+    db.conn.add_notice_handler(plans.append)
+    for write in [
+        "INSERT INTO tagged VALUES (n, n)",
+        "UPDATE tagged SET tag_id = n + 1 WHERE tag_id = n",
+        "DELETE FROM tagged WHERE tag_id = n",
+        "INSERT INTO tag VALUES (-n, -n, -n)",
+        "INSERT INTO tag VALUES (-n, -n) ON CONFLICT DO NOTHING",
+        "UPDATE tag SET name = 'x' || n, path = 'x' || n WHERE id = n",
+    ]:
+        loop = f"DO $$BEGIN FOR n IN 1 .. 100 LOOP {write}; END LOOP; END$$"
+        plans.clear()
+        db(f"SET debug_print_plan = on; SET client_min_messages = log; {loop}; RESET ALL")
+        assert 0 < len(plans) < 100, write

@@ -27,8 +27,9 @@
 -- The writer's side.
 
 -- Holds the entity that has p_value in the columns p_targets until the transaction ends, and says whether it may be
--- saved. p_is_text_key is as _is_text_key says. The caller must have disabled sorting, so that each ORDER BY chooses
--- its index. This is one routine because it runs for every name that is written, and each call of another costs 2%.
+-- saved. p_is_text_key is as _is_text_key says. This is one routine because it runs for every name that is written,
+-- and each call of another costs 2%. The caller must have disabled sorting, so that each ORDER BY chooses its index
+-- however few rows were saved at first, and forced generic plans, or a large archive has every call planned anew.
 --
 -- Two settings remember what the transaction holds. Like the locks, they are undone by a rollback to a savepoint.
 --

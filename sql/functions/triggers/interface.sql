@@ -171,6 +171,7 @@ CREATE OR REPLACE FUNCTION graphprune._on_keys_met(
 RETURNS void
 LANGUAGE plpgsql
 SET enable_sort = off
+SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     v_ignored text;
@@ -255,6 +256,7 @@ LANGUAGE plpgsql
 -- A plan that was cached while nothing was saved must not read every saved row later. With no sorting, only the index
 -- on the key gives the order that _saved_entity asks for.
 SET enable_sort = off
+SET plan_cache_mode = force_generic_plan
 AS $$
 BEGIN
     INSERT INTO graphprune._changed_entities (graph_id, state, reason, keys)

@@ -135,8 +135,8 @@ AS $$
         'SET search_path = pg_catalog, pg_temp',
         -- A host's policy could raise any error. With this it raises one that the body catches.
         CASE WHEN p_routine = 'meet' THEN 'SET row_security = off' END,
-        -- A plan that was cached while nothing was saved must not read every saved row later.
-        CASE WHEN p_routine = 'hold' THEN 'SET enable_sort = off' END,
+        -- _hold_named asks for these.
+        CASE WHEN p_routine = 'hold' THEN 'SET enable_sort = off SET plan_cache_mode = force_generic_plan' END,
         -- The planner expects a thousand items from each path, and would compile the query at every write.
         CASE WHEN r.form = 'json' THEN 'SET jit = off' END,
         -- Values are queued as text, which another connection must read alike.
