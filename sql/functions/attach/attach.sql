@@ -41,7 +41,7 @@ BEGIN
     v_changed := graphprune._write_triggers(g, v_tables, p_patience);
     -- The triggers of 0.2.0 have rescued from a table of their own until now. A migration defines this function.
     IF to_regproc('graphprune_private._follow_old_rescues') IS NOT NULL THEN
-        EXECUTE format('SELECT graphprune_private.%I($1)', '_follow_old_rescues') USING g.id;
+        EXECUTE format('SELECT %s($1)', to_regproc('graphprune_private._follow_old_rescues')) USING g.id;
     END IF;
     PERFORM graphprune._store(g);
     -- A function that was left behind would make the schema depend on how it was reached.
