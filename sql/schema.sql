@@ -126,7 +126,7 @@ CREATE TYPE graphprune._queue_part AS (
 CREATE TYPE graphprune._ref AS (
     -- use, owned, nested (owned by an owned row), source or ignored. An extra may give others.
     role text,
-    -- foreign key, key, text (which spells an integer or uuid), array or json.
+    -- foreign key, key, text (which spells an integer or uuid), array, json, or expression for any other terms.
     form text,
     -- present; keyless (its foreign key is missing); broken (a target or condition column is); gone (its own is).
     state text,
@@ -140,6 +140,7 @@ CREATE TYPE graphprune._ref AS (
     columns name[],
     -- The other side, in the attached table or, if nested, in parent_table.
     targets name[],
+    -- How its values are found: a JSON path, or a JSON object of expressions (see describe/terms.sql).
     path text,
     -- Only rows with condition_value here take part. For a source, the column is the attached table's.
     condition_column name,

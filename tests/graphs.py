@@ -29,6 +29,8 @@ class Kind:
     value: str = "{id}"
     # What follows TABLE.COLUMN when the use is declared. It is None for a foreign key, which needs no declaration.
     declared: str | None = None
+    # What stands in the place of COLUMN there.
+    terms: str = "{column}"
     # Any other arguments of `attach_table`.
     options: dict = field(default_factory=dict)
     # The entities' primary key, and any other columns or constraints that this use needs them to have.
@@ -42,6 +44,10 @@ class Kind:
     # The entities' column that names the items, if those are sources and not uses, and the kind of index on it.
     source: str | None = None
     source_index: str = "btree"
+
+    @property
+    def has_tenant(self):
+        return "PRIMARY KEY (tenant, id)" in self.constraints
 
 
 _FOREIGN_KEY = "{type} REFERENCES {entities} ON DELETE CASCADE"
@@ -64,6 +70,20 @@ MORE_KINDS = {
         constraints="tenant integer DEFAULT 7, PRIMARY KEY (tenant, id)",
         key="(7,{id})",
     ),
+    "tenant": Kind(
+        "{type}, tenant integer DEFAULT 7",
+        declared="",
+        terms="(tenant, {column})",
+        constraints="tenant integer DEFAULT 7, PRIMARY KEY (tenant, id)",
+        key="(7,{id})",
+    ),
+    "expression": Kind(
+        "text, hidden date",
+        "'![](/tags/' || {id}::{type} || ')'",
+        declared=" WHERE hidden IS NULL",
+        terms="(graphprune.matches({column}, '/tags/([0-9]+)'))",
+        scanned=True,
+    ),
     # An entity names the items that hold its own id, so that they come and go as the uses of the other kinds do.
     "source": Kind(
         "{type}",
@@ -84,7 +104,7 @@ BOTH_KINDS = ["schema", "immediate"]  # a schema graph, and the plainest table g
 EVERY_KIND = list(KINDS)
 USES = [name for name in EVERY_KIND if name != "schema"]
 PLAIN_USES = [name for name in USES if not KINDS[name].scanned]
-JOINS = ["named", "conditional", "two_columns"]  # they hold and rescue as PLAIN_USES do
+JOINS = ["named", "conditional", "two_columns", "tenant", "expression"]  # they hold and rescue as USES do
 SOURCES = ["source", "sources"]
 UNRESCUED = [*SOURCES, "swept"]
 
@@ -141,7 +161,7 @@ class Graph:
                 CREATE TABLE {{uses}} ({{item}} {{item_type}}, {{column}} {kind.column});
                 CREATE INDEX ON {{uses}} ({{column}})
             """)
-            uses = None if kind.declared is None else [self.sql("{uses}.{column}" + kind.declared)]
+            uses = None if kind.declared is None else [self.sql("{uses}." + kind.terms + kind.declared)]
             sources = kind.source and [self.sql(kind.source + "={uses}.{column}")]
             if sources:
                 self(f"CREATE INDEX ON {{entities}} USING {kind.source_index} ({kind.source})")

@@ -128,9 +128,11 @@ def test_a_suspect_is_refused_with_evidence_that_quotes_no_value_and_a_command_t
     assert problems(assets) == []
 
 
-# What the host has, in a column x.c of which a use could read only a part, or nothing.
-UNREADABLE = {
+# What the host has, in a column x.c that names the first asset inside its text.
+IN_TEXT = {
     "the name of a JSON field": holding("jsonb", f'{{"{UUID}": 1}}'),
+    "Markdown": holding("text", f"# Hi\n![a](https://h/files/{UUID}/a.png)"),
+    "JSON that escapes its URL": holding("json", f'["see\\n\\/f\\/{MD5}\\n", "\\u0000"]'),
     "a word": holding("text", "Look at sunset.png."),
     "a word in a URL": holding("text", f'<img src="/f/{MD5}.jpg?w=1">'),
     "a uuid with a prefix": holding("text", f"asset-{UUID}"),
@@ -146,16 +148,23 @@ UNREADABLE = {
 }
 
 
-@pytest.mark.parametrize("case", UNREADABLE)
-def test_keys_that_no_use_can_read_get_no_command(assets, case):
-    assets(UNREADABLE[case] + "; CREATE TABLE readable (md5 text)")
-    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState) as refused:
-        attach(assets, "media_assets")
-    assert json.loads(refused.value.diag.message_detail)["declare"] is None
-    said = assets.cli("attach", "media_assets").stderr
-    assert "as words" in said and "no use can read all of x.c" in said and "readable.md5" in said
-    assert [word for word in ("graphprune attach", "--ignore", MD5, UUID, "sunset") if word in said] == []
-    assert follow(assets, refusal(assets, ignore=["x.c"]))[-2:] == ["--uses", "readable.md5=md5"]
+@pytest.mark.parametrize("case", IN_TEXT)
+def test_the_command_for_keys_inside_text_keeps_what_they_name(assets, case):
+    assets(IN_TEXT[case])
+    said = refusal(assets)
+    assert "as words" in said and [value for value in (MD5, UUID, "sunset") if value in said] == []
+    assert "--ignore" not in follow(assets, said)
+    assets("DELETE FROM uploads"), collect(assets)
+    assert (values(assets, "media_assets", "id"), problems(assets)) == ({1}, [])
+    assets("DELETE FROM x"), collect(assets)
+    assert values(assets, "media_assets", "id") == set()
+
+
+def test_that_command_also_keeps_keys_that_are_too_short_to_be_searched_for(assets):
+    assets(holding("text", "Look at sunset.png and /f/seven.7!"))
+    follow(assets, refusal(assets))
+    assets("DELETE FROM uploads"), collect(assets)
+    assert values(assets, "media_assets", "id") == {1, 2}
 
 
 def test_a_whole_value_is_not_searched_for_words(assets):
@@ -289,21 +298,28 @@ def test_a_column_that_is_unique_only_among_some_rows_makes_suspects_too(assets)
     assets("CREATE UNIQUE INDEX ON media_assets (note) WHERE id > 1; CREATE TABLE posts (note text)")
     said = refusal(assets)
     assert "posts.note is named like" in said and "no use can read" in said and "UNIQUE" not in said
+    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState) as refused:
+        attach(assets, "media_assets")
+    assert json.loads(refused.value.diag.message_detail)["declare"] is None and "graphprune attach" not in said
 
 
 @pytest.mark.parametrize("key", ["tenant_id, id", "id, tenant_id"])
-def test_the_tenant_in_a_key_of_two_columns_makes_no_suspects(db, key):
+@pytest.mark.parametrize("type, value", [("integer", "1"), ("integer[]", "{1}"), ("jsonb", '{"a": 1}')])
+def test_the_tenant_in_a_key_of_two_columns_is_no_suspect_and_is_suggested_beside_one(db, key, type, value):
     db(f"""
         CREATE TABLE doc (id integer, tenant_id integer, PRIMARY KEY ({key}));
         CREATE TABLE page (
             doc_id integer PRIMARY KEY, tenant_id integer,
             FOREIGN KEY (doc_id, tenant_id) REFERENCES doc (id, tenant_id)
         );
-        CREATE TABLE log (doc_id integer, tenant_id integer)
+        CREATE TABLE log (doc_id {type}, tenant_id integer);
+        INSERT INTO doc VALUES (1, 7), (1, 8); INSERT INTO log VALUES ('{value}', 7)
     """)
     said = refusal(db, "doc")
-    assert "no use can read all of log.doc_id" in said and "tenant_id" not in said and "graphprune attach" not in said
-    attach(db, "doc", ignore=["log.doc_id"])
+    assert "log.doc_id looks like" in said and "tenant_id looks like" not in said
+    assert follow(db, said)[3].startswith("log.(tenant_id, doc_id)")
+    db("SELECT graphprune.rescan('public.doc')"), collect(db)
+    assert values(db, "doc", "tenant_id") == {7}
 
 
 def test_the_refusal_that_the_manual_shows(db):

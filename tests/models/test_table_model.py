@@ -64,7 +64,22 @@ class History(RuleBasedStateMachine):
             self.use(0, "nothing", name=name, end="COMMIT")
 
     def is_saved(self, name):
-        return name in self.saved and self.now < self.saved[name][1] + WINDOW
+        return name in self.saved
+
+    def expired(self):
+        return {name for name, (_, deleted) in self.saved.items() if self.now >= deleted + WINDOW}
+
+    def shown_as_saved(self):
+        """A row that a new one has replaced stays too, but nothing here can bring it back."""
+        query = "SELECT row ->> 'name', row ->> 'note' FROM graphprune.deleted WHERE reason <> 'replaced'"
+        return dict(self.db.rows(query))
+
+    def see_what_expired(self, must_be_all):
+        """A row is saved until a batch erases it, which none may do before its window has ended."""
+        erased = set(self.saved) - set(self.shown_as_saved())
+        assert erased == self.expired() if must_be_all else erased <= self.expired()
+        for name in erased:
+            del self.saved[name]
 
     def becomes_new(self, name, note):
         self.notes[name], self.touched[name] = note, self.now
@@ -164,11 +179,13 @@ class History(RuleBasedStateMachine):
                 FROM graphprune._attached WHERE kind = 'table' """
             self.db(batch, *((1, False) if then == "a small batch" else (1000, True)))
             self.see_what_went()
+        self.see_what_expired(must_be_all=then == "a run")
 
     @rule(name=entity)
     def enqueue(self, name):
         self.graph.enqueue(name)
         self.run({name} & set(self.notes))
+        self.see_what_expired(must_be_all=True)
 
     def run(self, enqueued=frozenset()):
         self.graph.collect()
@@ -193,8 +210,7 @@ class History(RuleBasedStateMachine):
     def the_rows_are_the_oracles(self):
         assert dict(self.db.rows("SELECT name, note FROM tag")) == self.notes
         assert self.graph.used().split() == sorted(self.uses.values())
-        saved = dict(self.db.rows("SELECT row ->> 'name', row ->> 'note' FROM graphprune.deleted"))
-        assert saved == {name: note for name, (note, _) in self.saved.items() if self.is_saved(name)}
+        assert self.shown_as_saved() == {name: note for name, (note, _) in self.saved.items()}
 
     def teardown(self):
         self.wait(5000, "a run")

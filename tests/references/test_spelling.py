@@ -14,6 +14,7 @@ TABLES = """
     CREATE INDEX ON post (pic); CREATE INDEX ON asset (of)
 """
 EXAMPLE = "follows.target_id WHERE target_type = 'Tag'"
+INDEXABLE = "what CREATE INDEX accepts"
 SOURCE_EXAMPLE = "taggable_id=posts.id WHERE taggable_type = 'Post'"
 
 # What is typed, the place that the error points at, and the right thing that it shows.
@@ -40,32 +41,50 @@ WRONG = {
         ("post.body:", "'' is not a JSON path", "$.tags[*].id"),
         ("post.body:tags", "'tags' is not a JSON path", "$.tags[*].id"),
         ("post.body:$.pic=md5", "'$.pic=md5' is not a JSON path", "TABLE.COLUMN=ENTITY_COLUMN:"),
-        ("post.body:$.pic WHERE kind = a", "from here on: 'WHERE kind = a'", EXAMPLE),
+        ("post.body:$.pic WHERE kind = a", 'kind = a cannot be a condition on public.post: column "a"', INDEXABLE),
         ("post.pic:$.pic", "post.pic has type integer", "JSON with a path"),
         ("post.pic WHERE", "from here on: 'WHERE'", EXAMPLE),
         ("post.pic kind = 'a'", "from here on: 'kind = ''a'''", EXAMPLE),
-        ("post.pic WHERE kind = Tag", "from here on: 'WHERE kind = Tag'", EXAMPLE),
-        ('post.pic WHERE kind = "Tag"', "from here on: 'WHERE kind = \"Tag\"'", EXAMPLE),
-        ("post.pic WHERE kind = 'Tag", "from here on: 'WHERE kind = ''Tag'", EXAMPLE),
-        ("post.pic WHERE kind <> 'a'", "from here on: 'WHERE kind <>", EXAMPLE),
-        ("post.pic WHERE kind IN ('a')", "from here on: 'WHERE kind IN", EXAMPLE),
-        ("post.pic WHERE kind = NULL", "from here on: 'WHERE kind = NULL'", EXAMPLE),
-        ("post.pic WHERE n = 1 AND kind = 'a'", "from here on: 'WHERE n = 1 AND", EXAMPLE),
-        ("post.pic WHERE n = 1; SELECT 1", "from here on: 'WHERE n = 1; SELECT 1'", EXAMPLE),
+        ("post.pic WHERE kind = Tag", 'column "tag" does not exist', INDEXABLE),
+        ('post.pic WHERE kind = "Tag"', 'column "Tag" does not exist', INDEXABLE),
+        ("post.pic WHERE kind = 'Tag", "kind = 'Tag cannot be a condition", INDEXABLE),
+        ("post.pic WHERE kind = NULL", "kind = NULL cannot be a condition on public.post: it can never", INDEXABLE),
+        ("post.pic WHERE n = 1 AND n = 2", "it can never be true", INDEXABLE),
+        ("post.pic WHERE n", "it has type smallint", INDEXABLE),
+        ("post.pic WHERE n = 1; SELECT 1", "n = 1; SELECT 1 cannot be a condition", INDEXABLE),
+        ("post.pic WHERE day < now()", "must be marked IMMUTABLE", INDEXABLE),
+        ("post.(pic", "from here on: '.(pic'", EXAMPLE),
+        ("post.()", "from here on: '.()'", EXAMPLE),
+        ("post.(pic,)", "from here on: '.(pic,)'", EXAMPLE),
+        ("(pic)", "is not written as TABLE.COLUMN", "posts.tag_id"),
+        ("post.(pic, n)", "(pic, n) cannot name public.asset.id, which has one column", "one term for each"),
+        ("post.(pic +)", "pic + cannot be a term", INDEXABLE),
+        ("post.(7)", "(7) reads no column", "keep rule"),
+        ("post.(pic + random()::integer)", "must be marked IMMUTABLE", INDEXABLE),
+        ("post.((SELECT max(id) FROM asset))", "cannot use subquery", INDEXABLE),
+        ("post.(unnest(ARRAY[pic]))", "set-returning functions are not allowed", INDEXABLE),
+        ("post.(CASE WHEN post IS NULL THEN pic END)", "it reads the whole row", INDEXABLE),
+        ("post.(day + 1)", "has type date, which cannot hold integer keys", "a use is a key"),
         ("post.pic WHERE sort = 'a'", "post has no column sort", "its columns are"),
         ("post.pic WHERE n = 'a'", "compares n, of type smallint, with 'a'", "one of its values"),
         ("post.pic WHERE n = 99999", "compares n, of type smallint, with '99999'", "one of its values"),
-        ("post.pic WHERE day = '2020-01-01'", "compares day, of type date", "integer, uuid, text, boolean or enum"),
         ("asset.id", "is the key itself", "keys of other rows"),
     ],
-    "owns": [("post.body:$.pic", "post.body has neither a foreign key nor one key", "give --uses")],
+    "owns": [
+        ("post.body:$.pic", "post.body has neither a foreign key nor one key", "give --uses"),
+        ("post.(pic + 1)", "has an expression", "give --owns plain columns"),
+        ("post.pic WHERE n > 1", "is an expression, so its rows cannot be owned", "COLUMN = CONSTANT"),
+    ],
     "sources": [
         ("post.id", "'post.id' is not written as COLUMN=TABLE.COLUMN", SOURCE_EXAMPLE),
         ("of=post", "'post' is not written as TABLE.COLUMN", "posts.tag_id"),
         ("post.id=of", "'post.id=of' is not written as COLUMN=TABLE.COLUMN", SOURCE_EXAMPLE),
         ("of=post.body:$.id", "is not written as COLUMN=TABLE.COLUMN", SOURCE_EXAMPLE),
         ("of=post.id WHERE kind = 'a'", "asset has no column kind", "its columns are"),
-        ("of=post.id WHERE of_type = Post", "from here on: 'WHERE of_type = Post'", SOURCE_EXAMPLE),
+        ("of=post.id WHERE of_type = Post", "of_type = Post cannot be a condition on public.asset", INDEXABLE),
+        ("(of_type::integer)=post.id", "the index that a source needs would then fail a write", INDEXABLE),
+        ("(of_type::jsonb -> 'a')=post.id", "it may raise an error", INDEXABLE),
+        ("(graphprune.matches(of_type, 'a'))=post.id", "it may raise an error", INDEXABLE),
         ("of=post.day", "asset.of has type integer, which cannot hold keys", "its key's type"),
     ],
 }
@@ -89,7 +108,7 @@ def test_a_wrong_reference_gets_an_error_that_points_at_the_place_and_shows_a_ri
 def test_the_command_prints_the_place_and_the_right_form(db):
     db(TABLES)
     said = Table(db, "asset").refusal("--uses 'post.pic WHERE kind = Tag'")
-    assert "from here on: 'WHERE kind = Tag'" in said and EXAMPLE in said
+    assert "kind = Tag cannot be a condition" in said and INDEXABLE in said
 
 
 CONSTANTS = [
@@ -110,6 +129,8 @@ def test_a_constant_stays_a_value(db, strings_conform):
     db.reconnect()
     literals = ["'" + constant.replace("'", "''") + "'" for constant in CONSTANTS]
     options = [f"--uses=post.pic WHERE kind = {literal}" for literal in literals]
+    options += [f"--uses=post.body:$.pic WHERE kind = {literal}" for literal in literals]
+    options += [f"--uses=post.(n + 0) WHERE kind IN ({literal}, 'x')" for literal in literals]
     options += [f"--source=of=post.id WHERE of_type = {literal}" for literal in literals]
     assets = Table(db, "asset").attach(shlex.join(options))
     for n, kind in enumerate([*CONSTANTS, "other"]):

@@ -33,7 +33,7 @@ class SiteGraph(Graph):
 
     def build(self):
         super().build()
-        if self.kind == "two_columns":
+        if self.use_kind.has_tenant:
             self("ALTER TABLE {entities} ADD UNIQUE (id)")
         self("""
             CREATE TABLE {schema}.pins (

@@ -33,7 +33,8 @@ class Use:
     known: bool = True  # it has been attached, so it keeps its entities even without the key
     array: bool = False
     value: Callable[[str], str] | None = None  # makes its column's value from a key, unless that is the key itself
-    declared: str = ""  # what follows TABLE.COLUMN when it is declared
+    terms: str = "{column}"  # what follows TABLE when it is declared
+    declared: str = ""  # what follows those terms
     source: str | None = None  # the entities' column that names its rows, if it is a source
     tenant: bool = False  # its foreign key has the column `tenant` too
     item: str | None = None
@@ -54,6 +55,7 @@ class Host:
         main = Use(n["uses"], n["column"], f"{n['uses']}_{n['column']}_fkey", item=n["item"])
         if g.use_kind.declared is not None or g.use_kind.source:
             main.key, main.declared, main.source = None, g.sql(g.use_kind.declared or ""), g.use_kind.source
+            main.terms = g.use_kind.terms
         if g.kind == "two_columns":
             main.key, main.tenant = f"{n['uses']}_tenant_{n['column']}_fkey", True
         if g.use_kind.value != "{id}":
@@ -366,8 +368,12 @@ class Host:
     def _attach_again(self, keyless):
         """Attaching accepts the losses that were reported, so an operator who wants no garbage then rescans."""
         problems = self.problems()
-        by_id = f"={self.id}" * (self.g.kind == "two_columns")
-        uses = [f"{use.table}.{use.column}{use.declared or by_id}" for use in keyless if not use.source]
+        by_id = f"={self.id}" * self.g.use_kind.has_tenant
+        uses = [
+            f"{use.table}.{use.terms.format(column=use.column)}{use.declared or by_id * ('tenant' not in use.terms)}"
+            for use in keyless
+            if not use.source
+        ]
         sources = [f"{use.source}={use.table}.{use.column}" for use in keyless if use.source]
         dropped = [re.search(r"--ignore (\S+)", hint)[1] for problem, hint in problems if "the declared" in problem]
         self.log.append(f"-- attach, with the uses {uses} and the sources {sources}, and without {dropped}")

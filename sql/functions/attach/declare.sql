@@ -31,6 +31,8 @@ BEGIN
 
     g := graphprune._describe(g);
     PERFORM graphprune._refuse(g, '{unfit, unknown}');
+    PERFORM graphprune._refuse_unreadable_rows(g, r) FROM graphprune._keeping(g) r
+    WHERE graphprune._expressions_of(r) IS NOT NULL;
     PERFORM graphprune._refuse_loose_ends(g, p_given, coalesce((p_given ->> 'search')::boolean, g.number IS NULL));
     PERFORM graphprune._refuse_to_attach(g, '{undecided, slow}');
     IF g.keep IS NOT NULL THEN
@@ -116,7 +118,7 @@ $$;
 -- A described graph's references, with those that were given.
 CREATE OR REPLACE FUNCTION graphprune._with_given_references(g graphprune._attached, p_given jsonb, p_replaces boolean)
 RETURNS graphprune._ref[]
-LANGUAGE plpgsql STABLE
+LANGUAGE plpgsql
 AS $$
 DECLARE
     v_before graphprune._ref[] := g.refs;
@@ -139,9 +141,11 @@ BEGIN
             WHERE other.role <> r.role AND graphprune._displaces(g, r, other)
               -- To replace a column's paths, conditions, names or form, it is ignored and declared again at once.
               AND NOT (other.role = 'ignored' AND (
-                num_nonnulls(r.path, r.condition_column) > 0 OR r.targets <> (g.key).columns OR EXISTS (
+                num_nonnulls(r.path, r.condition_column) > 0 OR r.targets <> (g.key).columns
+                OR cardinality(r.columns) > 1 OR EXISTS (
                     SELECT FROM unnest(v_before) b
-                    WHERE (b.host_table, b.columns, b.role) = (r.host_table, r.columns, r.role) AND b.form <> r.form)))
+                    WHERE b.role = r.role AND graphprune._share_a_column(b, r)
+                      AND (b.form <> r.form OR b.columns <> r.columns))))
         ) THEN
             RAISE invalid_parameter_value USING
                 MESSAGE = format('%s was given two roles', graphprune._spell(r)),
@@ -160,9 +164,27 @@ BEGIN
            OR kept.role = 'ignored'
            OR kept.role = 'use' AND NOT EXISTS (
                 SELECT FROM unnest(v_given) named
-                WHERE (named.role, named.host_table, named.columns) = ('use', kept.host_table, kept.columns))
+                WHERE named.role = 'use' AND graphprune._share_a_column(named, kept))
     );
 END
+$$;
+
+-- Whether two references are on one column: that of a declared one is any that its last term reads.
+CREATE OR REPLACE FUNCTION graphprune._share_a_column(r graphprune._ref, other graphprune._ref)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT (r.schema_name, r.table_name) = (other.schema_name, other.table_name) AND (
+        r.columns = other.columns
+        OR 'foreign key' NOT IN (r.form, other.form) AND graphprune._known_by(r) && graphprune._known_by(other))
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._known_by(r graphprune._ref)
+RETURNS name[]
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE r.role WHEN 'source' THEN ARRAY[graphprune._main_column(r)]
+        ELSE graphprune._term_columns(r, p_only_last => true) END
 $$;
 
 -- Whether declaring r takes the reference `other` back. References on one column add up where they say different
@@ -173,16 +195,17 @@ LANGUAGE sql IMMUTABLE
 AS $$
     SELECT CASE
         WHEN r.mark = other.mark THEN true
-        -- A source is known by both of its columns.
-        WHEN (r.role, other.role) = ('ignored', 'source') AND (r.host_table, r.columns) = (g.table_oid, other.targets)
-            THEN true
-        WHEN (r.role, other.role) = ('source', 'ignored')
-            AND (other.host_table, other.columns) = (g.table_oid, r.targets) THEN true
-        WHEN (r.schema_name, r.table_name, r.columns) <> (other.schema_name, other.table_name, other.columns) THEN false
+        -- A source is known by its columns on both sides.
+        WHEN (r.role, other.role, r.host_table) = ('ignored', 'source', g.table_oid)
+            AND r.columns <@ graphprune._term_columns(other, p_only_last => true) THEN true
+        WHEN (r.role, other.role, other.host_table) = ('source', 'ignored', g.table_oid)
+            AND other.columns <@ graphprune._term_columns(r, p_only_last => true) THEN true
+        WHEN NOT graphprune._share_a_column(r, other) THEN false
         WHEN 'ignored' IN (r.role, other.role) OR other.state = 'keyless' THEN true
         -- A migration has changed what the earlier one read: its other columns, or this column's type.
-        WHEN r.role = other.role AND (other.state = 'broken' OR r.targets = other.targets AND r.form <> other.form)
-            THEN true
+        WHEN r.role = other.role AND (other.state = 'broken'
+            OR (r.columns, r.targets) = (other.columns, other.targets) AND r.form <> other.form
+                AND 'expression' NOT IN (r.form, other.form)) THEN true
         WHEN r.role = other.role OR 'source' IN (r.role, other.role) THEN false
         -- One row cannot be both a use and owned.
         ELSE (r.condition_column = other.condition_column AND r.condition_value <> other.condition_value) IS NOT TRUE

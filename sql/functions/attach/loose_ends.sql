@@ -119,7 +119,8 @@ BEGIN
     LOOP
         problem := format('%s %s', v_spelled, v_evidence);
         IF EXISTS (SELECT FROM unnest(v_guesses) WHERE form IS NULL) THEN
-            v_ignored := graphprune._new_reference(g, v_guesses[1].host_table, v_guesses[1].columns, 'key');
+            v_ignored := graphprune._new_reference(
+                g, v_guesses[1].host_table, ARRAY[graphprune._main_column(v_guesses[1])], 'key');
             v_ignored.role := 'ignored';
             refs := ARRAY[v_ignored];
         ELSE

@@ -37,17 +37,26 @@ AS $$
     SELECT jsonb_build_object(
         'schema', r.schema_name,
         'table', r.table_name,
-        'column', array_to_string(r.columns, ', '),
+        'column', CASE WHEN r.form = 'foreign key' OR r.role = 'ignored' THEN array_to_string(r.columns, ', ')
+            WHEN r.role <> 'source' AND starts_with(typed.terms, '(') THEN typed.terms
+            WHEN r.role = 'source' AND cardinality(r.columns) > 1 THEN graphprune._columns_as_typed(r.columns)
+            ELSE graphprune._main_column(r)::text END COLLATE "default",
         'role', CASE r.role WHEN 'nested' THEN 'owned' ELSE r.role END,
         'form', r.form,
-        'path', r.path,
-        'entity_column', CASE WHEN r.role = 'source' OR r.role IN ('use', 'owned') AND r.targets <> (g.key).columns
-            THEN array_to_string(r.targets, ', ') END,
-        'condition', quote_ident(r.condition_column) || ' = ' || quote_literal(r.condition_value),
-        'rest_of_key', CASE WHEN r.role = 'source' THEN graphprune._rest_of_key(r.host_table, r.columns[1]) END,
+        'path', graphprune._json_path_of(r),
+        'entity_column', CASE
+            WHEN r.role = 'source' THEN
+                CASE WHEN starts_with(typed.terms, '(') THEN typed.terms ELSE (graphprune._term_columns(r))[1]::text END
+            WHEN r.role NOT IN ('use', 'owned') OR r.targets = (g.key).columns THEN NULL
+            WHEN r.form = 'foreign key' OR cardinality(r.targets) = 1 THEN array_to_string(r.targets, ', ')
+            ELSE graphprune._columns_as_typed(r.targets)
+        END COLLATE "default",
+        'condition', typed.condition,
+        'rest_of_key', CASE WHEN r.role = 'source' THEN graphprune._rest_of_key(r.host_table, r.columns) END,
         'deferred', r.is_deferred IS TRUE,
         'keeps',
             CASE WHEN r.role IN ('use', 'source') AND r.form <> 'foreign key' THEN graphprune._count_used(g, r) END)
+    FROM graphprune._terms_as_typed(r) typed
 $$;
 
 -- The host's own triggers that a delete of an entity fires. No undo reverses what they do.

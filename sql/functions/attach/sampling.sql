@@ -102,38 +102,3 @@ EXCEPTION
     WHEN OTHERS THEN obstacle := 'failed';
 END
 $$;
-
--- Some texts, together with those of their words that are long enough to tell anything. What ends a word
--- depends on what is looked for, so the texts are cut ever finer: `see /img/a1b2c3d4.png.` has the words
--- `/img/a1b2c3d4.png`, `a1b2c3d4.png` and `a1b2c3d4`. A uuid is a word wherever it stands.
-CREATE OR REPLACE FUNCTION graphprune._words_of(p_texts text[])
-RETURNS text[]
-LANGUAGE plpgsql IMMUTABLE
-AS $$
-DECLARE
-    c_ever_finer CONSTANT text[] := ARRAY[E'\n\r\t,;"''`()<>[]{}|*', E'/\\=?&#:!@', '.+~$%'];
-    c_uuid CONSTANT text := '[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}';
-    v_text text COLLATE "C" := array_to_string(p_texts, ' ');
-    v_words text[] := '{}'::text[];
-    v_separators text;
-    v_separator text;
-BEGIN
-    FOREACH v_separators IN ARRAY c_ever_finer LOOP
-        -- This is several times faster than translate() or a regular expression.
-        FOREACH v_separator IN ARRAY string_to_array(v_separators, NULL) LOOP
-            v_text := replace(v_text, v_separator, ' ');
-        END LOOP;
-        SELECT coalesce(v_words || array_agg(rtrim(word, '.:!?')), v_words), coalesce(string_agg(word, ' '), '')
-        INTO v_words, v_text
-        FROM string_to_table(v_text, ' ') word
-        WHERE octet_length(word) >= graphprune._shortest_telling_value();
-    END LOOP;
-    RETURN ARRAY(
-        SELECT unnest(p_texts || v_words) COLLATE "C"
-        UNION
-        SELECT (regexp_matches(word, c_uuid, 'g'))[1]
-        FROM string_to_table(v_text, ' ') word
-        WHERE octet_length(word) > 36 AND word LIKE '%-____-____-____-%'
-    );
-END
-$$;

@@ -12,7 +12,7 @@ AS $$
         JOIN pg_type t ON t.oid = a.atttypid AND t.typtype = 'd'
     )
     SELECT
-        graphprune._guess(g, c.host_table, c.column_name, ARRAY[u.column_name]),
+        graphprune._guess_use(g, c.host_table, c.column_name, ARRAY[u.column_name]),
         format('is named like the unique column %s.%I', g.table_oid::regclass, u.column_name)
     FROM graphprune._unique_names(g) u, columns c
     WHERE CASE WHEN graphprune._could_hold(c.class, u.class)
@@ -20,14 +20,14 @@ AS $$
             AND NOT graphprune._is_unique(c.host_table, ARRAY[c.column_name]) END
     UNION ALL
     SELECT
-        graphprune._guess(g, c.host_table, c.column_name, ARRAY[target]),
+        graphprune._guess_use(g, c.host_table, c.column_name, ARRAY[target]),
         format('looks like a use of %s, and has no foreign key', g.table_oid::regclass)
     FROM (SELECT * FROM columns WHERE graphprune._is_named_for_table(g, column_name) OFFSET 0) c,
         graphprune._likely_target(g, c.host_table, c.column_name, c.class) target
     WHERE target IS NOT NULL
     UNION ALL
     SELECT
-        graphprune._guess(g, c.host_table, c.column_name, (g.key).columns),
+        graphprune._guess_use(g, c.host_table, c.column_name, (g.key).columns),
         format('has the type %s, as the key of %s does', d.oid::regtype, g.table_oid::regclass)
     FROM key_domain d
     JOIN columns c ON c.type IN (d.oid, d.typarray)
@@ -143,8 +143,9 @@ DECLARE
         SELECT min(u.column_name)
         FROM graphprune._unique_names(g) u
         WHERE r.role = 'use' AND u.class = 'text' AND (g.key).classes[1] IN ('integer', 'uuid')
-          AND graphprune._class_of(r.host_table, r.columns[1]) IN ('text', 'text[]') AND r.form <> 'foreign key'
-          AND graphprune._is_named_after(g, u.column_name, r.host_table, r.columns[1])
+          AND graphprune._class_of(r.host_table, graphprune._main_column(r)) IN ('text', 'text[]')
+          AND r.form <> 'foreign key' AND cardinality(r.targets) = 1
+          AND graphprune._is_named_after(g, u.column_name, r.host_table, graphprune._main_column(r))
     );
 BEGIN
     IF v_name IS NOT NULL THEN

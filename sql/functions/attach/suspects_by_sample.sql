@@ -18,7 +18,7 @@ DECLARE
     v_targets graphprune._handle[] := ARRAY(
         SELECT graphprune._handle_on(g.table_oid, ARRAY[column_name])
         FROM graphprune._unique_names(g)
-        WHERE graphprune._is_indexed(g.table_oid, column_name));
+        WHERE graphprune._has_index(g.table_oid, column_name));
     v_unread oid[] := '{}'::oid[];
     v_obstacles text[] := '{}'::text[];
     c record;
@@ -147,7 +147,7 @@ AS $$
 $$;
 
 -- A column is a suspect for each of the unique columns p_targets whose values are among its sampled items, and again
--- for each whose values are words of its other items. A use would read only the first kind.
+-- for each whose values are words of its other items. Each kind takes a use of its own.
 CREATE OR REPLACE FUNCTION graphprune._suspects_by_value(
     g graphprune._attached, p_table oid, p_column name, p_items text[], p_targets graphprune._handle[]
 )
@@ -164,18 +164,20 @@ BEGIN
         v_names := graphprune._naming_an_entity(g, h, p_items);
         CONTINUE WHEN v_names = '{}';
         v_other_items := ARRAY(SELECT unnest(v_other_items) EXCEPT SELECT unnest(v_names));
-        guess := graphprune._guess(g, p_table, p_column, h.columns);
+        guess := graphprune._guess_use(g, p_table, p_column, h.columns);
         evidence := format('holds values of %s.%I%s', g.table_oid::regclass, h.columns[1],
             CASE guess.form WHEN 'json' THEN ' in JSON' WHEN 'array' THEN ' in an array' END);
         RETURN NEXT;
     END LOOP;
 
     -- The words include the items themselves, which have been looked for already.
-    v_words := ARRAY(SELECT unnest(graphprune._words_of(v_other_items)) EXCEPT SELECT unnest(v_other_items));
+    v_words := ARRAY(
+        SELECT unnest(graphprune._words_of(v_other_items, graphprune._shortest_telling_value()))
+        EXCEPT
+        SELECT unnest(v_other_items));
     FOREACH h IN ARRAY p_targets LOOP
         CONTINUE WHEN graphprune._naming_an_entity(g, h, v_words) = '{}';
-        guess := graphprune._guess(g, p_table, p_column, h.columns);
-        guess.form := NULL;
+        guess := graphprune._guess_use(g, p_table, p_column, h.columns, p_in_words => true);
         evidence := format('holds values of %s.%I as words in text', g.table_oid::regclass, h.columns[1]);
         RETURN NEXT;
     END LOOP;
@@ -243,7 +245,8 @@ RETURNS TABLE (guess graphprune._ref, evidence text)
 LANGUAGE sql STABLE
 AS $$
     SELECT
-        graphprune._guess(g, p_table, p_id_column, (g.key).columns, NULL, p_type_column, split_part(item, ' ', 1)),
+        graphprune._guess_use(
+            g, p_table, p_id_column, (g.key).columns, false, NULL, p_type_column, split_part(item, ' ', 1)),
         format('goes with %I, which names the table %s in some rows', p_type_column, g.table_oid::regclass)
     FROM unnest(p_items) item, split_part(item, ' ', 2) type_name
     WHERE item ~ E'^[\\w:.\\\\]+ [\\w:.\\\\]+$' AND graphprune._type_names_table(type_name, g.table_name)

@@ -100,31 +100,3 @@ EXCEPTION WHEN syntax_error OR data_exception OR feature_not_supported THEN
         HINT = 'write it as in TABLE.COLUMN:$.tags[*].id, or for names TABLE.COLUMN=ENTITY_COLUMN:$.tags[*]';
 END
 $$;
-
--- A path that stops one level short of the keys would keep nothing, so some of what it finds is looked at.
-CREATE OR REPLACE FUNCTION graphprune._refuse_path_to_objects(r graphprune._ref)
-RETURNS void
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_only_objects boolean;
-BEGIN
-    IF (SELECT graphprune._type_class(atttypid) FROM graphprune._column(r.host_table, r.columns[1])) = 'json' THEN
-        EXECUTE format($sql$
-            SELECT bool_and(jsonb_typeof(item) = 'object')
-            FROM (
-                SELECT jsonb_path_query(graphprune._as_jsonb(u.%I::json), $1::jsonpath, silent => true)
-                FROM %s u
-                LIMIT 1000
-            ) found (value), jsonb_path_query(value, '$[*] ? (@ != null)') item
-            $sql$, r.columns[1], r.host_table::regclass)
-        INTO v_only_objects
-        USING r.path;
-    END IF;
-    IF v_only_objects THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('%L finds objects in %s, and no keys', r.path, graphprune._spell(r)),
-            HINT = format('go on to the field that holds the key, as in %s.id', r.path);
-    END IF;
-END
-$$;

@@ -62,32 +62,38 @@ BEGIN
 END
 $$;
 
--- The other columns of the first unique index that a column is part of. NULL if it is unique by itself, or in none.
-CREATE OR REPLACE FUNCTION graphprune._rest_of_key(p_table oid, p_column name)
+-- The other columns of the first unique index that these are part of. NULL if they are unique as they are, or in none.
+CREATE OR REPLACE FUNCTION graphprune._rest_of_key(p_table oid, p_columns name[])
 RETURNS name[]
 LANGUAGE sql STABLE
 AS $$
-    SELECT array_remove(i.columns, p_column)
+    SELECT ARRAY(SELECT c FROM unnest(i.columns) c WHERE c <> ALL (p_columns))
     FROM graphprune._unique_indexes(p_table) i
-    WHERE p_column = ANY (i.columns) AND NOT i.is_partial AND NOT graphprune._is_unique(p_table, ARRAY[p_column])
+    WHERE p_columns <@ i.columns AND NOT i.is_partial AND NOT graphprune._is_unique(p_table, p_columns)
     LIMIT 1
 $$;
 
--- How well a table can find its rows by one of p_columns, compared by this operator and in this collation:
+-- How well a table can find its rows by one of p_terms, which are quoted columns or expressions as PostgreSQL prints
+-- them, compared by this operator and in this collation:
 --
---   ordered     a default B-tree starts with the column, so an ORDER BY can force the planner to use it
---   unordered   another index serves: a hash, a B-tree for patterns, or one that starts with p_condition_column
+--   ordered     a default B-tree starts with the term, so an ORDER BY can force the planner to use it
+--   unordered   another index serves: a hash, a B-tree for patterns, GIN for a list, or one in which only columns of
+--               p_leading come before the term
 --   none        every look-up would scan the table
 --
--- A partitioned table is as good as its worst partition.
+-- An index may leave out the rows that do not meet p_condition. A partitioned table is as good as its worst partition.
 CREATE OR REPLACE FUNCTION graphprune._index_quality(
-    p_table oid, p_columns name[], p_condition_column name, p_operator oid, p_collation oid
+    p_table oid, p_terms text[], p_leading name[], p_condition text, p_operator oid, p_collation oid
 )
 RETURNS text
 LANGUAGE plpgsql STABLE
+SET standard_conforming_strings = on
 AS $$
 DECLARE
     c_qualities CONSTANT text[] := ARRAY['none', 'unordered', 'ordered'];
+    -- Printing an index's expression locks its table, so that is done only where it could be the term.
+    v_is_expression boolean := p_terms[1] !~ '^([a-z0-9_]+|("[^"]*")+)$';
+    v_is_list boolean := EXISTS (SELECT FROM pg_operator WHERE oid = p_operator AND oprname IN ('&&', '@>'));
 BEGIN
     RETURN (
         SELECT c_qualities[coalesce(min(best.rank), array_position(c_qualities, 'ordered'))]
@@ -95,8 +101,15 @@ BEGIN
             LATERAL (
                 SELECT coalesce(max(array_position(c_qualities, found.quality)), array_position(c_qualities, 'none'))
                 FROM pg_index i,
-                    generate_series(0, least(1, i.indnkeyatts - 1)) place,
-                    LATERAL (SELECT * FROM pg_attribute WHERE attrelid = t AND attnum = i.indkey[place] OFFSET 0) a,
+                    generate_series(0, i.indnkeyatts - 1) place,
+                    LATERAL (
+                        SELECT coalesce(
+                            (SELECT quote_ident(attname) FROM pg_attribute
+                             WHERE attrelid = t AND attnum = i.indkey[place]) COLLATE "default",
+                            CASE WHEN v_is_expression
+                                THEN graphprune._portable_sql(pg_get_indexdef(i.indexrelid, place + 1, false)) END)
+                        OFFSET 0
+                    ) indexed (term),
                     LATERAL (SELECT * FROM pg_opclass WHERE oid = i.indclass[place] OFFSET 0) class,
                     LATERAL (SELECT * FROM pg_am WHERE oid = class.opcmethod OFFSET 0) am,
                     LATERAL (
@@ -105,12 +118,14 @@ BEGIN
                     ) found (quality)
                 WHERE i.indrelid = t
                   AND i.indisvalid
-                  AND a.attname = ANY (p_columns)
-                  AND (place = 0 OR i.indkey[0] = (SELECT attnum FROM graphprune._column(t, p_condition_column)))
-                  AND am.amname IN ('btree', 'hash')
-                  AND (i.indpred IS NULL OR pg_get_expr(i.indpred, t) = format('(%I IS NOT NULL)', a.attname))
-                  AND (cardinality(p_columns) > 1 OR i.indcollation[place] IN (0, p_collation) AND (
-                    class.opcintype IN (SELECT oid FROM pg_type WHERE oid = class.opcintype AND typtype = 'p')
+                  AND (indexed.term = ANY (p_terms) OR indexed.term = '(' || p_terms[1] || ')')
+                  AND CASE WHEN v_is_list THEN am.amname = 'gin' ELSE am.amname IN ('btree', 'hash') AND (
+                    place = 0 OR (i.indkey::smallint[])[:place - 1] <@ graphprune._column_numbers(t, p_leading)) END
+                  AND (i.indpred IS NULL OR graphprune._portable_sql(pg_get_expr(i.indpred, t))
+                    IN (format('(%s IS NOT NULL)', indexed.term), p_condition))
+                  AND (cardinality(p_terms) > 1 OR (i.indcollation[place] IN (0, p_collation)) IS NOT FALSE AND (
+                    NOT v_is_list
+                        AND class.opcintype IN (SELECT oid FROM pg_type WHERE oid = class.opcintype AND typtype = 'p')
                     OR EXISTS (SELECT FROM pg_amop WHERE amopopr = p_operator AND amopfamily = class.opcfamily)))
             ) best (rank)
         WHERE (SELECT relkind FROM pg_class WHERE oid = t) <> 'p'
@@ -118,25 +133,25 @@ BEGIN
 END
 $$;
 
--- Whether a table can find its rows by the value of one column or, for an array, by an element of it.
-CREATE OR REPLACE FUNCTION graphprune._is_indexed(p_table oid, p_column name, p_condition_column name DEFAULT NULL)
+-- Whether a table can find its rows by the value of one term of this base type or, for a list, by an item of it.
+CREATE OR REPLACE FUNCTION graphprune._can_search(
+    p_table oid, p_term text, p_type oid, p_leading name[] DEFAULT NULL, p_condition text DEFAULT NULL
+)
 RETURNS boolean
-LANGUAGE plpgsql STABLE
+LANGUAGE sql STABLE
 AS $$
-DECLARE
-    a pg_attribute := (SELECT col FROM graphprune._column(p_table, p_column) col);
-    v_type oid := graphprune._base_type(a.atttypid);
-BEGIN
-    IF graphprune._type_class(v_type) LIKE '%[]' THEN
-        RETURN EXISTS (
-            SELECT FROM pg_index i, generate_series(0, i.indnkeyatts - 1) place
-            WHERE i.indrelid = p_table AND i.indisvalid AND i.indpred IS NULL AND i.indkey[place] = a.attnum
-              AND (SELECT opcname = 'array_ops' AND opcmethod = (SELECT oid FROM pg_am WHERE amname = 'gin')
-                   FROM pg_opclass
-                   WHERE oid = i.indclass[place])
-        );
-    END IF;
-    RETURN 'none' <> graphprune._index_quality(
-        p_table, ARRAY[p_column], p_condition_column, graphprune._equality(v_type, v_type), a.attcollation);
-END
+    SELECT 'none' <> graphprune._index_quality(
+        p_table, ARRAY[p_term], p_leading, p_condition,
+        CASE WHEN graphprune._type_class(p_type) LIKE '%[]' THEN '&&(anyarray, anyarray)'::regoperator::oid
+            WHEN p_type = 'jsonb'::regtype THEN '@>(jsonb, jsonb)'::regoperator::oid
+            ELSE graphprune._equality(p_type, p_type) END,
+        (SELECT attcollation FROM graphprune._columns_of(p_table) WHERE quote_ident(attname) = p_term COLLATE "C"))
+$$;
+
+CREATE OR REPLACE FUNCTION graphprune._has_index(p_table oid, p_column name)
+RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT graphprune._can_search(p_table, quote_ident(p_column) COLLATE "default", graphprune._base_type(atttypid))
+    FROM graphprune._column(p_table, p_column)
 $$;

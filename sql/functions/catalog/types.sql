@@ -22,6 +22,17 @@ AS $$
     SELECT format_type(p_type, -1)
 $$;
 
+-- The reverse. to_regtype would ask for a right on the type's schema, which a monitor may lack.
+CREATE OR REPLACE FUNCTION graphprune._type_named(p_name text)
+RETURNS oid
+LANGUAGE sql STABLE
+AS $$
+    SELECT CASE WHEN strpos(p_name, '.') = 0 THEN to_regtype(p_name)::oid ELSE (
+        SELECT CASE WHEN p_name LIKE '%[]' THEN t.typarray ELSE t.oid END
+        FROM parse_ident(p_name, false) parts, pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace
+        WHERE (n.nspname, t.typname) = (parts[1]::name, parts[2]::name)) END
+$$;
+
 -- A type's class: integer, uuid, text, bytea or json, or one of those followed by [] for an array. It is NULL for a
 -- type that cannot hold a key. Types of one class can be compared with each other.
 CREATE OR REPLACE FUNCTION graphprune._type_class(p_type oid)
@@ -49,6 +60,16 @@ AS $$
 BEGIN
     RETURN (SELECT graphprune._type_class(atttypid) FROM graphprune._column(p_table, p_column));
 END
+$$;
+
+-- Whether every connection reads a constant of this type alike. It does not for a date, for example.
+CREATE OR REPLACE FUNCTION graphprune._takes_a_constant(p_type oid)
+RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT (graphprune._type_class(oid) IN ('integer', 'uuid', 'text')) IS TRUE OR typcategory IN ('B', 'E')
+    FROM pg_type
+    WHERE oid = p_type
 $$;
 
 -- The operator = between two base types. It is looked for in the first type's schema, since that of an extension
@@ -93,4 +114,16 @@ RETURNS text
 LANGUAGE sql STABLE
 AS $$
     SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = p_collation
+$$;
+
+-- SQL that PostgreSQL has printed under standard_conforming_strings, with its strings spelled so that they mean the
+-- same in a session that has turned that off.
+CREATE OR REPLACE FUNCTION graphprune._portable_sql(p_sql text)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT string_agg(
+        CASE WHEN starts_with(piece[1], '''') AND strpos(piece[1], E'\\') > 0
+            THEN 'E' || replace(piece[1], E'\\', E'\\\\') ELSE piece[1] END, '')
+    FROM regexp_matches(p_sql, $re$(?:'[^']*')+|"[^"]*"|[^'"]+$re$, 'g') piece
 $$;

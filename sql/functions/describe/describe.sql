@@ -53,7 +53,7 @@ BEGIN
     SELECT n.schema_name, n.table_name INTO r.schema_name, r.table_name FROM graphprune._names_of(p_table) n;
     r.declared_schema := nullif(r.schema_name, g.schema_name);
     r.declared_table := r.table_name;
-    r.declared_column := p_columns[1];
+    r.declared_column := graphprune._main_column(r);
 
     -- The mark must differ from table to table, because ATTACH PARTITION fails on two triggers of one name. It must
     -- also differ from that of a reference whose table had these names before a rename.
@@ -90,7 +90,7 @@ BEGIN
         WHERE known.host_table = k.conrelid
           AND (known.attnums = k.conkey OR known.key_name = k.conname)
           AND known.role IN ('use', 'owned', 'ignored')
-          AND known.condition_column IS NULL
+          AND known.condition_column IS NULL AND graphprune._expressions_of(known) IS NULL
         ORDER BY known.key_name = k.conname DESC NULLS LAST;
         v_known := array_remove(v_known, r);
         IF NOT FOUND OR r.role = 'ignored' THEN

@@ -83,18 +83,23 @@ DECLARE
     v_columns name[] := graphprune._columns_now(v_table, r.columns, CASE WHEN v_is_same THEN r.attnums END);
     v_has_same_entities boolean := graphprune._is_same_table(g.lineage, p_stored.table_oid, g.table_oid);
     v_targets name[] := r.targets;
-    v_condition_table oid := CASE r.role WHEN 'source' THEN g.table_oid ELSE v_table END;
+    v_main integer := graphprune._main_place(r);
     v_condition name;
 BEGIN
     IF array_position(v_columns, NULL) > 0 THEN
         r.untraced := CASE r.state WHEN 'gone' THEN r.untraced ELSE v_table IS NOT NULL AND NOT v_is_same END;
-        r.state := 'gone';
+        -- A declared reference is gone only with the column that it is known by, which may still hold keys otherwise.
+        r.state := CASE WHEN r.form <> 'foreign key' AND r.role <> 'ignored' AND v_columns[v_main] IS NOT NULL
+            THEN 'broken' ELSE 'gone' END;
         r.host_table := v_table;
         r.attnums := NULL;
+        r.columns[v_main] := CASE r.state WHEN 'broken' THEN v_columns[v_main] ELSE r.columns[v_main] END;
         RETURN r;
     END IF;
 
-    IF v_columns[1] <> r.columns[1] OR v_table IS DISTINCT FROM graphprune._table(r.schema_name, r.table_name) THEN
+    IF v_columns[v_main] <> r.columns[v_main]
+        OR v_table IS DISTINCT FROM graphprune._table(r.schema_name, r.table_name)
+    THEN
         r := graphprune._with_former_name(r, p_stored, g);
     END IF;
     SELECT n.schema_name, n.table_name INTO r.schema_name, r.table_name FROM graphprune._names_of(v_table) n;
@@ -115,7 +120,8 @@ BEGIN
     IF r.condition_column IS NOT NULL THEN
         v_is_same := CASE r.role WHEN 'source' THEN v_has_same_entities ELSE v_is_same END;
         v_condition := (graphprune._columns_now(
-            v_condition_table, ARRAY[r.condition_column], CASE WHEN v_is_same THEN ARRAY[r.condition_attnum] END))[1];
+            graphprune._naming_table(g, r), ARRAY[r.condition_column],
+            CASE WHEN v_is_same THEN ARRAY[r.condition_attnum] END))[1];
     END IF;
 
     IF array_position(v_targets, NULL) > 0 OR r.condition_column IS NOT NULL AND v_condition IS NULL THEN
@@ -126,7 +132,12 @@ BEGIN
         r.targets := v_targets;
         r.target_attnums := graphprune._column_numbers(g.table_oid, v_targets);
         r.condition_column := v_condition;
-        r.condition_attnum := (SELECT attnum FROM graphprune._column(v_condition_table, v_condition));
+        r.condition_attnum := (SELECT attnum FROM graphprune._column(graphprune._naming_table(g, r), v_condition));
+        IF graphprune._expressions_of(r) IS NOT NULL THEN
+            r.state := CASE graphprune._expressions_of(r) -> 'column_types'
+                WHEN graphprune._column_types(graphprune._naming_table(g, r), graphprune._naming_columns(r))
+                THEN r.state ELSE 'broken' END;
+        END IF;
     END IF;
     RETURN r;
 END
@@ -146,11 +157,11 @@ DECLARE
 BEGIN
     IF NOT EXISTS (
         SELECT FROM graphprune._column(v_table, r.declared_column) a
-        WHERE (a.attrelid, a.attnum) IS DISTINCT FROM (r.host_table, r.attnums[1])
+        WHERE (a.attrelid, a.attnum) IS DISTINCT FROM (r.host_table, r.attnums[graphprune._main_place(r)])
     ) THEN
         r.declared_schema := nullif(r.schema_name, p_stored.schema_name);
         r.declared_table := r.table_name;
-        r.declared_column := r.columns[1];
+        r.declared_column := graphprune._main_column(r);
     END IF;
     RETURN r;
 END

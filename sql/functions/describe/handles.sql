@@ -75,14 +75,21 @@ BEGIN
 END
 $$;
 
--- These columns of the row p_alias as one text. It is NULL if any of them is, since a foreign key then names nothing.
-CREATE OR REPLACE FUNCTION graphprune._text_sql(p_table oid, p_alias text, p_columns name[])
+-- So many texts, separated by commas, as one. It is NULL if any of them is, since a foreign key then names nothing.
+CREATE OR REPLACE FUNCTION graphprune._one_text_sql(p_count integer, p_parts_sql text)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
     SELECT format(
-        CASE cardinality(p_columns) WHEN 1 THEN '%s' ELSE 'CASE WHEN num_nulls(%1$s) = 0 THEN ROW(%1$s)::text END' END,
-        graphprune._parts_sql(p_table, p_alias, p_columns))
+        CASE p_count WHEN 1 THEN '%s' ELSE 'CASE WHEN num_nulls(%1$s) = 0 THEN ROW(%1$s)::text END' END, p_parts_sql)
+$$;
+
+-- These columns of the row p_alias as one text.
+CREATE OR REPLACE FUNCTION graphprune._text_sql(p_table oid, p_alias text, p_columns name[])
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT graphprune._one_text_sql(cardinality(p_columns), graphprune._parts_sql(p_table, p_alias, p_columns))
 $$;
 
 -- The text p_sql, read as a value of a base type. For the classes that keys have, a bad text gives NULL.

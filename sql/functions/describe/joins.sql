@@ -10,6 +10,7 @@ DECLARE
     -- The row e of a nested reference is not an entity, but the owned row that it belongs to.
     v_near_table oid := CASE r.role WHEN 'nested' THEN r.parent_table ELSE g.table_oid END;
     v_operators oid[] := (SELECT conpfeqop FROM pg_constraint WHERE (conrelid, conname) = (r.host_table, r.key_name));
+    v_columns name[] := graphprune._term_columns(r);
     v_filters text;
     v_quality text;
     c record;
@@ -29,7 +30,7 @@ BEGIN
     -- A row's use of itself keeps nothing.
     v_filters := CASE WHEN r.host_table = g.table_oid AND r.role = 'use' THEN ' AND u.ctid <> e.ctid' ELSE '' END;
     IF graphprune._is_scanned(r) THEN
-        r.match := graphprune._names_entity_sql(g, r, ARRAY['u.value']) || v_filters;
+        r.match := graphprune._names_entity_sql(g, r, graphprune._value_names(r, 'u')) || v_filters;
         r.probe := NULL;
         r.indexed := false;
         RETURN r;
@@ -42,64 +43,85 @@ BEGIN
         min(operator) AS operator,
         min(compared_in) AS compared_in
     INTO c
-    FROM unnest(r.columns, r.targets, v_operators) k (own_column, target_column, key_operator),
+    FROM unnest(v_columns, r.targets, v_operators) k (own_column, target_column, key_operator),
         graphprune._comparison(v_near_table, target_column, r.host_table, own_column, key_operator)
     WHERE own_column IS NOT NULL;
 
-    v_quality := graphprune._index_quality(r.host_table, r.columns, r.condition_column, c.operator, c.compared_in);
+    v_quality := CASE WHEN r.form = 'foreign key' OR cardinality(v_columns) = 1
+        THEN graphprune._index_quality(
+            r.host_table, ARRAY(SELECT quote_ident(name) COLLATE "default" FROM unnest(v_columns) name),
+            ARRAY[r.condition_column], graphprune._condition_sql(g, r, NULL), c.operator, c.compared_in)
+        ELSE (
+            SELECT graphprune._index_quality(
+                r.host_table, ARRAY[t.term], v_columns || r.condition_column, graphprune._condition_sql(g, r, NULL),
+                compared.operator, compared.compared_in)
+            FROM graphprune._telling_term(g, r) t,
+                graphprune._comparison(g.table_oid, t.key_column, r.host_table, v_columns[t.place], NULL) compared)
+    END;
     r.indexed := v_quality <> 'none';
     r.match := c.match || v_filters;
     -- Statistics may be stale or missing, and the planner might then scan some other index. Batches disable sorting,
     -- so only an index that starts with the column can give the order that this asks for.
-    r.probe := CASE WHEN v_quality = 'ordered' AND cardinality(r.columns) = 1 THEN c.ordered_match ELSE r.match END;
+    r.probe := CASE WHEN v_quality = 'ordered' AND cardinality(v_columns) = 1 THEN c.ordered_match ELSE r.match END;
     RETURN r;
 END
 $$;
 
 -- The same for a source. Here it is the entity that names the other row, so their values are compared as the source's
--- column compares them. Otherwise a key that ignores case would not keep the rows that spell it in capitals.
+-- columns compare them. Otherwise a key that ignores case would not keep the rows that spell it in capitals.
 CREATE OR REPLACE FUNCTION graphprune._with_source_join(g graphprune._attached, r graphprune._ref)
 RETURNS graphprune._ref
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    a pg_attribute := (SELECT col FROM graphprune._column(r.host_table, r.columns[1]) col);
-    v_type oid := graphprune._base_type(a.atttypid);
-    v_operator oid := graphprune._equality(v_type, v_type);
-    v_key_equals text := format('u.%I %s', a.attname, graphprune._operator_name(v_operator));
-    v_named text := graphprune._named_source_sql(r);
-    v_condition text := ' AND ' || graphprune._condition_sql(g, r, 'e');
-    v_quality text := graphprune._index_quality(r.host_table, r.columns, NULL, v_operator, a.attcollation);
+    v_quality text := (
+        SELECT graphprune._index_quality(
+            r.host_table, ARRAY[quote_ident(t.key_column) COLLATE "default"], r.columns, NULL,
+            graphprune._equality(t.key_type, t.key_type), t.key_collation)
+        FROM graphprune._telling_term(g, r) t);
+    v_filters text;
+    c record;
 BEGIN
+    SELECT
+        string_agg(format('%s %s %s', key, equals, named), ' AND ') AS of_values,
+        string_agg(format(CASE WHEN is_list THEN '%s %s ANY (%s)' ELSE '%s %s ANY (ARRAY[%s])' END, key, equals, named),
+            ' AND ') AS of_lists,
+        string_agg(format('%s %s item.value%s', key, equals, place), ' AND ') AS of_items,
+        count(*) FILTER (WHERE is_list) AS lists
+    INTO c
+    FROM graphprune._named_sources(g, r), format('u.%I', key_column) key,
+        graphprune._equality_of(r.host_table, key_column) equals;
+
+    v_filters := concat(' AND ' || graphprune._condition_sql(g, r, 'e'), CASE WHEN c.lists > 1 THEN format(
+        ' AND EXISTS (SELECT FROM (%s) item WHERE %s)', graphprune._items_sql(g, r, 'e', NULL), c.of_items) END);
     r.indexed := v_quality <> 'none';
-    r.match := format(CASE r.form WHEN 'array' THEN '%s ANY (%s)%s' ELSE '%s %s%s' END,
-        v_key_equals, v_named, v_condition);
-    r.probe := r.match;
-    IF v_quality = 'ordered' THEN
-        r.probe := format(CASE r.form WHEN 'array' THEN '%s ANY (%s)%s' ELSE '%s ANY (ARRAY[%s])%s' END,
-            v_key_equals, v_named, v_condition) || format(' ORDER BY u.%I', a.attname);
-    END IF;
+    -- Beside a list, a plain = would let the planner hash by the tenant alone, and compare all of its rows with all.
+    r.match := CASE c.lists WHEN 0 THEN c.of_values ELSE c.of_lists END || v_filters;
+    r.probe := CASE WHEN v_quality = 'ordered' AND cardinality(r.columns) = 1
+        THEN format('%s%s ORDER BY u.%I', c.of_lists, v_filters, r.columns[1]) ELSE r.match END;
     RETURN r;
 END
 $$;
 
--- The key, or the array of keys, by which e names a source, in the source's own type. Text that is no key gives NULL.
-CREATE OR REPLACE FUNCTION graphprune._named_source_sql(r graphprune._ref)
-RETURNS text
-LANGUAGE plpgsql STABLE
+-- For each of a source's columns, the key or the array of keys by which e names it, in that column's own type. What is
+-- no key gives NULL.
+CREATE OR REPLACE FUNCTION graphprune._named_sources(g graphprune._attached, r graphprune._ref)
+RETURNS TABLE (place integer, key_column name, named text, is_list boolean)
+LANGUAGE sql STABLE
 AS $$
-DECLARE
-    a pg_attribute := (SELECT col FROM graphprune._column(r.host_table, r.columns[1]) col);
-    v_type oid := graphprune._base_type(a.atttypid);
-BEGIN
-    IF r.form = 'text' THEN
-        RETURN graphprune._read_sql(v_type, format('e.%I::text COLLATE "default"', r.targets[1]));
-    END IF;
-    RETURN format('(e.%I::%s%s%s)', r.targets[1],
-        -- A cast to a narrower integer could fail.
-        CASE graphprune._type_class(v_type) WHEN 'integer' THEN 'bigint' ELSE graphprune._type_name(v_type) END,
-        CASE r.form WHEN 'array' THEN '[]' END, graphprune._collate(a.attcollation));
-END
+    SELECT
+        t.place, t.key_column,
+        concat('(', CASE
+            WHEN t.form = 'text' THEN graphprune._item_as_key_sql(t.term, t.type, t.key_type)
+            WHEN t.form = 'json' OR graphprune._type_class(t.type) = 'text[]' AND key_class <> 'text'
+                THEN format('ARRAY(SELECT %s FROM (SELECT %s AS item) items)',
+                    graphprune._item_as_key_sql('items.item', t.type, t.key_type),
+                    graphprune._item_sql(t.term, t.type, NULL))
+            ELSE format('(%s)::%s%s',
+                t.term, graphprune._key_type(r.host_table, t.key_column), CASE t.form WHEN 'array' THEN '[]' END)
+        END, graphprune._collate(t.key_collation), ')'),
+        t.form IN ('array', 'json')
+    FROM graphprune._terms(g, r, 'e') t, graphprune._type_class(t.key_type) key_class
 $$;
 
 -- The two sides of one column's comparison, as a foreign key makes it: by the key's own operator if it has one, and
@@ -163,31 +185,6 @@ BEGIN
                 graphprune._collate(a.attcollation)),
             ' AND ')
         FROM unnest(r.targets, p_values) k (target, value), graphprune._column(g.table_oid, k.target) a
-    );
-END
-$$;
-
--- The table that has the column of a reference's condition.
-CREATE OR REPLACE FUNCTION graphprune._condition_table(g graphprune._attached, r graphprune._ref)
-RETURNS oid
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT CASE r.role WHEN 'source' THEN g.table_oid ELSE r.host_table END
-$$;
-
--- A reference's condition on the row p_alias, or NULL if it has none.
-CREATE OR REPLACE FUNCTION graphprune._condition_sql(g graphprune._attached, r graphprune._ref, p_alias text)
-RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN (
-        SELECT format('%s.%I%s %s %L::%s', p_alias, a.attname,
-            -- An enum's = does not take a domain over it.
-            (SELECT graphprune._cast(a.atttypid, base) FROM pg_type WHERE oid = a.atttypid AND typtype = 'd'),
-            graphprune._operator_name(graphprune._equality(base, base)), r.condition_value, graphprune._type_name(base))
-        FROM graphprune._column(graphprune._condition_table(g, r), r.condition_column) a,
-            graphprune._base_type(a.atttypid) base
     );
 END
 $$;

@@ -39,7 +39,7 @@ CREATE OR REPLACE FUNCTION graphprune._is_scanned(r graphprune._ref)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT r.role <> 'source' AND r.form IN ('text', 'array', 'json')
+    SELECT r.role <> 'source' AND r.form IN ('text', 'array', 'json', 'expression')
 $$;
 
 -- The references whose rows name an entity and keep it.
@@ -119,5 +119,5 @@ CREATE OR REPLACE FUNCTION graphprune._spell(r graphprune._ref)
 RETURNS text
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT format('%I.%I.%I', r.schema_name, r.table_name, r.columns[1])
+    SELECT format('%I.%I.%I', r.schema_name, r.table_name, graphprune._main_column(r))
 $$;

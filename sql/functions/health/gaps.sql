@@ -39,11 +39,9 @@ AS $$
             SELECT of_column.*
             FROM graphprune._keeping(g) r,
                 LATERAL (
-                    SELECT r.host_table, unnest(r.columns)
+                    SELECT r.host_table, unnest(graphprune._host_columns_read(r))
                     UNION ALL
-                    SELECT g.table_oid, unnest(r.targets)
-                    UNION ALL
-                    SELECT graphprune._condition_table(g, r), r.condition_column
+                    SELECT g.table_oid, unnest(graphprune._entity_columns_read(r))
                 ) joined (host_table, name),
                 LATERAL (
                     SELECT attrelid, attnum, xmin FROM pg_attribute

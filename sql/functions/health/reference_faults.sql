@@ -6,34 +6,27 @@ RETURNS TABLE (problem text, hint text)
 LANGUAGE sql STABLE
 AS $$
     SELECT
-        format('%s has type %s, which cannot hold %s', graphprune._spell(r), format_type(a.atttypid, a.atttypmod),
-            CASE WHEN r.targets = (g.key).columns THEN target_class || ' keys'
-                ELSE format('values of %s.%I', g.table_oid::regclass, r.targets[1]) END),
-        'a use is a key, an array of keys, or JSON with a path, as in TABLE.COLUMN:$.tags[*].id; '
-            'declare the column in the form that it has now, and also ignore it if it used to name another column'
-    FROM graphprune._holders(g) r,
-        graphprune._column(r.host_table, r.columns[1]) a,
-        graphprune._class_of(g.table_oid, r.targets[1]) target_class
-    WHERE r.form <> 'foreign key'
-      AND cardinality(r.columns) = 1
-      AND (target_class IN ('integer', 'uuid', 'text', 'bytea') AND graphprune._type_class(a.atttypid) = ANY (
-        CASE r.form
-            WHEN 'json' THEN ARRAY['json']
-            WHEN 'text' THEN ARRAY['text']
-            WHEN 'array' THEN ARRAY[target_class || '[]', CASE WHEN target_class <> 'bytea' THEN 'text[]' END]
-            ELSE ARRAY[target_class]
-        END)) IS NOT TRUE
-    UNION ALL
-    SELECT
-        format('%s.%I has type %s, which cannot hold keys of %s',
-            g.table_oid::regclass, a.attname, format_type(a.atttypid, a.atttypmod), graphprune._spell(r)),
-        'a source is named by a column of its key''s type, by an array of that type or by text; '
-            'declare it again once the types fit'
-    FROM graphprune._sources(g) r,
-        graphprune._column(g.table_oid, r.targets[1]) a,
-        graphprune._class_of(r.host_table, r.columns[1]) source_class
-    WHERE (source_class IN ('integer', 'uuid', 'text', 'bytea') AND graphprune._type_class(a.atttypid) = CASE r.form
-        WHEN 'array' THEN source_class || '[]' WHEN 'text' THEN 'text' ELSE source_class END) IS NOT TRUE
+        format('%s.%s has type %s, which cannot hold %s', graphprune._naming_table(g, r)::regclass, t.term,
+            format_type(t.type, NULL), CASE
+                WHEN r.role = 'source' THEN format('keys of %s.%I', r.host_table::regclass, t.key_column)
+                WHEN ARRAY[t.key_column] = (g.key).columns THEN graphprune._type_class(t.key_type) || ' keys'
+                ELSE format('values of %s.%I', g.table_oid::regclass, t.key_column)
+            END),
+        CASE r.role
+            WHEN 'source' THEN 'a source is named by a term of its key''s type, by an array of that type, by text or '
+                'by jsonb; declare it again once the types fit'
+            ELSE 'a use is a key, an array of keys, or JSON with a path, as in TABLE.COLUMN:$.tags[*].id; '
+                'declare the column in the form that it has now, and also ignore it if it used to name another column'
+        END
+    FROM unnest(g.refs) r, graphprune._terms(g, r, NULL) t
+    WHERE r.role IN ('use', 'owned', 'source') AND r.form <> 'foreign key' AND graphprune._is_readable(r) AND CASE
+        -- No index can serve json.
+        WHEN r.role = 'source' AND t.type = 'json'::regtype THEN false
+        WHEN r.form = 'expression' THEN t.form = 'json' OR t.form IS NOT NULL AND t.path IS NULL
+        WHEN r.form = 'text' THEN t.form IN ('text', 'key') AND graphprune._type_class(t.type) = 'text'
+        -- What was a foreign key of several columns may have some of any type.
+        ELSE t.form = r.form OR r.form = 'key' AND cardinality(r.targets) > 1 AND t.type = t.key_type
+    END IS NOT TRUE
     UNION ALL
     SELECT
         format('%s is not a table, but a view or the like', r.host_table::regclass),
@@ -74,9 +67,8 @@ AS $$
             p_is_joined => EXISTS (
                 SELECT FROM unnest(g.refs) r
                 WHERE r.role <> 'ignored' AND (
-                    t = r.host_table AND a.attname = ANY (r.columns)
-                    OR t = g.table_oid AND a.attname = ANY (r.targets || g.outbox)
-                    OR t = graphprune._condition_table(g, r) AND a.attname = r.condition_column)),
+                    t = r.host_table AND a.attname = ANY (graphprune._host_columns_read(r))
+                    OR t = g.table_oid AND a.attname = ANY (graphprune._entity_columns_read(r) || g.outbox))),
             p_is_saved => t = g.table_oid OR t IN (SELECT host_table FROM graphprune._owned(g))) u
     WHERE a.attgenerated <> '' OR a.atttypid IN ('oid'::regtype, 'oid[]'::regtype) OR a.atttypid >= 16384
     UNION ALL
@@ -87,11 +79,14 @@ AS $$
     SELECT
         format('%s has the child table %s, which its triggers cannot reach',
             r.host_table::regclass, i.inhrelid::regclass),
-        format('give the child''s column %I a role or a foreign key too', r.columns[1])
+        format('give the child''s column %I a role or a foreign key too', graphprune._main_column(r))
     FROM unnest(g.refs) r, LATERAL (SELECT * FROM pg_inherits WHERE inhparent = r.host_table OFFSET 0) i
     WHERE r.role <> 'ignored' AND graphprune._is_readable(r)
       AND (SELECT relkind FROM pg_class WHERE oid = r.host_table) = 'r'
-      AND NOT EXISTS (SELECT FROM unnest(g.refs) heir WHERE heir.host_table = i.inhrelid AND heir.columns = r.columns)
+      AND NOT EXISTS (
+        SELECT FROM unnest(g.refs) heir
+        WHERE heir.host_table = i.inhrelid
+          AND (heir.columns = r.columns OR heir.role = 'ignored' AND heir.columns = ARRAY[graphprune._main_column(r)]))
     UNION ALL
     -- Queries of the parent no longer show such a partition's rows, and it has no foreign key of its own yet.
     SELECT
@@ -203,7 +198,7 @@ AS $$
     SELECT
         CASE WHEN g.asks_for_roles THEN 'undecided' ELSE 'stale' END,
         format(CASE r.state WHEN 'gone' THEN 'the declared %s %s does not exist'
-            ELSE 'the %s %s has lost the column that it names, or that of its condition' END,
+            ELSE 'the %s %s has lost a column that it names or reads, or that has another type now' END,
             r.role, graphprune._spell(r)),
         'let any restore finish; ' || CASE r.state
             WHEN 'gone' THEN format('declare whatever holds its keys now, and forget it: %s --ignore %s',
@@ -216,14 +211,14 @@ AS $$
     UNION ALL
     SELECT
         'undecided',
-        format('%s names rows of %s by %I, which is not unique by itself',
-            graphprune._spell(r), g.table_oid::regclass, r.targets[1]),
+        format('%s names rows of %s by %s, which is not unique by itself',
+            graphprune._spell(r), g.table_oid::regclass, graphprune._columns_as_typed(r.targets)),
         'let any restore finish; ' || CASE
             WHEN rest IS NULL THEN 'name the key, or a column that is unique in all rows'
-            ELSE format('name all the columns (%s), which takes a foreign key',
+            ELSE format('name all the columns (%s), with a term for each, as in TABLE.(TERM, TERM)=(COLUMN, COLUMN)',
                 graphprune._column_list(r.targets || rest))
         END
-    FROM graphprune._holders(g) r, graphprune._rest_of_key(g.table_oid, r.targets[1]) rest
+    FROM graphprune._holders(g) r, graphprune._rest_of_key(g.table_oid, r.targets) rest
     WHERE r.form <> 'foreign key' AND NOT graphprune._is_unique(g.table_oid, r.targets)
     UNION ALL
     SELECT
@@ -242,7 +237,8 @@ AS $$
     WHERE NOT EXISTS (SELECT FROM graphprune._keeping(g))
 $$;
 
--- Conditions whose constant their column cannot hold. Such a use would keep nothing, without a word.
+-- Conditions whose constant their column cannot hold, and expressions that have lost a function or a value of an enum.
+-- Such a use would keep nothing without a word, or its triggers could not read a row.
 CREATE OR REPLACE FUNCTION graphprune._constant_faults(g graphprune._attached)
 RETURNS TABLE (problem text, hint text)
 LANGUAGE plpgsql STABLE
@@ -253,11 +249,13 @@ DECLARE
     v_fits boolean;
 BEGIN
     FOREACH r IN ARRAY g.refs LOOP
-        CONTINUE WHEN r.condition_column IS NULL OR NOT graphprune._is_readable(r);
-        SELECT * INTO a FROM graphprune._column(graphprune._condition_table(g, r), r.condition_column);
-        -- Other types, such as dates, can be read differently by each connection.
-        v_fits := graphprune._type_class(a.atttypid) IN ('integer', 'uuid', 'text')
-            OR (SELECT typcategory IN ('B', 'E') FROM pg_type WHERE oid = a.atttypid);
+        CONTINUE WHEN NOT graphprune._is_readable(r);
+        IF graphprune._expressions_of(r) IS NOT NULL THEN
+            RETURN QUERY SELECT * FROM graphprune._expression_faults(g, r);
+        END IF;
+        CONTINUE WHEN r.condition_column IS NULL;
+        SELECT * INTO a FROM graphprune._column(graphprune._naming_table(g, r), r.condition_column);
+        v_fits := graphprune._takes_a_constant(a.atttypid);
         BEGIN
             -- A cast to a short varchar cuts the constant, and raises no error.
             IF v_fits THEN
@@ -280,6 +278,28 @@ BEGIN
 END
 $$;
 
+-- A reference's expressions are parsed, on a row of the right types and without reading any table.
+CREATE OR REPLACE FUNCTION graphprune._expression_faults(g graphprune._attached, r graphprune._ref)
+RETURNS TABLE (problem text, hint text)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    EXECUTE format('SELECT FROM (%s) v WHERE false', graphprune._items_sql(g, r, 'u', (
+        SELECT format('(SELECT %s OFFSET 0)', string_agg(
+            format('NULL::%s%s AS %I', graphprune._type_name(graphprune._base_type(a.atttypid)),
+                graphprune._collate(a.attcollation), a.attname), ', '))
+        FROM graphprune._columns_of(graphprune._naming_table(g, r)) a
+        WHERE a.attname = ANY (graphprune._naming_columns(r) || r.condition_column))));
+EXCEPTION
+    -- A monitor may have no right to the schema of a type or a function.
+    WHEN insufficient_privilege THEN NULL;
+    WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name THEN
+        RETURN QUERY SELECT
+            format('the expressions of %s can no longer be run: %s', graphprune._spell(r), SQLERRM),
+            'ignore the column and declare all of its references anew in one command';
+END
+$$;
+
 -- What slows collection, or lets garbage stay for longer, without stopping it.
 CREATE OR REPLACE FUNCTION graphprune._hindrances(g graphprune._attached)
 RETURNS TABLE (severity text, problem text, hint text)
@@ -288,23 +308,29 @@ AS $$
     SELECT DISTINCT
         'slow',
         format('%s (%s) has no index, so each delete from %s would scan it',
-            needed.host_table::regclass, graphprune._column_list(needed.columns), needed.deleted_from::regclass),
+            needed.host_table::regclass, needed.terms, needed.deleted_from::regclass),
         format('CREATE INDEX%s ON %s%s (%s);',
             (SELECT ' CONCURRENTLY' FROM pg_class WHERE oid = needed.host_table AND relkind = 'r'),
-            needed.host_table::regclass, CASE WHEN needed.is_array THEN ' USING gin' END,
-            graphprune._column_list(needed.columns))
+            needed.host_table::regclass, CASE WHEN needed.is_list THEN ' USING gin' END, needed.terms)
     FROM (
-        SELECT r.host_table, r.columns, false, g.table_oid
+        -- A declared use of several columns, or with an expression as its condition, is scanned if it has no index.
+        SELECT r.host_table, graphprune._column_list(r.columns) COLLATE "default", false, g.table_oid
         FROM unnest(g.refs) r
         WHERE r.state = 'present' AND NOT r.indexed AND NOT graphprune._is_scanned(r)
+          AND NOT (r.role = 'use' AND r.form = 'key' AND cardinality(r.columns) > 1)
         UNION ALL
-        SELECT g.table_oid, r.targets, r.form = 'array', r.host_table
-        FROM graphprune._sources(g) r
-        WHERE NOT graphprune._is_indexed(g.table_oid, r.targets[1], r.condition_column)
+        SELECT g.table_oid,
+            CASE WHEN t.term IN (SELECT quote_ident(c) COLLATE "default" FROM unnest(r.targets) c) THEN t.term
+                ELSE '(' || t.term || ')' END,
+            t.form IN ('array', 'json'), r.host_table
+        FROM graphprune._sources(g) r, graphprune._telling_term(g, r) t
+        WHERE NOT graphprune._can_search(
+            g.table_oid, t.term, t.type, graphprune._term_columns(r) || r.condition_column,
+            graphprune._condition_sql(g, r, NULL))
         UNION ALL
-        SELECT g.table_oid, ARRAY[g.outbox], false, g.table_oid
-        WHERE CASE WHEN g.outbox IS NOT NULL THEN NOT graphprune._is_indexed(g.table_oid, g.outbox) END
-    ) needed (host_table, columns, is_array, deleted_from)
+        SELECT g.table_oid, quote_ident(g.outbox) COLLATE "default", false, g.table_oid
+        WHERE CASE WHEN g.outbox IS NOT NULL THEN NOT graphprune._has_index(g.table_oid, g.outbox) END
+    ) needed (host_table, terms, is_list, deleted_from)
     UNION ALL
     SELECT
         'unwatched',

@@ -39,9 +39,11 @@ AS $$
         p_column)
 $$;
 
--- The guess that a column is a use, which names entities by p_targets. Its form is NULL if no use could read it.
-CREATE OR REPLACE FUNCTION graphprune._guess(
-    g graphprune._attached, p_table oid, p_column name, p_targets name[],
+-- The guess that a column is a use, which names entities by p_targets. If that is one column of several that are unique
+-- together, the others are taken to be a tenant's, and to have the same names here. With p_in_words, the keys stand
+-- inside the column's text. The guess's form is NULL if no use could read it.
+CREATE OR REPLACE FUNCTION graphprune._guess_use(
+    g graphprune._attached, p_table oid, p_column name, p_targets name[], p_in_words boolean DEFAULT false,
     p_path text DEFAULT NULL, p_condition_column name DEFAULT NULL, p_constant text DEFAULT NULL
 )
 RETURNS graphprune._ref
@@ -50,22 +52,40 @@ AS $$
 DECLARE
     -- Where in the JSON the keys are is not known, so this path leads to every value.
     c_anywhere CONSTANT text := '$.** ? (@.type() != "object")';
-    v_class text := graphprune._class_of(p_table, p_column);
-    v_target_class text := graphprune._class_of(g.table_oid, p_targets[1]);
-    r graphprune._ref := graphprune._new_reference(
-        g, p_table, ARRAY[p_column], NULL, ROW(p_targets, p_path, p_condition_column, p_constant)::text);
+    v_target name := CASE cardinality(p_targets) WHEN 1 THEN p_targets[1] ELSE graphprune._telling_key_column(g) END;
+    v_tenant name[] := coalesce(graphprune._rest_of_key(g.table_oid, ARRAY[v_target]), '{}');
+    v_form text := graphprune._form_of(
+        CASE WHEN p_in_words THEN 'text[]' ELSE graphprune._class_of(p_table, p_column) END,
+        graphprune._class_of(g.table_oid, v_target));
+    v_types jsonb := graphprune._column_types(p_table, v_tenant || p_column);
+    r graphprune._ref;
 BEGIN
-    r.form := CASE
-        WHEN cardinality(p_targets) > 1 OR NOT graphprune._is_unique(g.table_oid, p_targets) THEN NULL
-        WHEN v_class = v_target_class THEN 'key'
-        WHEN v_class = 'json' THEN 'json'
-        WHEN v_class = v_target_class || '[]' OR v_class = 'text[]' AND v_target_class <> 'bytea' THEN 'array'
-        WHEN v_class = 'text' AND v_target_class <> 'bytea' THEN 'text'
-    END;
-    r.targets := p_targets;
-    r.path := CASE r.form WHEN 'json' THEN coalesce(p_path, c_anywhere) END;
+    IF NOT graphprune._is_unique(g.table_oid, v_tenant || v_target) OR EXISTS (
+        SELECT FROM unnest(v_tenant) c
+        WHERE c = p_column
+           OR graphprune._form_of(graphprune._class_of(p_table, c), graphprune._class_of(g.table_oid, c))
+            IS DISTINCT FROM 'key'
+    ) THEN
+        v_form := NULL;
+        v_tenant := '{}';
+    END IF;
+    r := graphprune._new_reference(g, p_table, v_tenant || p_column, v_form,
+        ROW(p_targets, p_in_words, p_path, p_condition_column, p_constant)::text);
+    r.targets := v_tenant || v_target;
+    r.path := CASE v_form WHEN 'json' THEN coalesce(p_path, c_anywhere) END;
     r.condition_column := p_condition_column;
     r.condition_value := p_constant;
+
+    IF v_form <> 'key' AND (p_in_words OR v_tenant <> '{}') THEN
+        r.form := 'expression';
+        r.path := jsonb_strip_nulls(jsonb_build_object(
+            'terms', ARRAY(
+                SELECT CASE WHEN p_in_words AND i = cardinality(r.columns) THEN 'graphprune.words(%' || i || '$s)'
+                    ELSE '%' || i || '$s' END
+                FROM generate_subscripts(r.columns, 1) i),
+            'term_types', CASE WHEN p_in_words THEN jsonb_set(v_types, '{-1}', '"text[]"') ELSE v_types END,
+            'column_types', v_types, 'path', r.path));
+    END IF;
     RETURN r;
 END
 $$;
@@ -81,18 +101,26 @@ BEGIN
             SELECT FROM pg_constraint WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey))
         AND NOT EXISTS (
             SELECT FROM unnest(g.refs) r
-            WHERE a.attrelid = r.host_table AND a.attname = ANY (r.columns)
+            WHERE CASE WHEN a.attrelid = r.host_table
+                THEN a.attname = ANY (CASE r.role WHEN 'source' THEN r.columns ELSE graphprune._term_columns(r) END) END
                OR a.attrelid = g.table_oid AND a.attname = ANY (r.targets) AND r.role <> 'nested');
 END
 $$;
 
--- A reference's column as `attach` takes it, with its schema only if that is not the graph's.
+-- A reference's table as `attach` takes it, with its schema only if that is not the graph's.
+CREATE OR REPLACE FUNCTION graphprune._table_as_typed(g graphprune._attached, r graphprune._ref)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT concat(quote_ident(nullif(r.schema_name, g.schema_name)) || '.', quote_ident(r.table_name)) COLLATE "default"
+$$;
+
+-- The same, with the column that it is known by.
 CREATE OR REPLACE FUNCTION graphprune._spell_briefly(g graphprune._attached, r graphprune._ref)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT concat(quote_ident(nullif(r.schema_name, g.schema_name)) || '.', format('%I.%I', r.table_name, r.columns[1]))
-        COLLATE "default"
+    SELECT graphprune._table_as_typed(g, r) || '.' || quote_ident(graphprune._main_column(r)) COLLATE "default"
 $$;
 
 -- The reference r, as `attach` takes it.
@@ -101,11 +129,16 @@ RETURNS text
 LANGUAGE sql STABLE
 AS $$
     SELECT concat(
-        CASE WHEN r.role = 'source' THEN quote_ident(r.targets[1]) || '=' END,
-        graphprune._spell_briefly(g, r),
-        CASE WHEN r.role IN ('use', 'owned') AND r.targets <> (g.key).columns THEN '=' || quote_ident(r.targets[1]) END,
-        ':' || r.path,
-        ' WHERE ' || quote_ident(r.condition_column) || ' = ''' || replace(r.condition_value, '''', '''''') || '''')
+        CASE WHEN r.role = 'source'
+                THEN terms || '=' || graphprune._table_as_typed(g, r) || '.' || graphprune._columns_as_typed(r.columns)
+            WHEN r.form = 'foreign key' OR r.role = 'ignored' THEN graphprune._spell_briefly(g, r)
+            ELSE graphprune._table_as_typed(g, r) || '.' || terms
+        END,
+        CASE WHEN r.role IN ('use', 'owned') AND r.targets <> (g.key).columns
+            THEN '=' || graphprune._columns_as_typed(r.targets) END,
+        ':' || graphprune._json_path_of(r),
+        ' WHERE ' || condition)
+    FROM graphprune._terms_as_typed(r)
 $$;
 
 -- The argument of attach_table that gives a reference this role.
@@ -138,16 +171,28 @@ BEGIN
     FOREACH r IN ARRAY g.refs LOOP
         CONTINUE WHEN r.role = 'ignored' OR NOT graphprune._is_readable(r)
             OR (coalesce(r.declared_schema, g.schema_name), r.declared_table, r.declared_column)
-                = (r.schema_name, r.table_name, r.columns[1]);
+                = (r.schema_name, r.table_name, graphprune._main_column(r));
         SELECT taker.* INTO a
         FROM graphprune._table(coalesce(r.declared_schema, g.schema_name), r.declared_table) t,
             graphprune._column(t, r.declared_column) taker
         WHERE (SELECT relkind IN ('r', 'p', 'f') FROM pg_class WHERE oid = t);
         CONTINUE WHEN NOT FOUND OR NOT graphprune._is_unexplained(g, a);
 
-        guess := graphprune._guess(g, a.attrelid, a.attname, r.targets, r.path, r.condition_column, r.condition_value);
+        IF r.form <> 'foreign key' AND (r.role = 'source' OR cardinality(r.columns) > 1 OR r.form = 'expression') THEN
+            -- It is read in the same way, if it has the same columns.
+            guess := graphprune._new_reference(
+                g, a.attrelid, r.columns[:cardinality(r.columns) - 1] || a.attname, r.form, r.mark);
+            guess.targets := r.targets;
+            guess.path := r.path;
+            guess.condition_column := r.condition_column;
+            guess.condition_value := r.condition_value;
+            guess.form := CASE WHEN array_position(guess.attnums, NULL) IS NULL THEN r.form END;
+        ELSE
+            guess := graphprune._guess_use(
+                g, a.attrelid, a.attname, r.targets, false, r.path, r.condition_column, r.condition_value);
+        END IF;
         guess.role := r.role;
-        guess.form := CASE r.role WHEN 'source' THEN r.form WHEN 'nested' THEN NULL ELSE guess.form END;
+        guess.form := CASE WHEN r.role <> 'nested' THEN guess.form END;
         evidence := format('has the name that %s had before it was renamed', graphprune._spell(r));
         RETURN NEXT;
     END LOOP;
@@ -202,8 +247,9 @@ BEGIN
     INTO v_stems, v_targets, v_sieve
     FROM (
         SELECT DISTINCT regexp_replace(c.name, '(?<=.)s$', '') AS stem, c.target
-        FROM graphprune._uses(g) r, unnest(r.columns, r.targets) c (name, target)
-        WHERE r.form NOT IN ('json', 'text') AND c.name <> 'id' AND r.condition_column IS NULL
+        FROM graphprune._uses(g) r, unnest(graphprune._term_columns(r), r.targets) c (name, target)
+        WHERE r.form NOT IN ('json', 'text', 'expression') AND c.name <> 'id'
+          AND r.condition_column IS NULL AND graphprune._expressions_of(r) IS NULL
           AND (cardinality(r.columns) = 1 OR c.target = graphprune._telling_key_column(g))
           -- After --uses stats.name=name, every column that ends in `name` would stop the graph.
           AND NOT (r.form <> 'foreign key' AND r.targets <> (g.key).columns AND graphprune._is_common_name(c.name))
@@ -229,7 +275,7 @@ BEGIN
         WHERE v_known IS NOT NULL
     )
     SELECT
-        graphprune._guess(g, c.oid, a.attname, ARRAY[named.target], named.path),
+        graphprune._guess_use(g, c.oid, a.attname, ARRAY[named.target], p_path => named.path),
         format('looks like a use of %s, and has no foreign key', g.table_oid::regclass)
     FROM named,
         LATERAL (SELECT * FROM pg_class WHERE oid = named.host_table OFFSET 0) c,

@@ -28,55 +28,35 @@ BEGIN
 END
 $$;
 
--- A query for each `value` that a scanned reference's column holds, as the type that the entity has it in.
--- It reads the row p_alias: of the table p_from or, with NULL, a trigger's own.
-CREATE OR REPLACE FUNCTION graphprune._items_sql(
-    g graphprune._attached, r graphprune._ref, p_alias text, p_from text, p_with_ctid boolean DEFAULT false
-)
-RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_own_type oid := (SELECT graphprune._base_type(atttypid) FROM graphprune._column(r.host_table, r.columns[1]));
-    v_target_type oid := (SELECT graphprune._base_type(atttypid) FROM graphprune._column(g.table_oid, r.targets[1]));
-    v_column text := format('%s.%I', p_alias, r.columns[1]);
-    v_item text;
-BEGIN
-    IF v_own_type = 'json'::regtype THEN
-        v_column := format('graphprune._as_jsonb(%s)', v_column);
-    END IF;
-    v_item := CASE r.form
-        -- The second path opens an array of keys that the first has led to.
-        WHEN 'json' THEN format(
-            'jsonb_path_query(jsonb_path_query(%s, %L, silent => true), ''$[*]'') #>> ''{}''', v_column, r.path)
-        WHEN 'array' THEN format('unnest(%s)', v_column)
-        ELSE v_column
-    END;
-
-    RETURN format('SELECT %s AS value%s FROM (SELECT %s AS item%s%s%s) items',
-        CASE WHEN graphprune._type_class(v_own_type) = graphprune._type_class(v_target_type) || '[]' THEN 'items.item'
-            ELSE graphprune._read_sql(v_target_type, 'items.item::text COLLATE "default"') END,
-        CASE WHEN p_with_ctid THEN ', items.ctid' END,
-        v_item,
-        CASE WHEN p_with_ctid THEN format(', %s.ctid', p_alias) END,
-        ' FROM ' || p_from || ' ' || p_alias,
-        ' WHERE ' || graphprune._condition_sql(g, r, p_alias));
-END
-$$;
-
 -- The text that an unscanned reference's row p_alias is joined by, or NULL if it is joined to nothing.
 CREATE OR REPLACE FUNCTION graphprune._value_sql(g graphprune._attached, r graphprune._ref, p_alias text)
 RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_text text := graphprune._text_sql(r.host_table, p_alias, r.columns);
+    v_text text;
 BEGIN
-    IF r.condition_column IS NULL OR r.role = 'source' THEN
-        RETURN v_text;
+    IF r.role = 'source' THEN
+        RETURN graphprune._text_sql(r.host_table, p_alias, r.columns);
     END IF;
-    RETURN format('CASE WHEN %s THEN %s END', graphprune._condition_sql(g, r, p_alias), v_text);
+    v_text := graphprune._text_sql(r.host_table, p_alias, graphprune._term_columns(r));
+    RETURN coalesce('CASE WHEN ' || graphprune._condition_sql(g, r, p_alias) || ' THEN ' || v_text || ' END', v_text);
 END
+$$;
+
+-- A query for each `value`, as one text, that the terms of the row p_alias name. p_from is as for _items_sql.
+CREATE OR REPLACE FUNCTION graphprune._item_texts_sql(
+    g graphprune._attached, r graphprune._ref, p_alias text, p_from text
+)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT format('SELECT %s COLLATE "C" AS value FROM (%s) v',
+        graphprune._one_text_sql(
+            count(*)::integer,
+            string_agg(graphprune._as_text_sql(graphprune._type_class(t.key_type), 'v.value' || t.place), ', ')),
+        graphprune._items_sql(g, r, p_alias, p_from))
+    FROM graphprune._terms(g, r, p_alias) t
 $$;
 
 -- A query for each `value`, as text, that the row p_alias is joined by. p_from is as for _items_sql.
@@ -86,9 +66,7 @@ LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
     IF graphprune._is_scanned(r) THEN
-        RETURN format('SELECT %s COLLATE "C" AS value FROM (%s) v',
-            graphprune._as_text_sql(graphprune._class_of(g.table_oid, r.targets[1]), 'v.value'),
-            graphprune._items_sql(g, r, p_alias, p_from));
+        RETURN graphprune._item_texts_sql(g, r, p_alias, p_from);
     END IF;
     RETURN format('SELECT %s COLLATE "C" AS value%s',
         graphprune._value_sql(g, r, p_alias), ' FROM ' || p_from || ' ' || p_alias);
@@ -104,6 +82,16 @@ AS $$
         graphprune._texts_sql(g, r, 'u', p_from))
 $$;
 
+-- _texts_sql for a trigger's row, which is missing if it is an insert's OLD or a delete's NEW. Its columns then read as
+-- NULL, from which an expression such as coalesce could still make a key.
+CREATE OR REPLACE FUNCTION graphprune._texts_of_row_sql(g graphprune._attached, r graphprune._ref, p_row text)
+RETURNS text
+LANGUAGE sql STABLE
+AS $$
+    SELECT concat(graphprune._texts_sql(g, r, p_row, NULL),
+        CASE WHEN r.form = 'expression' AND r.role <> 'source' THEN format(' WHERE num_nulls(%s) = 0', p_row) END)
+$$;
+
 -- An array of the values that a trigger's row p_row is joined by, and its row p_other is not.
 CREATE OR REPLACE FUNCTION graphprune._difference_sql(
     g graphprune._attached, r graphprune._ref, p_row text, p_other text
@@ -112,7 +100,7 @@ RETURNS text
 LANGUAGE sql STABLE
 AS $$
     SELECT format('ARRAY(SELECT v.value FROM (%s EXCEPT %s) v WHERE v.value IS NOT NULL)',
-        graphprune._texts_sql(g, r, p_row, NULL), graphprune._texts_sql(g, r, p_other, NULL))
+        graphprune._texts_of_row_sql(g, r, p_row), graphprune._texts_of_row_sql(g, r, p_other))
 $$;
 
 -- The condition that e names at least one source, whether or not that exists. It is true in a graph with no sources.
@@ -124,8 +112,13 @@ BEGIN
     RETURN coalesce((
         SELECT '(' || string_agg(
             concat_ws(' AND ',
-                format(CASE r.form WHEN 'array' THEN 'num_nonnulls(VARIADIC %s) > 0' ELSE '%s IS NOT NULL' END,
-                    graphprune._named_source_sql(r)),
+                (SELECT CASE WHEN count(*) FILTER (WHERE is_list) > 1
+                    THEN format('EXISTS (SELECT FROM (%s) v WHERE v.value IS NOT NULL)',
+                        graphprune._item_texts_sql(g, r, 'e', NULL))
+                    ELSE string_agg(
+                        format(CASE WHEN is_list THEN 'num_nonnulls(VARIADIC %s) > 0' ELSE '%s IS NOT NULL' END, named),
+                        ' AND ') END
+                 FROM graphprune._named_sources(g, r)),
                 graphprune._condition_sql(g, r, 'e')),
             ' OR ') || ')'
         FROM graphprune._sources(g) r
@@ -141,9 +134,28 @@ AS $$
     SELECT ARRAY(SELECT v FROM unnest(p_values) v WHERE v::numeric <@ numrange(-(2.0 ^ p_bits), 2.0 ^ p_bits))
 $$;
 
+-- These keys as JSON may have them: as strings, and those that are integers as numbers too.
+CREATE OR REPLACE FUNCTION graphprune._keys_as_json(p_keys text[])
+RETURNS jsonb[]
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT ARRAY(
+        SELECT spelled
+        FROM unnest(p_keys) key, unnest(ARRAY[to_jsonb(key), to_jsonb(graphprune._as_integer(key))]) spelled
+        WHERE spelled IS NOT NULL)
+$$;
+
+-- The distinct values that these keys of p_count columns have in one of them.
+CREATE OR REPLACE FUNCTION graphprune._parts_at(p_keys text[], p_count integer, p_place integer)
+RETURNS text[]
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT ARRAY(SELECT DISTINCT (graphprune._split_value(key, p_count))[p_place] FROM unnest(p_keys) key)
+$$;
+
 -- The condition that e names one of the source's rows whose keys are in the text array p_keys_sql.
--- It is written so that the index on e's column serves it. A text column that spells an integer or a uuid otherwise
--- than PostgreSQL prints it is therefore missed, and such a row waits for a rescan.
+-- It is written so that the index on e's term serves it. Text that spells an integer or a uuid otherwise than
+-- PostgreSQL prints it is therefore missed, and such a row waits for a rescan.
 CREATE OR REPLACE FUNCTION graphprune._names_these_sources_sql(
     g graphprune._attached, r graphprune._ref, p_keys_sql text
 )
@@ -151,27 +163,42 @@ RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    t pg_type := (
-        SELECT base
-        FROM graphprune._column(g.table_oid, r.targets[1]) a
-        JOIN pg_type base ON base.oid = graphprune._base_type(a.atttypid)
-    );
-    v_element oid := CASE r.form WHEN 'array' THEN t.typelem ELSE t.oid END;
-    -- The source's key may be a wider integer than the column that names it, and a cast of such a key would fail.
-    v_bits integer := (
-        SELECT 8 * typlen - 1 FROM pg_type
-        WHERE oid = graphprune._base_type(v_element) AND graphprune._type_class(oid) = 'integer');
-    -- The planner can work this out in advance, and so tells from its statistics whether a source has many entities.
-    v_keys text := format('%s::%s[]',
-        coalesce('graphprune._integers_within(' || p_keys_sql || ', ' || v_bits || ')', p_keys_sql),
-        graphprune._type_name(v_element));
+    v_count integer := cardinality(r.columns);
+    v_telling record;
+    v_conditions text[];
+    v_element oid;
+    v_keys text;
+    t record;
 BEGIN
-    RETURN concat_ws(' AND ',
-        CASE r.form
-            WHEN 'array' THEN format('e.%I OPERATOR(pg_catalog.&&) %s', r.targets[1], v_keys)
-            ELSE format('e.%I %s ANY (%s)', r.targets[1], graphprune._equality_of(g.table_oid, r.targets[1]), v_keys)
-        END,
-        graphprune._condition_sql(g, r, 'e'));
+    SELECT * INTO v_telling FROM graphprune._telling_term(g, r);
+    FOR t IN SELECT * FROM graphprune._terms(g, r, 'e') LOOP
+        -- Beside a list, the planner must not be offered an index that has only the tenant.
+        CONTINUE WHEN v_telling.form IN ('array', 'json') AND t.place <> v_telling.place;
+        v_element := CASE t.form WHEN 'array' THEN (SELECT typelem FROM pg_type WHERE oid = t.type) ELSE t.type END;
+        -- The planner can work these out in advance, and so tells from its statistics whether a source has many
+        -- entities. The source's key may be a wider integer than the term, and a cast of such a key would fail.
+        v_keys := CASE v_count WHEN 1 THEN p_keys_sql
+            ELSE format('graphprune._parts_at(%s, %s, %s)', p_keys_sql, v_count, t.place) END;
+        v_keys := coalesce((
+            SELECT format('graphprune._integers_within(%s, %s)', v_keys, 8 * typlen - 1) FROM pg_type
+            WHERE oid = graphprune._base_type(v_element) AND graphprune._type_class(oid) = 'integer'), v_keys);
+        v_conditions := v_conditions || format(
+            CASE t.form
+                WHEN 'json' THEN '%1$s OPERATOR(pg_catalog.@>) ANY (graphprune._keys_as_json(%2$s))'
+                WHEN 'array' THEN '%1$s OPERATOR(pg_catalog.&&) %2$s::%3$s[]'
+                ELSE '%1$s %4$s ANY (%2$s::%3$s[])'
+            END,
+            t.term, v_keys, graphprune._type_name(v_element),
+            graphprune._operator_name(graphprune._equality(t.type, t.type)));
+    END LOOP;
+
+    -- So far each term was asked by itself, and one tenant's id would pass for another's.
+    IF v_count > 1 THEN
+        v_conditions := v_conditions || format(
+            '(SELECT bool_or(graphprune._digest(v.value) IN (SELECT graphprune._digest(key) FROM unnest(%s) key)) '
+            'FROM (%s) v)', p_keys_sql, graphprune._item_texts_sql(g, r, 'e', NULL));
+    END IF;
+    RETURN array_to_string(v_conditions || graphprune._condition_sql(g, r, 'e'), ' AND ');
 END
 $$;
 

@@ -69,6 +69,10 @@ BEGIN
             CASE WHEN v_in_order THEN h.columns[1]::text ELSE h.named_sql END, graphprune._unused_sql(g))
         USING p_values;
     END IF;
+EXCEPTION WHEN data_exception THEN
+    PERFORM graphprune._raise_unreadable(r, SQLSTATE) FROM graphprune._keeping(g) r
+    WHERE graphprune._is_probed(r) AND graphprune._expressions_of(r) ? 'condition';
+    RAISE;
 END
 $$;
 
@@ -102,7 +106,23 @@ BEGIN
 END
 $$;
 
--- The same by one pass over the reference's table, however many keys there are.
+-- A term has raised for some row, which may name anything. PostgreSQL's own error could quote that row, and monitors
+-- read the errors of runs.
+CREATE OR REPLACE FUNCTION graphprune._raise_unreadable(r graphprune._ref, p_sqlstate text)
+RETURNS void
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format('the %s %s cannot read one of its rows: %s raises an error of SQLSTATE %s',
+            r.role, graphprune._spell(r), (
+                SELECT concat(terms, ':' || graphprune._json_path_of(r), ' WHERE ' || condition)
+                FROM graphprune._terms_as_typed(r)), p_sqlstate),
+        HINT = 'select those terms from the table to see the error; mend that row, or leave it out by a condition';
+END
+$$;
+
+-- The same as _used_by, by one pass over the reference's table, however many keys there are.
 CREATE OR REPLACE FUNCTION graphprune._scan_for(g graphprune._attached, r graphprune._ref, p_keys text[])
 RETURNS SETOF text
 LANGUAGE plpgsql STABLE
@@ -113,6 +133,8 @@ BEGIN
     RETURN QUERY EXECUTE format('SELECT DISTINCT %s FROM %s JOIN %s ON %s WHERE %s',
         (g.key).text_sql, graphprune._entities_sql(g), graphprune._users_sql(g, r), r.match, g.among_sql)
     USING p_keys;
+EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
+    PERFORM graphprune._raise_unreadable(r, SQLSTATE);
 END
 $$;
 CALL graphprune._set_planner('_scan_for', 'whole tables');
@@ -238,6 +260,9 @@ BEGIN
     INTO v_keys
     USING graphprune._parts_of_key(g, p_first), p_size, p_sources;
     RETURN v_keys;
+EXCEPTION WHEN data_exception THEN
+    PERFORM graphprune._raise_unreadable(r, SQLSTATE);
+    RETURN NULL;
 END
 $$;
 
@@ -284,6 +309,13 @@ DECLARE
     v_values text[];
 BEGIN
     EXECUTE 'SELECT ' || graphprune._difference_sql(g, r, '($1)', '($2)') INTO v_values USING p_row, p_other;
+    RETURN v_values;
+EXCEPTION WHEN OTHERS THEN
+    -- If it is p_other that cannot be read, all of p_row's values count. If it is p_row, this raises again.
+    EXECUTE format('SELECT ARRAY(SELECT DISTINCT v.value FROM (%s) v WHERE v.value IS NOT NULL)',
+        graphprune._texts_of_row_sql(g, r, '($1)'))
+    INTO v_values
+    USING p_row;
     RETURN v_values;
 END
 $$;

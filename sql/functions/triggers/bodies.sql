@@ -41,8 +41,9 @@ CREATE OR REPLACE FUNCTION graphprune._same_join_sql(r graphprune._ref)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT graphprune._unchanged_sql(
-        r.host_table, r.columns || CASE WHEN r.role <> 'source' THEN r.condition_column END)
+    -- An expression may name a key by a row of NULLs, which looks like the missing row of a delete.
+    SELECT concat(CASE r.form WHEN 'expression' THEN 'TG_OP = ''UPDATE'' AND ' END,
+        graphprune._unchanged_sql(r.host_table, graphprune._host_columns_read(r)))
 $$;
 
 -- An array of the values that the row p_row is joined by and the row p_other is not, given that those rows differ.
@@ -236,7 +237,7 @@ AS $$
 DECLARE
     v_handles graphprune._handle[] := graphprune._watched_handles(g);
     v_names name[] := (g.key).columns || ARRAY(SELECT unnest(h.columns) FROM unnest(v_handles) h);
-    v_sources name[] := ARRAY(SELECT unnest(r.targets || r.condition_column) FROM graphprune._sources(g) r);
+    v_sources name[] := ARRAY(SELECT unnest(graphprune._entity_columns_read(r)) FROM graphprune._sources(g) r);
 BEGIN
     is_the_same := graphprune._unchanged_sql(g.table_oid, v_names || g.outbox || v_sources);
     key := graphprune._text_sql(g.table_oid, 'NEW', (g.key).columns);

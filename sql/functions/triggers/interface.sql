@@ -102,7 +102,7 @@ BEGIN
         RETURN graphprune._values_only_in(g, r, p_old, p_new);
     END IF;
     RETURN NULL;
-EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR feature_not_supported THEN
+EXCEPTION WHEN OTHERS THEN
     RETURN NULL;
 END
 $$;
@@ -138,10 +138,15 @@ BEGIN
         h := graphprune._handle_of(g, r.targets);
         v_digests := graphprune._digests_of_values(g, h, v_values);
     EXCEPTION
-        WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name OR feature_not_supported
-        THEN
-        -- The collector does not understand these tables either, and has stopped.
-        RETURN;
+        WHEN transaction_rollback OR lock_not_available THEN
+            RAISE;
+        WHEN OTHERS THEN
+            -- The collector cannot read this row either, and deletes nothing. No migration need be the cause if there
+            -- is an expression, and then only this tells an operator before a run fails.
+            PERFORM graphprune._report_gap(
+                p_graph_id, format('a row of %s could not be read by its expressions', p_table::regclass))
+            WHERE graphprune._expressions_of(r) IS NOT NULL;
+            RETURN;
     END;
 
     -- The rows that an older version saved may lack today's digests, so the holds' answers are not relied on here.

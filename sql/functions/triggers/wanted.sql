@@ -138,7 +138,7 @@ AS $$
         -- _hold_named asks for these.
         CASE WHEN p_routine = 'hold' THEN 'SET enable_sort = off SET plan_cache_mode = force_generic_plan' END,
         -- The planner expects a thousand items from each path, and would compile the query at every write.
-        CASE WHEN r.form = 'json' THEN 'SET jit = off' END,
+        CASE WHEN r.form IN ('json', 'expression') THEN 'SET jit = off' END,
         -- Values are queued as text, which another connection must read alike.
         CASE WHEN p_routine IN ('lose', 'hold') AND (graphprune._handle_of(g, r.targets)).compared_by = 'type'
             THEN 'SET datestyle = ISO SET intervalstyle = postgres SET extra_float_digits = 3' END)

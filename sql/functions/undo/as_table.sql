@@ -116,7 +116,7 @@ BEGIN
                 EXECUTE format(
                     'SELECT array_agg(u."saved at"), array_agg(v.value) FROM %s u, LATERAL (%s) v '
                     'WHERE v.value IS NOT NULL',
-                    graphprune._saved_table_sql(g, v_layouts, ref.columns || ref.condition_column),
+                    graphprune._saved_table_sql(g, v_layouts, graphprune._host_columns_read(ref)),
                     graphprune._texts_sql(graph, ref, 'u', NULL))
                 INTO tids, named_values
                 USING p_tids;

@@ -14,7 +14,7 @@ DECLARE
         g,
         ARRAY(SELECT l FROM graphprune._layouts_of(g, p_tids) l WHERE l.table_oid = g.table_oid),
         (g.key).columns || ARRAY(
-            SELECT unnest(r.targets || CASE r.role WHEN 'source' THEN r.condition_column END)
+            SELECT unnest(graphprune._entity_columns_read(r))
             FROM unnest(g.refs) r
             WHERE r.role NOT IN ('nested', 'ignored')));
 BEGIN
@@ -27,9 +27,7 @@ BEGIN
     RETURN QUERY
     SELECT joined.tid, CASE WHEN bool_and(r.role = 'source') THEN 'source' ELSE 'use' END
     FROM graphprune._keeping(g) r,
-        unnest(graphprune._saved_joined(
-            g, p_tids, v_saved_sql || ' e', graphprune._users_sql(g, r), r.match, CASE WHEN r.indexed THEN r.probe END
-        )) joined (tid)
+        unnest(graphprune._saved_kept_by(g, r, p_tids, v_saved_sql)) joined (tid)
     -- The names and the sources of a replaced entity are now the new row's.
     WHERE r.role <> 'source' AND r.targets = (g.key).columns
        OR (SELECT s.reason <> 'replaced' FROM graphprune_private._saved_rows s WHERE s.ctid = joined.tid)
@@ -38,6 +36,22 @@ END
 $$;
 CALL graphprune._set_planner('_find_wanted', 'by index');
 CALL graphprune._set_exact_text('_find_wanted');
+
+-- Those of them that one reference would keep. p_saved_sql shows them as a table.
+CREATE OR REPLACE FUNCTION graphprune._saved_kept_by(
+    g graphprune._attached, r graphprune._ref, p_tids tid[], p_saved_sql text
+)
+RETURNS tid[]
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN graphprune._saved_joined(
+        g, p_tids, p_saved_sql || ' e', graphprune._users_sql(g, r), r.match, CASE WHEN r.indexed THEN r.probe END);
+EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
+    PERFORM graphprune._raise_unreadable(r, SQLSTATE);
+    RETURN NULL;
+END
+$$;
 
 -- Lists those of the saved entities at p_tids that are wanted, with all that they need. Says whether any is.
 CREATE OR REPLACE FUNCTION graphprune._list_the_wanted(g graphprune._attached, p_tids tid[])
