@@ -100,10 +100,8 @@ def test_a_monitor_sees_how_much_is_saved_and_none_of_it(tags, schema, db, clust
         assert "graphprune.status" in readable
         for table in [*readable, "pg_stats"]:
             assert monitor(f"SELECT count(*) FROM {table} r WHERE r::text LIKE '%the secret%'") == 0, table
-        assert (
-            monitor("SELECT max(proname) FROM pg_proc WHERE prosecdef AND has_function_privilege(oid, 'EXECUTE')")
-            is None
-        )
+        as_owner = "SELECT proname FROM pg_proc WHERE prosecdef AND has_function_privilege(oid, 'EXECUTE')"
+        assert monitor.rows(as_owner) == [("_graphs_awaiting_last_look",)]  # which gives only the ids of graphs
 
         refused = cli("deleted", "--dsn", dsn)
         assert refused.returncode == 1 and "Traceback" not in refused.stderr
