@@ -36,6 +36,7 @@ CALLS = {
     "drain": ("CALL graphprune.drain('{graph}')", True, False),
     "enqueue": ("SELECT graphprune.enqueue('{graph}', keys => '{{1}}')", False, False),
     "grant_rights": ("SELECT graphprune.grant_rights(current_user::text, 'outbox')", False, False),
+    "matches": ("SELECT graphprune.matches('a', 'a')", True, True),
     "pause": ("SELECT graphprune.pause('{graph}')", False, False),
     "prune_batch": ("SELECT graphprune.prune_batch('{graph}')", False, False),
     "rescan": ("SELECT graphprune.rescan('{graph}')", False, False),
@@ -43,6 +44,7 @@ CALLS = {
     "resume": ("SELECT graphprune.resume('{graph}')", False, False),
     "unused": ("SELECT * FROM graphprune.unused('{graph}')", False, False),
     "why": ("SELECT * FROM graphprune.why('{graph}', '1')", False, False),
+    "words": ("SELECT graphprune.words('a b'::text)", True, True),
 }
 VIEWS = dict.fromkeys(["graphs", "problems", "runs", "status"], True) | dict.fromkeys(
     ["deleted", "outbox", "saved_rows"], False
@@ -196,6 +198,14 @@ def test_no_value_reaches_it_in_an_error_a_notice_or_a_record(db, collector, lea
     assert tags(db) == ("13" if "NOTICE" in leak else "123")
     seen += [str(db.json("status", dsn=collector.dsn)), *collector.heard]
     assert SECRET not in "".join(seen)
+
+
+def test_no_value_reaches_it_from_an_expression_that_raises(db, collector):
+    db("CREATE TABLE route (config text)")
+    db("SELECT graphprune.attach_table('tag', uses => ARRAY[%s])", "route.(config::int::text)")
+    db("INSERT INTO route VALUES ('hush'); SELECT t.pass('2 hours')")
+    reports = [db.json("run", dsn=collector.dsn, status=1) for _ in range(2)] + [db.json("status", dsn=collector.dsn)]
+    assert tags(db) == "123" and reports[-1]["problems"] and SECRET not in str(reports)
 
 
 def test_the_owners_run_shows_the_error_that_was_withheld(db, collector):

@@ -292,3 +292,11 @@ def test_rows_with_a_key_of_two_columns_and_no_foreign_key_go_with_their_job(db)
     output = Table(db, "output", "n").attach("--source job_id=job.id")
     db("DELETE FROM job WHERE id = 1; SELECT t.pass('2 hours'), t.collect(size => 1, graph => 'public.output')")
     assert output.rows() == "0"
+
+
+@pytest.mark.parametrize("action", ["NO ACTION", "CASCADE", "SET NULL"])
+def test_a_source_under_a_foreign_key_is_refused_for_a_reason_that_holds_under_any_action(db, action):
+    db("CREATE TABLE book (id int PRIMARY KEY)")
+    db(f"CREATE TABLE note (id int PRIMARY KEY, book_id int UNIQUE REFERENCES book ON DELETE {action})")
+    (error,) = db.json("attach", "note", "--source=book_id=book.id", status=1)["errors"]
+    assert "never names a source that is gone" in error and "ON DELETE CASCADE" in error

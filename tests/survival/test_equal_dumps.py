@@ -17,7 +17,7 @@ TENANT = """
     CREATE TABLE alias (tag_id int PRIMARY KEY REFERENCES tag)
     CREATE INDEX ON tag (post_id) CREATE INDEX ON post (target);
     SELECT graphprune.attach_table('acme.tag', owns => '{alias.tag_id}', sources => '{post_id=post.id}',
-        uses => ARRAY['post.names=name', 'post.target WHERE kind = ''Tag''']);
+        uses => ARRAY['post.names=name', 'post.target WHERE kind = ''Tag''', 'post.(lower(kind))=name']);
 """
 LATER = """
     ALTER TABLE acme.tag RENAME TO label; SELECT graphprune.attach_table('acme.label');
