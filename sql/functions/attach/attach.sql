@@ -89,7 +89,7 @@ BEGIN
             r.watched := r.watched OR (g.asks_for_roles OR graphprune._may_alter(r.host_table))
                 AND NOT EXISTS (SELECT FROM graphprune._unknown_table(r.host_table, false, NULL));
         END IF;
-        -- The new triggers are to spell the attached table as it is named now.
+        -- The new meet trigger is to spell the attached table as it is named now.
         r.entity_name := NULL;
         v_refs := v_refs || graphprune._with_join(g, r);
     END LOOP;

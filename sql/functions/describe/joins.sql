@@ -19,9 +19,7 @@ BEGIN
         RETURN r;
     END IF;
     r.in_family := graphprune._is_in_a_family(r.host_table);
-    IF r.entity_name IS NULL OR graphprune._table_as_spelled(r) <> g.table_oid THEN
-        r.entity_name := graphprune._entity_name(g, r);
-    END IF;
+    r.entity_name := coalesce(r.entity_name, quote_ident(g.table_name));
 
     IF r.role = 'source' THEN
         RETURN graphprune._with_source_join(g, r);
@@ -187,23 +185,4 @@ BEGIN
         FROM unnest(r.targets, p_values) k (target, value), graphprune._column(g.table_oid, k.target) a
     );
 END
-$$;
-
--- How a reference's triggers should spell the attached table. They leave its schema out where they can, so that
--- graphs of one shape share their trigger functions, and a schema can be renamed.
-CREATE OR REPLACE FUNCTION graphprune._entity_name(g graphprune._attached, r graphprune._ref)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT CASE WHEN r.schema_name <> g.schema_name OR r.in_family THEN quote_ident(g.schema_name) || '.' ELSE '' END
-        || quote_ident(g.table_name)
-$$;
-
--- The table that a reference's triggers would find under that spelling now.
-CREATE OR REPLACE FUNCTION graphprune._table_as_spelled(r graphprune._ref)
-RETURNS oid
-LANGUAGE sql STABLE
-AS $$
-    SELECT graphprune._table(parts[cardinality(parts) - 1], parts[cardinality(parts)]::name)
-    FROM array_prepend(r.schema_name::text, parse_ident(r.entity_name)) parts
 $$;

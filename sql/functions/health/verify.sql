@@ -97,13 +97,11 @@ DECLARE
     v_part bigint;
     r graphprune._ref;
 BEGIN
-    -- Another table may take the name of one that is gone, or the name by which a trigger knows the entities.
+    -- Another table may take the name of one that is gone.
     FOREACH r IN ARRAY g.refs LOOP
         v_tables := v_tables || r.host_table;
         IF r.state = 'gone' THEN
             v_tables := v_tables || graphprune._table(r.schema_name, r.table_name);
-        ELSIF r.entity_name <> graphprune._entity_name(g, r) THEN
-            v_tables := v_tables || graphprune._table_as_spelled(r);
         END IF;
     END LOOP;
     -- The first row of an emptied table is the start of a reload.
