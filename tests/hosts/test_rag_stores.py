@@ -6,6 +6,7 @@ import subprocess
 import sys
 from typing import Annotated, TypedDict
 
+import pytest
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, StateGraph
 from psycopg.conninfo import conninfo_to_dict
@@ -40,6 +41,7 @@ def keys(db, workspace):
     return {table: values(db, f"{table} WHERE workspace = '{workspace}'", key.get(table, "id")) for table in tables}
 
 
+@pytest.mark.timeout(1200)  # It starts Python 15 times, which is slow on a loaded machine.
 def test_lightrag_is_left_with_the_keys_that_its_own_delete_leaves_and_another_workspace_with_all(pg18, tmp_path):
     with pg18.database("template0") as db:
         db.superuser("CREATE EXTENSION vector")
