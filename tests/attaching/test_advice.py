@@ -8,6 +8,7 @@ import pytest
 from tests.attaching.posts import drop_post, left
 from tests.graphs import attach
 from tests.hosts.support import problems
+from tests.references.tables import Table
 
 FOLLOWS = """
     CREATE TYPE kind AS ENUM ('tag', 'label');
@@ -101,3 +102,44 @@ def test_an_option_that_takes_one_value_is_wrong_usage_if_given_twice(tags, line
 
 def test_a_switch_may_be_repeated_and_a_value_may_look_like_an_option(tags):
     assert tags.json("attach", "tag", "--dry-run", "--dry-run", "--name", "--name")["graph"] == "--name"
+
+
+PHOTOS = """
+    CREATE TABLE photos (id integer PRIMARY KEY, path text UNIQUE, slug text UNIQUE);
+    CREATE TABLE albums (cover integer PRIMARY KEY REFERENCES photos);
+    INSERT INTO photos SELECT n, format('uploads/2026/picture%s.jpg', n), 's' || n FROM generate_series(1, 4) n
+"""
+
+
+@pytest.mark.parametrize(
+    "name, values",
+    [
+        ("photo_ids", ["1,2", "[3]"]),
+        ("photo_id", ["1", "{2, 3}"]),
+        ("photo_id", ["s1", "s2", "3"]),
+        (
+            "body",
+            [
+                "see uploads/2026/picture1.jpg now",
+                '<img src="https://cdn.example/uploads/2026/picture2.jpg?w=9">',
+                "![](/uploads/2026/picture3.jpg)",
+            ],
+        ),
+    ],
+)
+def test_the_printed_command_keeps_whatever_a_text_names(db, name, values):
+    db(f"{PHOTOS}; CREATE TABLE notes ({name} text)"), db("INSERT INTO notes SELECT unnest(%s::text[])", values)
+    said = db.cli("attach", "photos").stderr
+    for index in re.findall("CREATE INDEX .*", said):
+        db(index)
+    db.json(*shlex.split(re.search("graphprune (attach .*)", said)[1]))
+    assert Table(db, "photos").rescan() == "1 2 3"
+
+
+def test_a_numeric_column_is_a_suspect_too(db):
+    db(f"{PHOTOS}; CREATE TABLE notes (photo_id numeric)")
+    refused = db.cli("attach", "photos")
+    assert refused.returncode == 1 and "notes.photo_id" in refused.stderr
+    db.json("attach", "photos", "--uses", "notes.(trim_scale(photo_id)::text)")
+    db("INSERT INTO notes VALUES (2.0)")
+    assert Table(db, "photos").rescan() == "2"

@@ -86,7 +86,11 @@ AS $$
             a.attname IN (SELECT column_name FROM graphprune._unique_names(g))
             OR graphprune._is_unique(c.oid, ARRAY[a.attname])))
     ), classes AS MATERIALIZED (
-        SELECT atttypid, graphprune._type_class(atttypid) AS class FROM columns GROUP BY atttypid
+        -- No plain use reads a numeric, but it may hold keys all the same.
+        SELECT atttypid, CASE graphprune._base_type(atttypid) WHEN 'numeric'::regtype THEN 'integer'
+            ELSE graphprune._type_class(atttypid) END AS class
+        FROM columns
+        GROUP BY atttypid
     )
     SELECT attrelid, attname, atttypid, class FROM columns JOIN classes USING (atttypid) WHERE class IS NOT NULL
 $$;

@@ -30,7 +30,8 @@ BEGIN
             SELECT host_table, column_name, NULL::name AS id_column,
                 graphprune._sampled_items_sql(g, host_table, column_name, v_targets) AS items_sql
             FROM columns
-            WHERE v_targets <> '{}' AND class IN ('text', 'text[]', 'uuid', 'uuid[]', 'json')
+            WHERE class IN ('text', 'text[]', 'uuid', 'uuid[]', 'json')
+              AND (v_targets <> '{}' OR graphprune._is_named_for_table(g, column_name))
             UNION ALL
             SELECT id.host_table, t.column_name, id.column_name, t.items_sql
             FROM columns id, graphprune._type_columns(id.host_table, id.column_name) t
@@ -147,7 +148,8 @@ AS $$
 $$;
 
 -- A column is a suspect for each of the unique columns p_targets whose values are among its sampled items, and again
--- for each whose values are words of its other items. Each kind takes a use of its own.
+-- for each whose values are words of its other items. Each kind takes a use of its own. In a column that is named for
+-- the attached table, short values and numbers are no accident either.
 CREATE OR REPLACE FUNCTION graphprune._suspects_by_value(
     g graphprune._attached, p_table oid, p_column name, p_items text[], p_targets graphprune._handle[]
 )
@@ -155,13 +157,18 @@ RETURNS TABLE (guess graphprune._ref, evidence text)
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
+    v_is_named boolean := graphprune._is_named_for_table(g, p_column);
+    v_shortest integer := CASE WHEN v_is_named THEN 1 ELSE graphprune._shortest_telling_value() END;
     v_other_items text[] := p_items;
     v_names text[];
     v_words text[];
     h graphprune._handle;
 BEGIN
+    IF v_is_named AND (g.key).classes = '{integer}' THEN
+        p_targets := p_targets || g.key;
+    END IF;
     FOREACH h IN ARRAY p_targets LOOP
-        v_names := graphprune._naming_an_entity(g, h, p_items);
+        v_names := graphprune._naming_an_entity(g, h, p_items, v_shortest);
         CONTINUE WHEN v_names = '{}';
         v_other_items := ARRAY(SELECT unnest(v_other_items) EXCEPT SELECT unnest(v_names));
         guess := graphprune._guess_use(g, p_table, p_column, h.columns);
@@ -172,11 +179,9 @@ BEGIN
 
     -- The words include the items themselves, which have been looked for already.
     v_words := ARRAY(
-        SELECT unnest(graphprune._words_of(v_other_items, graphprune._shortest_telling_value()))
-        EXCEPT
-        SELECT unnest(v_other_items));
+        SELECT unnest(graphprune._words_of(v_other_items, v_shortest)) EXCEPT SELECT unnest(v_other_items));
     FOREACH h IN ARRAY p_targets LOOP
-        CONTINUE WHEN graphprune._naming_an_entity(g, h, v_words) = '{}';
+        CONTINUE WHEN graphprune._naming_an_entity(g, h, v_words, v_shortest) = '{}';
         guess := graphprune._guess_use(g, p_table, p_column, h.columns, p_in_words => true);
         evidence := format('holds values of %s.%I as words in text', g.table_oid::regclass, h.columns[1]);
         RETURN NEXT;
@@ -185,7 +190,9 @@ END
 $$;
 
 -- Those of the values that an entity has in the column of the handle h. Each costs at most one probe of its index.
-CREATE OR REPLACE FUNCTION graphprune._naming_an_entity(g graphprune._attached, h graphprune._handle, p_values text[])
+CREATE OR REPLACE FUNCTION graphprune._naming_an_entity(
+    g graphprune._attached, h graphprune._handle, p_values text[], p_shortest integer
+)
 RETURNS text[]
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off
@@ -194,7 +201,7 @@ DECLARE
     v_values text[] := ARRAY(
         SELECT value FROM unnest(p_values) value
         WHERE CASE h.classes[1] WHEN 'uuid' THEN octet_length(value) BETWEEN 32 AND 38
-            ELSE length(value) >= graphprune._shortest_telling_value() END);
+            ELSE length(value) >= p_shortest END);
 BEGIN
     IF v_values <> '{}' THEN
         EXECUTE format(

@@ -2,7 +2,8 @@
 
 -- Some texts, together with those of their words that have at least p_shortest bytes. What ends a word
 -- depends on what is looked for, so the texts are cut ever finer: `see /img/a1b2c3d4.png.` has the words
--- `/img/a1b2c3d4.png`, `a1b2c3d4.png` and `a1b2c3d4`. A uuid is a word wherever it stands.
+-- `/img/a1b2c3d4.png`, `a1b2c3d4.png` and `a1b2c3d4`. A uuid is a word wherever it stands. So is each ending of a
+-- path, because a file's key may have slashes, and stand behind a host's name.
 CREATE OR REPLACE FUNCTION graphprune._words_of(p_texts text[], p_shortest integer)
 RETURNS text[]
 LANGUAGE plpgsql IMMUTABLE
@@ -10,6 +11,7 @@ AS $$
 DECLARE
     c_ever_finer CONSTANT text[] := ARRAY[E'\n\r\t,;"''`()<>[]{}|*', E'/\\=?&#:!@', '.+~$%'];
     c_uuid CONSTANT text := '[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}';
+    c_most_path_parts CONSTANT integer := 12;
     v_text text COLLATE "C" := array_to_string(p_texts, ' ');
     v_words text[] := '{}'::text[];
     v_separators text;
@@ -27,6 +29,13 @@ BEGIN
     END LOOP;
     RETURN ARRAY(
         SELECT unnest(p_texts || v_words) COLLATE "C"
+        UNION
+        SELECT slash || array_to_string(parts[first:], '/')
+        FROM unnest(v_words) word,
+            string_to_array(split_part(split_part(word, '?', 1), '#', 1), '/') parts,
+            generate_series(greatest(1, cardinality(parts) - c_most_path_parts + 1), cardinality(parts) - 1) first,
+            unnest(ARRAY['', '/']) slash
+        WHERE strpos(word, '/') > 0 AND parts[first] <> ''
         UNION
         SELECT (regexp_matches(word, c_uuid, 'g'))[1]
         FROM string_to_table(v_text, ' ') word

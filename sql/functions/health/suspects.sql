@@ -41,7 +41,8 @@ $$;
 
 -- The guess that a column is a use, which names entities by p_targets. If that is one column of several that are unique
 -- together, the others are taken to be a tenant's, and to have the same names here. With p_in_words, the keys stand
--- inside the column's text. The guess's form is NULL if no use could read it.
+-- inside the column's text, as they must in a text such as `photo_ids`. The guess's form is NULL if no use could read
+-- it.
 CREATE OR REPLACE FUNCTION graphprune._guess_use(
     g graphprune._attached, p_table oid, p_column name, p_targets name[], p_in_words boolean DEFAULT false,
     p_path text DEFAULT NULL, p_condition_column name DEFAULT NULL, p_constant text DEFAULT NULL
@@ -54,8 +55,10 @@ DECLARE
     c_anywhere CONSTANT text := '$.** ? (@.type() != "object")';
     v_target name := CASE cardinality(p_targets) WHEN 1 THEN p_targets[1] ELSE graphprune._telling_key_column(g) END;
     v_tenant name[] := coalesce(graphprune._rest_of_key(g.table_oid, ARRAY[v_target]), '{}');
+    v_in_words boolean := p_in_words
+        OR graphprune._class_of(p_table, p_column) = 'text' AND graphprune._snake_case(p_column) ~ '(^|_)(uu)?ids$';
     v_form text := graphprune._form_of(
-        CASE WHEN p_in_words THEN 'text[]' ELSE graphprune._class_of(p_table, p_column) END,
+        CASE WHEN v_in_words THEN 'text[]' ELSE graphprune._class_of(p_table, p_column) END,
         graphprune._class_of(g.table_oid, v_target));
     v_types jsonb := graphprune._column_types(p_table, v_tenant || p_column);
     r graphprune._ref;
@@ -70,20 +73,20 @@ BEGIN
         v_tenant := '{}';
     END IF;
     r := graphprune._new_reference(g, p_table, v_tenant || p_column, v_form,
-        ROW(p_targets, p_in_words, p_path, p_condition_column, p_constant)::text);
+        ROW(p_targets, v_in_words, p_path, p_condition_column, p_constant)::text);
     r.targets := v_tenant || v_target;
     r.path := CASE v_form WHEN 'json' THEN coalesce(p_path, c_anywhere) END;
     r.condition_column := p_condition_column;
     r.condition_value := p_constant;
 
-    IF v_form <> 'key' AND (p_in_words OR v_tenant <> '{}') THEN
+    IF v_form <> 'key' AND (v_in_words OR v_tenant <> '{}') THEN
         r.form := 'expression';
         r.path := jsonb_strip_nulls(jsonb_build_object(
             'terms', ARRAY(
-                SELECT CASE WHEN p_in_words AND i = cardinality(r.columns) THEN 'graphprune.words(%' || i || '$s)'
+                SELECT CASE WHEN v_in_words AND i = cardinality(r.columns) THEN 'graphprune.words(%' || i || '$s)'
                     ELSE '%' || i || '$s' END
                 FROM generate_subscripts(r.columns, 1) i),
-            'term_types', CASE WHEN p_in_words THEN jsonb_set(v_types, '{-1}', '"text[]"') ELSE v_types END,
+            'term_types', CASE WHEN v_in_words THEN jsonb_set(v_types, '{-1}', '"text[]"') ELSE v_types END,
             'column_types', v_types, 'path', r.path));
     END IF;
     RETURN r;
