@@ -88,6 +88,18 @@ def test_no_older_row_comes_back_pointing_at_a_stranger_under_the_same_number(db
     assert "cannot come back now: it points at 1 of public.blobs" in why(db, "public.attachments", 1)
 
 
+@pytest.mark.parametrize("seen", [True, False], ids=["seen", "unseen"])
+def test_a_row_whose_number_a_stranger_took_is_still_wanted_by_its_source(db, seen):
+    blog = Blog(db)
+    blog.delete_posts()
+    stranger = "INSERT INTO posts VALUES (1), (3); INSERT INTO attachments VALUES (1, 'Post', 3, NULL)"
+    db(stranger) if seen else quickly(db, stranger)
+    blog.after("8 days"), blog.after("1 day"), blog.after("1 day")
+    assert (blog.saved(), blog.listed()) == (("1", "1"), "two")
+    db("DELETE FROM attachments")
+    assert db.json("restore", "--wanted")["restored"] == ["1"] and blog.live() == ("1", "1")
+
+
 def test_a_row_that_used_the_stranger_comes_back_to_it(db):
     blog = Blog(db)
     blog.delete_posts()

@@ -3,9 +3,10 @@
 
 -- A subquery for the saved rows that are at the places in the array $1 and have one of p_layouts, which must all be of
 -- one table. It has p_columns of that table, and each row's place as "saved at". Its ctid is that of no live row.
--- A row whose key another has taken is left out, since whatever names that key now means the other.
+-- Whatever names a key that another row has taken now means that one, so a row that has moved aside (see replaced.sql)
+-- is left out, unless p_with_moved.
 CREATE OR REPLACE FUNCTION graphprune._saved_table_sql(
-    g graphprune._attached, p_layouts graphprune_private._layouts[], p_columns name[]
+    g graphprune._attached, p_layouts graphprune_private._layouts[], p_columns name[], p_with_moved boolean
 )
 RETURNS text
 LANGUAGE plpgsql STABLE
@@ -16,11 +17,11 @@ BEGIN
             format(
                 'SELECT s.ctid AS "saved at", ''(0,0)''::tid AS ctid, %s FROM graphprune_private._saved_rows s '
                 'WHERE s.ctid = ANY ((SELECT $1)::tid[]) AND s.layout_id = %L '
-                'AND (s.reason <> ''replaced'' OR s.key = graphprune._shown_key(s.key))',
+                'AND (%L OR s.reason <> ''replaced'' OR s.key = graphprune._shown_key(s.key))',
                 (SELECT string_agg(graphprune._saved_column_sql(g, l, a), ', ' ORDER BY a.attnum)
                  FROM graphprune._columns_of(l.table_oid) a
                  WHERE a.attname = ANY (p_columns)),
-                l.id),
+                l.id, p_with_moved),
             ' UNION ALL ') || ' OFFSET 0)'
         FROM unnest(p_layouts) l
     );
@@ -38,7 +39,7 @@ DECLARE
     v_type oid := graphprune._base_type(a.atttypid);
     v_text text := CASE
         -- Reading the key from the row would fetch the whole row, however large.
-        WHEN l.table_oid = g.table_oid AND ARRAY[a.attname] = (g.key).columns THEN 's.key'
+        WHEN l.table_oid = g.table_oid AND ARRAY[a.attname] = (g.key).columns THEN 'graphprune._shown_key(s.key)'
         ELSE format('coalesce(s.row ->> %L, %L)',
             l.saved_as[array_position(l.columns, a.attname)], graphprune._added_values(l) ->> a.attname)
     END;
@@ -116,7 +117,7 @@ BEGIN
                 EXECUTE format(
                     'SELECT array_agg(u."saved at"), array_agg(v.value) FROM %s u, LATERAL (%s) v '
                     'WHERE v.value IS NOT NULL',
-                    graphprune._saved_table_sql(g, v_layouts, graphprune._host_columns_read(ref)),
+                    graphprune._saved_table_sql(g, v_layouts, graphprune._host_columns_read(ref), true),
                     graphprune._texts_sql(graph, ref, 'u', NULL))
                 INTO tids, named_values
                 USING p_tids;

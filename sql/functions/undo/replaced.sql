@@ -27,12 +27,15 @@ $$;
 
 -- Replaces the saved entities at these places, whose keys or whose names live rows have. One that is locked is skipped,
 -- because its holder may be about to wait for us. If it is still saved afterwards, the last look replaces it.
+-- Returns the new places.
 CREATE OR REPLACE FUNCTION graphprune._replace(g graphprune._attached, p_by_key tid[], p_by_name tid[])
-RETURNS void
+RETURNS tid[]
 LANGUAGE plpgsql
 AS $$
 DECLARE
     v_saved record;
+    v_new_key text;
+    v_places tid[];
 BEGIN
     -- IS TRUE keeps the planner from reading the index of all saved entities.
     FOR v_saved IN
@@ -44,16 +47,23 @@ BEGIN
         INSERT INTO graphprune_private._reused_keys (graph_id, key, deleted_at)
         SELECT g.id, v_saved.key, v_saved.deleted_at
         WHERE graphprune._is_reused(g, v_saved.key, v_saved.layout_id, v_saved.row);
-        PERFORM graphprune._move_saved(g.id, v_saved.key, v_saved.key || chr(1) || gen_random_uuid());
+        v_new_key := v_saved.key || chr(1) || gen_random_uuid();
+        PERFORM graphprune._move_saved(g.id, v_saved.key, v_new_key);
+        v_places := v_places || (SELECT s.tid FROM graphprune._saved_entity(g.id, v_new_key) s);
     END LOOP;
 
-    UPDATE graphprune_private._saved_rows
-    SET reason = 'replaced'
-    WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM graphprune_private._saved_rows
-        WHERE ctid = ANY (p_by_name) AND (part = 'entity') IS TRUE AND reason <> 'replaced'
-        FOR UPDATE SKIP LOCKED
-    ));
+    WITH replaced AS (
+        UPDATE graphprune_private._saved_rows
+        SET reason = 'replaced'
+        WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM graphprune_private._saved_rows
+            WHERE ctid = ANY (p_by_name) AND (part = 'entity') IS TRUE AND reason <> 'replaced'
+            FOR UPDATE SKIP LOCKED
+        ))
+        RETURNING ctid AS tid
+    )
+    SELECT v_places || array_agg(tid) INTO v_places FROM replaced;
+    RETURN v_places;
 END
 $$;
 CALL graphprune._set_planner('_replace', 'by index');
@@ -76,9 +86,9 @@ END
 $$;
 
 -- Replaces those of the saved entities at p_tids whose key or name was taken while no trigger was looking. p_saved_sql
--- shows them as a table (see as_table.sql). A row that is replaced moves, so it is no longer at its place.
+-- shows them as a table (see as_table.sql). A row that is replaced moves, so this returns p_tids with the new places.
 CREATE OR REPLACE FUNCTION graphprune._replace_the_taken(g graphprune._attached, p_tids tid[], p_saved_sql text)
-RETURNS void
+RETURNS tid[]
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -92,8 +102,11 @@ BEGIN
         v_match := graphprune._names_entity_sql(g, r, ARRAY(SELECT format('u.%I', c) FROM unnest(h.columns) c));
         v_taken := graphprune._saved_joined(
             g, p_tids, p_saved_sql || ' u', graphprune._entities_sql(g), v_match, v_match);
-        PERFORM graphprune._replace(g, CASE WHEN h = g.key THEN v_taken END, v_taken) WHERE v_taken <> '{}';
+        IF v_taken <> '{}' THEN
+            p_tids := p_tids || graphprune._replace(g, CASE WHEN h = g.key THEN v_taken END, v_taken);
+        END IF;
     END LOOP;
+    RETURN p_tids;
 END
 $$;
 
@@ -109,7 +122,8 @@ BEGIN
     PERFORM graphprune._replace_the_taken(g, p_tids, graphprune._saved_table_sql(
         g,
         ARRAY(SELECT l FROM graphprune._layouts_of(g, p_tids) l WHERE l.table_oid = g.table_oid),
-        (g.key).columns || ARRAY(SELECT unnest(h.columns) FROM unnest(g.handles) h)));
+        (g.key).columns || ARRAY(SELECT unnest(h.columns) FROM unnest(g.handles) h),
+        p_with_moved => false));
 EXCEPTION
     -- An old snapshot saw a row that has expired since, or the table cannot be read. The last look will do it.
     WHEN serialization_failure OR syntax_error_or_access_rule_violation OR data_exception THEN

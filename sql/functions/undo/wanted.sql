@@ -10,27 +10,33 @@ RETURNS TABLE (tid tid, wanted_by text)
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_saved_sql text := graphprune._saved_table_sql(
-        g,
-        ARRAY(SELECT l FROM graphprune._layouts_of(g, p_tids) l WHERE l.table_oid = g.table_oid),
-        (g.key).columns || ARRAY(
-            SELECT unnest(graphprune._entity_columns_read(r))
-            FROM unnest(g.refs) r
-            WHERE r.role NOT IN ('nested', 'ignored')));
+    v_layouts graphprune_private._layouts[] := ARRAY(
+        SELECT l FROM graphprune._layouts_of(g, p_tids) l WHERE l.table_oid = g.table_oid);
+    v_columns name[] := (g.key).columns || ARRAY(
+        SELECT unnest(graphprune._entity_columns_read(r))
+        FROM unnest(g.refs) r
+        WHERE r.role NOT IN ('nested', 'ignored'));
+    v_saved_sql text := graphprune._saved_table_sql(g, v_layouts, v_columns, p_with_moved => false);
 BEGIN
     IF v_saved_sql IS NULL THEN
         RETURN;
     END IF;
     -- After this, no live row has the key or a name of an entity that is not replaced.
-    PERFORM graphprune._replace_the_taken(g, p_tids, v_saved_sql);
+    p_tids := graphprune._replace_the_taken(g, p_tids, v_saved_sql);
 
     RETURN QUERY
     SELECT joined.tid, CASE WHEN bool_and(r.role = 'source') THEN 'source' ELSE 'use' END
     FROM graphprune._keeping(g) r,
-        unnest(graphprune._saved_kept_by(g, r, p_tids, v_saved_sql)) joined (tid)
-    -- The names and the sources of a replaced entity are now the new row's.
-    WHERE r.role <> 'source' AND r.targets = (g.key).columns
-       OR (SELECT s.reason <> 'replaced' FROM graphprune_private._saved_rows s WHERE s.ctid = joined.tid)
+        graphprune._saved_table_sql(g, v_layouts, v_columns, p_with_moved => r.role = 'source') saved_sql,
+        unnest(graphprune._saved_kept_by(g, r, p_tids, saved_sql)) joined (tid)
+    -- A replaced entity's names are now the new row's. So are its sources, unless that row has only reused its number.
+    WHERE r.role <> 'source' AND r.targets = (g.key).columns OR (
+        SELECT s.reason <> 'replaced' OR r.role = 'source' AND EXISTS (
+            SELECT FROM graphprune_private._reused_keys noted
+            WHERE (noted.key, noted.graph_id, noted.deleted_at) = (graphprune._shown_key(s.key), g.id, s.deleted_at)
+            OFFSET 0)
+        FROM graphprune_private._saved_rows s
+        WHERE s.ctid = joined.tid)
     GROUP BY joined.tid;
 END
 $$;
@@ -60,16 +66,20 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     v_now timestamptz := clock_timestamp();
-    v_found graphprune_private._wanted[] := ARRAY(
-        SELECT ROW(g.id, g.id, s.deleted_at, v_now, w.wanted_by = 'use', w.wanted_by, s.key, s.key)
-            ::graphprune_private._wanted
-        FROM graphprune._find_wanted(g, p_tids) w,
-            LATERAL (SELECT * FROM graphprune_private._saved_rows WHERE ctid = w.tid OFFSET 0) s
-    );
+    v_tids tid[];
+    v_wanted_by text[];
+    v_found graphprune_private._wanted[];
 BEGIN
-    IF v_found = '{}' THEN
+    -- The search may move a row, and only a later statement sees it at its new place.
+    SELECT array_agg(tid), array_agg(wanted_by) INTO v_tids, v_wanted_by FROM graphprune._find_wanted(g, p_tids);
+    IF v_tids IS NULL THEN
         RETURN false;
     END IF;
+    v_found := ARRAY(
+        SELECT ROW(g.id, g.id, s.deleted_at, v_now, w.wanted_by = 'use', w.wanted_by, s.key, s.key)
+            ::graphprune_private._wanted
+        FROM unnest(v_tids, v_wanted_by) w (tid, wanted_by),
+            LATERAL (SELECT * FROM graphprune_private._saved_rows WHERE ctid = w.tid OFFSET 0) s);
     PERFORM graphprune._drop_from_wanted(g.id, ARRAY(SELECT key FROM unnest(v_found)));
     WHILE v_found <> '{}' LOOP
         INSERT INTO graphprune_private._wanted SELECT * FROM unnest(v_found);
