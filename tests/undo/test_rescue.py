@@ -103,9 +103,10 @@ def test_of_two_rescues_at_once_the_second_waits_and_then_holds_the_entity(any_g
     second = steps.start_writing(db, background, two, "BEGIN; SET CONSTRAINTS ALL IMMEDIATE;" + graph.using("A", "two"))
     assert not second.done()
     one(end), second.result()
-    assert db(f"SELECT id FROM {graph.table} FOR UPDATE SKIP LOCKED") is None
+    db(graph.dropping("A", "one")), graph.enqueue("A")
+    assert db(graph.batch) == 0
     two("COMMIT")
-    assert (graph.used(), graph.saved(), db(RESCUED)) == ("A A" if end == "COMMIT" else "A", "", 1)
+    assert (graph.used(), graph.saved(), db(RESCUED)) == ("A", "", 1)
 
 
 def test_a_declared_use_keeps_an_entity_that_another_restores_just_before_its_rescue(db, background):
@@ -238,11 +239,11 @@ def test_a_list_gets_back_all_that_it_names_and_holds_the_rest(db, kind):
     assert graph.collect("2 hours") == "A B C"
 
 
-def test_a_name_that_was_taken_under_a_deferred_constraint_fails_the_writer_at_commit(tags, db):
+def test_a_name_that_was_taken_under_a_deferred_constraint_fails_the_write_like_any_other(tags, db):
     db("ALTER TABLE tag DROP CONSTRAINT tag_name_key, ADD UNIQUE (name) DEFERRABLE INITIALLY DEFERRED")
     tags.bury("A")
     db(tags.adding("X", "A"))
-    with pytest.raises(psycopg.errors.UniqueViolation):
+    with pytest.raises(psycopg.errors.ForeignKeyViolation):
         db(tags.using("A"))
     assert tags.saved() == "A"
 

@@ -57,6 +57,38 @@ BEGIN
     ELSIF v_is_guarded THEN
         tid := graphprune._make_exact(g, host_table, tid, p_row, p_may_update => true);
     END IF;
+    PERFORM graphprune._refuse_deferred_duplicate(host_table, tid);
+END
+$$;
+
+-- Checks one row against its table's deferred unique constraints. From PostgreSQL 18 on, the check at commit runs as
+-- whoever inserted the row, so its error would quote saved values to a writer that may not read them.
+CREATE OR REPLACE FUNCTION graphprune._refuse_deferred_duplicate(p_table oid, p_tid tid)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    v_constraint record;
+    v_is_taken boolean;
+BEGIN
+    FOR v_constraint IN
+        SELECT conname, (
+            SELECT string_agg(format('other.%1$I %2$s ours.%1$I', c, graphprune._equality_of(p_table, c)), ' AND ')
+            FROM unnest(graphprune._column_names(p_table, conkey)) c) AS same
+        FROM pg_constraint
+        WHERE conrelid = p_table AND contype IN ('p', 'u') AND condeferrable
+    LOOP
+        EXECUTE format(
+            'SELECT EXISTS (SELECT FROM ONLY %1$s ours JOIN ONLY %1$s other ON %2$s '
+            'WHERE ours.ctid = $1 AND other.ctid <> $1)', p_table::regclass, v_constraint.same)
+        INTO v_is_taken
+        USING p_tid;
+        IF v_is_taken THEN
+            RAISE unique_violation USING
+                MESSAGE = format('duplicate key value violates unique constraint "%s"', v_constraint.conname);
+        END IF;
+    END LOOP;
 END
 $$;
 
