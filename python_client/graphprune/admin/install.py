@@ -52,14 +52,13 @@ def install(
         known: dict[str, str] = dict(rows(conn, "SELECT name, kind FROM graphprune._attached_graphs()"))
 
     asked = dict.fromkeys([*named, *(graph for graph, kind in known.items() if kind == "table")])
-    reports, errors, held_up = [], [], False
+    news, errors, held_up = {}, [], False
     for graph in asked | dict.fromkeys(known) if upgrading else asked:
         outcome, error = _repair(conn, graph)
         held_up |= graph in known and outcome == "held up"
         if error is None:
             attached = outcome == "repaired" or graph in created
-            news = {"created": graph in created, "attached": attached, "new": graph not in known}
-            reports.append(report_on(conn, graph) | news)
+            news[graph] = {"created": graph in created, "attached": attached, "new": graph not in known}
         # An upgrade goes on past a graph that was broken before it, and `status` reports that.
         elif graph in asked or outcome != "broken":
             errors.append(error)
@@ -69,7 +68,7 @@ def install(
     else:
         migrate(conn, ["finish"], sql)
     return {
-        "graphs": reports,
+        "graphs": [report_on(conn, graph) | news[graph] for graph in news],
         "upgraded": upgrading and not held_up,
         "first": not was_installed,
         "has_schema_graphs": "schema" in known.values(),

@@ -1,6 +1,13 @@
 -- An upgrade keeps a retired routine until its last step, and beside this one of 0.3.0 every call would be ambiguous.
-DROP FUNCTION IF EXISTS graphprune.attach_table(
-    text, text, text[], text[], text[], text, interval, text[], text, interval, integer, boolean);
+-- IF EXISTS would print a notice at every install.
+DO $$
+BEGIN
+    DROP FUNCTION graphprune.attach_table(
+        text, text, text[], text[], text[], text, interval, text[], text, interval, integer, boolean);
+EXCEPTION WHEN undefined_function THEN
+    RETURN;
+END
+$$;
 
 -- It has no SET clause, because it reads the table's name on its caller's path.
 CREATE OR REPLACE FUNCTION graphprune.attach_table(
