@@ -55,7 +55,8 @@ def cluster(request, container):
         with closing(Cluster(dsn)) as cluster:
             yield cluster
     else:
-        with local_server({"fsync": "off"}) as server:
+        # Autovacuum locks a table to shorten it, and a batch that a test calls by hand would give way with an error.
+        with local_server({"fsync": "off", "autovacuum": "off"}) as server:
             yield Cluster(server.dsn)
 
 
