@@ -103,7 +103,7 @@ def server(needs_memory):
 @pytest.fixture
 def background():
     """Starts a call in a thread, and returns its future."""
-    pool = ThreadPoolExecutor(16)
+    pool = ThreadPoolExecutor(32)
     yield pool.submit
     pool.shutdown(wait=False, cancel_futures=True)
 

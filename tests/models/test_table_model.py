@@ -233,6 +233,12 @@ class SweptHistory(History):
         super().gains_a_use(item, name)
         self.must_wait_from.pop(name, None)
 
+    def see_what_expired(self, must_be_all):
+        """No trigger sees a new row, so the saved one of its key is replaced only when a batch looks at it."""
+        for name in set(self.notes) - set(self.shown_as_saved()):
+            self.saved.pop(name, None)
+        super().see_what_expired(must_be_all)
+
     def unused(self):
         return set(self.notes) - set(self.uses.values())
 
