@@ -129,11 +129,59 @@ PHOTOS = """
 )
 def test_the_printed_command_keeps_whatever_a_text_names(db, name, values):
     db(f"{PHOTOS}; CREATE TABLE notes ({name} text)"), db("INSERT INTO notes SELECT unnest(%s::text[])", values)
-    said = db.cli("attach", "photos").stderr
+    follow_the_advice(db, "photos")
+    assert Table(db, "photos").rescan() == "1 2 3"
+
+
+def follow_the_advice(db, table):
+    said = db.cli("attach", table).stderr
     for index in re.findall("CREATE INDEX .*", said):
         db(index)
     db.json(*shlex.split(re.search("graphprune (attach .*)", said)[1]))
-    assert Table(db, "photos").rescan() == "1 2 3"
+
+
+def test_the_printed_command_keeps_a_path_or_a_digest_however_a_page_spells_it(db):
+    digest = "0123456789abcdef" * 2
+    pages = {
+        "img/plain-01.png": '<img src="/m/img/plain-01.png">',
+        "img/my photo.png": '<img src="img/my photo.png">',
+        "img/a,b(1).png": '<img src="/m/img/a,b(1).png?w=1">',
+        "img/query.png": '<img src="/resize?src=img/query.png&w=2">',
+        "img/café 1.png": '<img src="/m/img/caf%C3%A9%201.png"> 100% %ff %00',
+        "img/encoded.png": "/_next/image?url=%2Fimg%2Fencoded.png&w=2",
+        "img/escaped.png": "&quot;img/escaped.png&quot;",
+        "img/bare.png": "see:<img src=/m/img/bare.png/>",
+        digest: f"/b/thumb-{digest}_2x.jpg",
+    }
+    db("CREATE TABLE uploads (path text PRIMARY KEY); CREATE TABLE pages (html text)")
+    db("INSERT INTO uploads SELECT unnest(%s::text[])", [*pages, "img/unused.png"])
+    db("INSERT INTO pages SELECT unnest(%s::text[])", list(pages.values()))
+    follow_the_advice(db, "uploads")
+    Table(db, "uploads", "path").rescan()
+    assert db.rows("SELECT key FROM graphprune.deleted") == [("img/unused.png",)]
+
+
+@pytest.mark.parametrize("type", ["uuid", "text"])
+def test_the_printed_command_keeps_the_ids_of_a_tenant_that_stand_in_text(db, type):
+    db(f"""
+        CREATE TABLE assets (project integer, id {type}, n integer, PRIMARY KEY (project, id));
+        INSERT INTO assets SELECT 7, md5(n::text)::uuid, n FROM generate_series(1, 4) n;
+        CREATE TABLE cards AS
+        SELECT project, concat(CASE n WHEN 2 THEN '/a/' END, id) AS asset_id FROM assets WHERE n < 3;
+        CREATE TABLE notes AS SELECT project, format('<img src="/a/%s">', id) AS body FROM assets WHERE n = 3
+    """)
+    follow_the_advice(db, "assets")
+    assert Table(db, "assets", "n").rescan() == "1 2 3"
+
+
+def test_a_use_of_several_columns_is_mended_by_declaring_it_again_after_a_retype(db):
+    db("""CREATE TABLE page (id integer PRIMARY KEY, project integer, slug text, UNIQUE (project, slug));
+        CREATE TABLE link (project integer, slug text);
+        INSERT INTO page VALUES (1, 7, 'a'), (2, 7, 'b'); INSERT INTO link VALUES (7, 'a')""")
+    use = "--uses 'link.(project, slug)=(project, slug)'"
+    Table(db, "page").attach(use)
+    db("ALTER TABLE link ALTER project TYPE text")
+    assert Table(db, "page").attach(use).rescan() == "1"
 
 
 def test_a_numeric_column_is_a_suspect_too(db):

@@ -272,7 +272,7 @@ NEAR_MISSES = {
         INSERT INTO s.x VALUES (1, '{MD5}')""",
     "short, partial and integer values": f"""
         CREATE TABLE x (a text, b text, c integer, d jsonb);
-        INSERT INTO x VALUES ('seven.7', 'x{MD5}', 1, '[1, "1"]')""",
+        INSERT INTO x VALUES ('seven.7', 'a{MD5}', 1, '[1, "1"]')""",
     "an entity's own values": "UPDATE media_assets SET note = '/files/' || md5 || '/' || name",
     "types of other tables": typed("Post", "MediaAssetGroup", "Asset"),
     "a type with no id": typed("MediaAsset", columns="target_type text, owner_id bigint"),

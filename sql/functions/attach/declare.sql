@@ -191,7 +191,7 @@ $$;
 -- things about it: other paths, other names, or other conditions.
 CREATE OR REPLACE FUNCTION graphprune._displaces(g graphprune._attached, r graphprune._ref, other graphprune._ref)
 RETURNS boolean
-LANGUAGE sql IMMUTABLE
+LANGUAGE sql STABLE
 AS $$
     SELECT CASE
         WHEN r.mark = other.mark THEN true
@@ -204,6 +204,7 @@ AS $$
         WHEN 'ignored' IN (r.role, other.role) OR other.state = 'keyless' THEN true
         -- A migration has changed what the earlier one read: its other columns, or this column's type.
         WHEN r.role = other.role AND (other.state = 'broken'
+            OR graphprune._as_typed(g, r) = graphprune._as_typed(g, other)
             OR (r.columns, r.targets) = (other.columns, other.targets) AND r.form <> other.form
                 AND 'expression' NOT IN (r.form, other.form)) THEN true
         WHEN r.role = other.role OR 'source' IN (r.role, other.role) THEN false

@@ -19,11 +19,15 @@ DECLARE
         SELECT graphprune._handle_on(g.table_oid, ARRAY[column_name])
         FROM graphprune._unique_names(g)
         WHERE graphprune._has_index(g.table_oid, column_name));
+    v_ids jsonb := graphprune._ids_in_tenants(g);
     v_unread oid[] := '{}'::oid[];
     v_obstacles text[] := '{}'::text[];
     c record;
     v_sample record;
 BEGIN
+    IF v_ids IS NOT NULL THEN
+        v_targets := v_targets || graphprune._handle_on(g.table_oid, ARRAY[graphprune._telling_key_column(g)]);
+    END IF;
     FOR c IN
         WITH columns AS MATERIALIZED (SELECT * FROM graphprune._searched_columns(g)),
         wanted AS MATERIALIZED (
@@ -63,13 +67,38 @@ BEGIN
             SELECT * FROM graphprune._suspects_by_type(g, c.host_table, c.id_column, c.column_name, v_sample.items);
         ELSIF v_sample.items <> '{}' THEN
             RETURN QUERY
-            SELECT * FROM graphprune._suspects_by_value(g, c.host_table, c.column_name, v_sample.items, v_targets);
+            SELECT *
+            FROM graphprune._suspects_by_value(g, c.host_table, c.column_name, v_sample.items, v_targets, v_ids);
         END IF;
     END LOOP;
     PERFORM graphprune._warn_of_unread(v_unread, v_obstacles);
 END
 $$;
 CALL graphprune._set_planner('_suspects_by_sample', 'cached');
+
+-- Where the key is a tenant and an id, no index finds an id alone. So many ids are read once, as the fields of an
+-- object, which can be searched quickly. NULL for any other key, and for ids that are numbers.
+CREATE OR REPLACE FUNCTION graphprune._ids_in_tenants(g graphprune._attached)
+RETURNS jsonb
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    c_most_ids CONSTANT integer := 100000;
+    v_id name := graphprune._telling_key_column(g);
+    v_ids jsonb;
+BEGIN
+    IF graphprune._class_of(g.table_oid, v_id) IN ('text', 'uuid') AND NOT graphprune._is_distributed(g.table_oid)
+        AND NOT graphprune._has_index(g.table_oid, v_id)
+    THEN
+        EXECUTE format(
+            'SELECT jsonb_object_agg(left(id, 500), true) FROM (SELECT e.%I::text FROM %s LIMIT $1) ids (id)',
+            v_id, graphprune._entities_sql(g))
+        INTO v_ids
+        USING c_most_ids;
+    END IF;
+    RETURN v_ids;
+END
+$$;
 
 CREATE OR REPLACE FUNCTION graphprune._warn_of_unread(p_tables oid[], p_obstacles text[])
 RETURNS void
@@ -151,7 +180,7 @@ $$;
 -- for each whose values are words of its other items. Each kind takes a use of its own. In a column that is named for
 -- the attached table, short values and numbers are no accident either.
 CREATE OR REPLACE FUNCTION graphprune._suspects_by_value(
-    g graphprune._attached, p_table oid, p_column name, p_items text[], p_targets graphprune._handle[]
+    g graphprune._attached, p_table oid, p_column name, p_items text[], p_targets graphprune._handle[], p_ids jsonb
 )
 RETURNS TABLE (guess graphprune._ref, evidence text)
 LANGUAGE plpgsql STABLE
@@ -168,7 +197,7 @@ BEGIN
         p_targets := p_targets || g.key;
     END IF;
     FOREACH h IN ARRAY p_targets LOOP
-        v_names := graphprune._naming_an_entity(g, h, p_items, v_shortest);
+        v_names := graphprune._naming_an_entity(g, h, p_items, v_shortest, p_ids);
         CONTINUE WHEN v_names = '{}';
         v_other_items := ARRAY(SELECT unnest(v_other_items) EXCEPT SELECT unnest(v_names));
         guess := graphprune._guess_use(g, p_table, p_column, h.columns);
@@ -181,7 +210,7 @@ BEGIN
     v_words := ARRAY(
         SELECT unnest(graphprune._words_of(v_other_items, v_shortest)) EXCEPT SELECT unnest(v_other_items));
     FOREACH h IN ARRAY p_targets LOOP
-        CONTINUE WHEN graphprune._naming_an_entity(g, h, v_words, v_shortest) = '{}';
+        CONTINUE WHEN graphprune._naming_an_entity(g, h, v_words, v_shortest, p_ids) = '{}';
         guess := graphprune._guess_use(g, p_table, p_column, h.columns, p_in_words => true);
         evidence := format('holds values of %s.%I as words in text', g.table_oid::regclass, h.columns[1]);
         RETURN NEXT;
@@ -189,9 +218,10 @@ BEGIN
 END
 $$;
 
--- Those of the values that an entity has in the column of the handle h. Each costs at most one probe of its index.
+-- Those of the values that an entity has in the column of the handle h. Each costs at most one probe of its index,
+-- or of p_ids, which is as _ids_in_tenants gives it.
 CREATE OR REPLACE FUNCTION graphprune._naming_an_entity(
-    g graphprune._attached, h graphprune._handle, p_values text[], p_shortest integer
+    g graphprune._attached, h graphprune._handle, p_values text[], p_shortest integer, p_ids jsonb
 )
 RETURNS text[]
 LANGUAGE plpgsql STABLE
@@ -203,7 +233,11 @@ DECLARE
         WHERE CASE h.classes[1] WHEN 'uuid' THEN octet_length(value) BETWEEN 32 AND 38
             ELSE length(value) >= p_shortest END);
 BEGIN
-    IF v_values <> '{}' THEN
+    IF p_ids IS NOT NULL AND h.columns = ARRAY[graphprune._telling_key_column(g)] THEN
+        RETURN ARRAY(
+            SELECT value FROM unnest(v_values) value
+            WHERE p_ids ? CASE h.classes[1] WHEN 'uuid' THEN lower(value) ELSE value END);
+    ELSIF v_values <> '{}' THEN
         EXECUTE format(
             'SELECT ARRAY(SELECT v.value FROM unnest($1) v (value), LATERAL (SELECT FROM %s WHERE %s LIMIT 1) e)',
             graphprune._entities_sql(g), h.named_sql)

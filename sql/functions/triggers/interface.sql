@@ -83,7 +83,8 @@ LANGUAGE plpgsql
 AS $$
 BEGIN
     IF graphprune._is_graphs_table(p_graph_id, p_table) IS NOT FALSE THEN
-        PERFORM graphprune._report_gap(p_graph_id, 'a trigger could not read its table after a migration');
+        PERFORM graphprune._report_gap(
+            p_graph_id, 'a trigger could not read its table after a migration, or a term raised an error for a row');
     END IF;
 END
 $$;
