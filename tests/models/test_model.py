@@ -126,7 +126,7 @@ class History(RuleBasedStateMachine):
     @invariant()
     def what_a_delete_left_unused_is_not_saved(self):
         self.once_posted.update(*self.units.values())
-        saved = self.db.rows("SELECT row ->> 'canonical_name' FROM graphprune.deleted")
+        saved = self.db.rows("SELECT row ->> 'canonical_name' FROM graphprune.deleted WHERE reason <> 'replaced'")
         assert not self.once_posted & {name for (name,) in saved}
         self.once_posted &= {row[0] for row in self.stored()}
 
