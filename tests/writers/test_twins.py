@@ -114,7 +114,7 @@ class Twin:
             return error.sqlstate
 
     def remember(self, label):
-        self.keys[label] = self.db("SELECT {id} FROM {tag} WHERE {name} = %s".format_map(self.names), label)
+        self.keys[label] = self.writer("SELECT {id} FROM {tag} WHERE {name} = %s".format_map(self.names), label)
 
     def rows(self):
         return self.db.rows(USES_AND_USED_ROWS.format_map(self.names))
@@ -163,15 +163,19 @@ class Twins:
         found = self.rng.choice("abcdef") if not labels or self.rng.random() < 0.25 else None
         statements = [(statement, found) for statement in FIND_OR_CREATE if found]
         statements += [(self.rng.choice(WRITES), self.rng.choice(labels)) for _ in range(2) if labels]
+        keys_before = [dict(twin.keys) for twin in self.both]
         self.on_both("BEGIN")
         for statement, label in statements:
             self.write(statement, label)
+            if statement == FIND_OR_CREATE[0]:
+                # The tag may have been made anew, and its old key could then not come back.
+                self.collected.remember(found), self.plain.remember(found)
             if statement == FIND_OR_CREATE[0] or self.rng.random() < 0.2:
                 self.collect()
         commits = self.rng.random() < 0.9
         self.on_both("COMMIT" if commits else "ROLLBACK")
-        if found and commits:
-            self.collected.remember(found), self.plain.remember(found)
+        if not commits:
+            self.collected.keys, self.plain.keys = keys_before
 
     def migrate(self, statement, renamed, fresh):
         statement = statement.format(fresh=fresh, **self.names)
