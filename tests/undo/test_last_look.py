@@ -245,3 +245,16 @@ def test_why_tries_a_restore_and_leaves_nothing_of_it(db):
     tags.rescan()
     assert "can be restored until" in why(db, tags.name, 5)
     assert (tags.rows(), tags.saved(), db.rows("TABLE label"), db("SELECT nextval('tag_id_seq')")) == ("", "5", [], 1)
+
+
+def test_a_look_beside_a_large_json_use_spills_nothing_to_disk(db):
+    db("""
+        CREATE TABLE tag (id bigint PRIMARY KEY); INSERT INTO tag VALUES (1), (2);
+        CREATE TABLE post AS SELECT '{"tags": [1]}'::jsonb AS body FROM generate_series(1, 5000);
+        ANALYZE post
+    """)
+    Table(db, "tag").attach("--uses post.body:$.tags").rescan()
+    limited = db.session(db.admin_dsn)
+    limited("SET temp_file_limit = 0; SELECT graphprune.resume('public.tag')")
+    limited("SELECT graphprune.prune_batch('public.tag')")
+    assert db.rows("SELECT key FROM graphprune.deleted") == [("2",)]

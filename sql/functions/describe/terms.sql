@@ -242,11 +242,12 @@ BEGIN
     IF p_type = 'json'::regtype THEN
         p_term := format('graphprune._as_jsonb(%s)', p_term);
     END IF;
-    IF p_path IS NOT NULL THEN
-        p_term := format('jsonb_path_query(%s, %L, silent => true)', p_term, p_path);
+    -- [*] opens an array, and leaves anything else as it is. Only one function may return a set: the planner expects a
+    -- thousand rows of each, and would spread a hash of a million for each row over thousands of files.
+    IF p_path IS NULL THEN
+        RETURN format('jsonb_path_query(%s, ''$[*]'')', p_term);
     END IF;
-    -- This path opens an array, and leaves anything else as it is.
-    RETURN format('jsonb_path_query(%s, ''$[*]'')', p_term);
+    RETURN format('jsonb_path_query(jsonb_path_query_array(%s, %L, silent => true), ''$[*][*]'')', p_term, p_path);
 END
 $$;
 

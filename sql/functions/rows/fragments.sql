@@ -22,7 +22,10 @@ LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
     IF graphprune._is_scanned(r) THEN
-        RETURN format('(%s) u', graphprune._items_sql(g, r, 'u', graphprune._table_sql(r), p_with_ctid => true));
+        -- Without OFFSET 0, reading a value would be part of the join's condition. To run that less often, the planner
+        -- would hash this side, however large it is.
+        RETURN format('(%s OFFSET 0) u',
+            graphprune._items_sql(g, r, 'u', graphprune._table_sql(r), p_with_ctid => true));
     END IF;
     RETURN graphprune._table_sql(r) || ' u';
 END
