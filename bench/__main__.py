@@ -97,7 +97,7 @@ def publish(results: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
-    parser.add_argument("--full", action="store_true", help="the full size, which takes about 16 minutes")
+    parser.add_argument("--full", action="store_true", help="the full size, which takes about 20 minutes")
     parser.add_argument(
         "--only",
         nargs="*",

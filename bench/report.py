@@ -33,6 +33,7 @@ from bench.samples import (
     TAGGIT,
     TAGS_SET,
     TENTH,
+    WORKER,
     Samples,
     duration,
 )
@@ -91,7 +92,8 @@ def _relink(samples: Samples) -> str:
 
 
 def _bounds(samples: Samples) -> str:
-    longest, megabytes = (max(samples.values(field), default=0) for field in ("longest_batch", "megabytes"))
+    longest = max(samples.values("longest_batch"), default=0)
+    megabytes = max(samples.where(who=WORKER).values("megabytes"), default=0)
     return f"{duration(longest) if longest else MISSING}; {f'{megabytes:.0f} MB' if megabytes else MISSING}"
 
 
