@@ -131,7 +131,10 @@ BEGIN
                 EXIT;
             END IF;
         WHEN 'retire' THEN
-            PERFORM graphprune._drop_old_triggers();
+            -- Old triggers are left on graphs that were too broken to repair, and on copies of tables. They would fail
+            -- every write once their routines had gone.
+            PERFORM graphprune._drop_triggers(ARRAY(
+                SELECT oid FROM pg_trigger WHERE tgparentid = 0 AND tgfoid IN (SELECT graphprune._old_routines())));
             PERFORM set_config('role', v_owner, true);
             PERFORM graphprune._prepare_cleanups();
         WHEN 'finish' THEN

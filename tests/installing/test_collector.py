@@ -127,7 +127,7 @@ def test_it_cannot_waive_the_grace(db, collector):
     collector(f"SELECT graphprune._announce('run', 'public.tag', NULL, {run}, '')")
     for private in (
         f"SELECT graphprune._step({run}, 10, now(), 10, '{{}}')",
-        f"SELECT graphprune._set_slow_candidate_aside({run}, 'prune', now(), '')",
+        f"SELECT graphprune._set_aside({run}, 'prune', 1, now(), '', false)",
         "SELECT graphprune._run_batch(id, 'prune', NULL, 10, now()) FROM graphprune._attached",
     ):
         assert not is_allowed(collector, private)

@@ -135,7 +135,7 @@ def test_a_monitor_sees_status_and_no_saved_row_also_after_an_install(blog, othe
     assert {problem["graph"] for problem in blog.db.json("status", dsn=dsn)["problems"]} == {"app", "blog.tag"}
     for forbidden in [
         "TABLE graphprune.deleted",
-        "SELECT * FROM graphprune._newest_saved('blog.tag', 1)",
+        "SELECT * FROM graphprune._list_saved(ARRAY['blog.tag'], 1)",
         "UPDATE graphprune.graphs SET paused = true",
         "SELECT graphprune.restore('blog.tag', keys => '{71}')",
     ]:

@@ -140,7 +140,7 @@ def test_uninstall_blocks_nobody_while_it_hands_the_backlog_back(app):
 
 def test_a_batch_after_an_interrupted_uninstall_deletes_nothing_and_uninstall_can_be_repeated(g):
     g.add("G"), g.release("G")
-    g("SELECT graphprune._drop_triggers(id) FROM graphprune._attached WHERE name = {graph}")
+    g("SELECT graphprune._begin_to_detach({graph})")
     assert g.is_stopped() and g.faults() and g.entities() == "G"
     assert g.db.json("uninstall", "--all")["removed"]
     g.write("M N")

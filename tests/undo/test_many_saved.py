@@ -38,8 +38,8 @@ def test_nothing_reads_more_for_ten_times_as_many_saved_rows(db, statistics):
     if statistics == "from one row":
         db("ANALYZE")
     work = {
-        "the command's listing": "SELECT * FROM graphprune._newest_saved('public.tag', 100)",
-        "the same, of another graph": "SELECT * FROM graphprune._newest_saved('public', 100)",
+        "the command's listing": "SELECT * FROM graphprune._list_saved(ARRAY['public.tag'], 100)",
+        "the same, of another graph": "SELECT * FROM graphprune._list_saved(ARRAY['public'], 100)",
         "the view's newest": "SELECT * FROM graphprune.deleted ORDER BY deleted_at DESC LIMIT 100",
         "a restore by key": "SELECT graphprune.restore('public.tag', '{65}')",
         "a restore by time": "SELECT graphprune.restore('public.tag', since => now() - interval '1 hour')",

@@ -87,7 +87,7 @@ def test_a_monitor_sees_how_much_is_saved_and_none_of_it(tags, schema, db, clust
             "TABLE graphprune.saved_rows",
             "DELETE FROM graphprune.saved_rows",
             "TABLE graphprune_private._saved_rows",
-            "SELECT graphprune._newest_saved('public.tag', 1)",
+            "SELECT graphprune._list_saved(ARRAY['public.tag'], 1)",
             "SELECT graphprune.restore('public.tag', '{65}')",
             "SELECT graphprune.unused('public.tag')",
             "UPDATE graphprune.graphs SET undo_window = '0'",

@@ -67,9 +67,9 @@ def test_a_deletes_memory_does_not_grow_with_its_rows(db, partitioned):
     measure = (
         "UPDATE t.most SET bytes = (SELECT sum(total_bytes) FROM pg_backend_memory_contexts) WHERE '%s' = ANY ($3);"
     )
-    steps.stand_in(db, "_queue_lost_sources", measure % rows + measure % (4 * rows) + "SELECT {real}")
-    db.superuser("ALTER FUNCTION graphprune._queue_lost_sources OWNER TO CURRENT_USER")
-    db.superuser("ALTER FUNCTION graphprune._queue_lost_sources SECURITY DEFINER")
+    steps.stand_in(db, "_on_sources_lost", measure % rows + measure % (4 * rows) + "SELECT {real}")
+    db.superuser("ALTER FUNCTION graphprune._on_sources_lost OWNER TO CURRENT_USER")
+    db.superuser("ALTER FUNCTION graphprune._on_sources_lost SECURITY DEFINER")
     most = [
         db.session()(f"SET work_mem = '64 kB'; DELETE FROM chunk WHERE id <= {last}; TABLE t.most")
         for last in (rows, 4 * rows)

@@ -46,8 +46,8 @@ def audit(
 
 def _all_graphs(conn: psycopg.Connection[Any], installed: bool) -> list[str]:
     """The attached graphs or, while there are none, the schemas that `install --all` would attach."""
-    graphs = conn.execute("SELECT graphprune._list_graphs(NULL)").fetchall()
-    graphs = graphs or conn.execute("SELECT graphprune._list_unattached()").fetchall()
+    graphs = conn.execute("SELECT graphprune._select_graphs(NULL)").fetchall()
+    graphs = graphs or conn.execute("SELECT graphprune._hook_discover(true) ORDER BY 1").fetchall()
     if not graphs and not installed:
         raise Error(
             "graphprune is not installed, and finds no graph by itself; "

@@ -36,13 +36,13 @@ def attach(conn: Connection, given: Declaration, *, dry_run: bool = False, allow
     arguments = asdict(given) | {"dry_run": dry_run, "allow_publication": allow_publication}
     with ddl_transaction(conn), on_trial(conn, allow_publication=allow_publication), _warnings(conn) as warnings:
         to_plan = json.dumps(arguments | {"search": True} if dry_run else arguments)
-        plan: Report = value(conn, "SELECT graphprune._plan_to_attach(%s, current_schemas(false))", to_plan)
+        plan: Report = value(conn, "SELECT graphprune._plan(graphprune._declare(%s, current_schemas(false)))", to_plan)
     if not dry_run:
         with ddl_transaction(conn):
             if not applied(conn):
                 migrate(conn, allow_publication=allow_publication)
             to_attach = json.dumps(arguments | {"search": False})
-            rows(conn, "SELECT graphprune._attach_as_planned(%s, current_schemas(false))", to_attach)
+            rows(conn, "SELECT graphprune._attach_table(%s, current_schemas(false))", to_attach)
         plan["problems"] = report_on(conn, plan["graph"])["problems"]
     return {"problems": [], "warnings": warnings} | plan
 

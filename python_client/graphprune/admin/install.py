@@ -13,6 +13,7 @@ from graphprune.results import Report
 
 UNFINISHED = "the upgrade is not finished, and nothing is collected until it is; run graphprune install again"
 
+_ATTACHED = "SELECT name, (graphprune._graph_named(name)).kind FROM graphprune._select_graphs(NULL) name"
 # Whether some schema has the table of pairs, which only agent memory has, or one of these names is a schema's.
 _FINDS_MEMORY = """
     SELECT EXISTS (
@@ -48,8 +49,8 @@ def install(
             if create and value(conn, create_it, graph, dimensions, allow_publication):
                 created.append(graph)
             if not every:
-                rows(conn, "SELECT graphprune._refuse_unfit_graph(%s)", graph)
-        known: dict[str, str] = dict(rows(conn, "SELECT name, kind FROM graphprune._attached_graphs()"))
+                rows(conn, "SELECT FROM graphprune._graph_to_repair(%s)", graph)
+        known: dict[str, str] = dict(rows(conn, _ATTACHED))
 
     asked = dict.fromkeys([*named, *(graph for graph, kind in known.items() if kind == "table")])
     news, errors, held_up = {}, [], False
@@ -79,7 +80,7 @@ def install(
 def _choose(conn: Connection, graphs: Sequence[str], every: bool, create: bool) -> list[str]:
     if not every and (graphs or create):
         return list(dict.fromkeys(graphs)) or ["public"]
-    return [name for (name,) in rows(conn, "SELECT graphprune._schemas_to_install(%s)", every)]
+    return [name for (name,) in rows(conn, "SELECT graphprune._hook_discover(%s) ORDER BY 1", every)]
 
 
 def _repair(conn: Connection, graph: str) -> tuple[str, str | None]:
@@ -87,7 +88,7 @@ def _repair(conn: Connection, graph: str) -> tuple[str, str | None]:
     try:
         with ddl_transaction(conn):
             ((outcome, error),) = rows(conn, "SELECT * FROM graphprune._try_to_repair(%s, '30 seconds')", graph)
-        while error is None and value(conn, "SELECT graphprune._adopt_some_backlog(%s)", graph):
+        while error is None and value(conn, "SELECT graphprune._hook_adopt(%s)", graph):
             pass
     except psycopg.Error as failure:
         return "held up", describe(failure)

@@ -17,7 +17,7 @@ _RUNS = f"""
     WHERE place <= 10 OR (run).state = 'running'
     ORDER BY (run).started_at DESC
 """
-_UNATTACHED = "SELECT graphprune._list_unattached() AS name"
+_UNATTACHED = "SELECT graphprune._hook_discover(true) AS name EXCEPT SELECT name FROM graphprune.graphs ORDER BY 1"
 
 
 async def status(db: Database, graphs: Sequence[str] | None) -> Report:

@@ -18,10 +18,12 @@ def take_over_copy(conn: Connection) -> Report:
 
 async def uninstall(db: Database, graphs: Sequence[str], everything: bool) -> Report:
     if everything:
-        await _call(db, "SELECT graphprune._begin_uninstall()")
+        await _call(db, "SELECT graphprune._refuse_dependents()")
     detached = [await _detach(db, graph) for graph in graphs]
     if everything:
-        await _call(db, "SELECT graphprune._drop_stray_triggers()")
+        # Some belong to no graph, such as those on a copy of its tables. Dropping our schemas would remove them too,
+        # but would queue for their tables' locks and make every writer wait behind it.
+        await _call(db, "SELECT graphprune._drop_triggers(ARRAY(SELECT id FROM graphprune._our_triggers()))")
         await _call(db, "DROP SCHEMA graphprune, graphprune_private CASCADE")
     return {
         "detached": list(graphs),
@@ -34,13 +36,13 @@ async def uninstall(db: Database, graphs: Sequence[str], everything: bool) -> Re
 
 async def _detach(db: Database, graph: str) -> Report:
     """The steps of graphprune.detach, in separate transactions, so that only the first locks the tables."""
-    (known,) = await _call(db, "SELECT * FROM graphprune._begin_detach(%s)", [graph])
-    kept, more = 0, known["hindsight"]
+    (known,) = await _call(db, "SELECT * FROM graphprune._begin_to_detach(%s)", [graph])
+    kept, more = 0, known["hands_back"]
     while more:
-        (done,) = await _call(db, "SELECT * FROM graphprune._continue_detach(%s)", [known["id"]])
+        (done,) = await _call(db, "SELECT * FROM graphprune._hook_hand_back(%s)", [known["id"]])
         kept, more = kept + done["kept"], done["more"]
-    (left,) = await _call(db, "SELECT * FROM graphprune._finish_detach(%s)", [known["id"]])
-    return {"graph": graph, "hindsight": known["hindsight"], "kept": kept, **left}
+    (left,) = await _call(db, "SELECT * FROM graphprune._forget(%s)", [known["id"]])
+    return {"graph": graph, "hindsight": known["hands_back"], "kept": kept, **left}
 
 
 async def _call(db: Database, statement: str, arguments: Sequence[object] = ()) -> list[Report]:

@@ -85,7 +85,8 @@ def run(
 
 async def _warn_of_unknown_bank(db: Database, graphs: list[str], bank: str) -> None:
     with suppress(psycopg.OperationalError):  # A locked or slow table gives no answer, and so no warning.
-        (answer,) = await db.call("SELECT graphprune._has_bank(%s, %s) AS known", [graphs, bank])
+        ask = "SELECT EXISTS (SELECT FROM unnest(%s::text[]) name WHERE graphprune._hook_has_bank(name, %s)) AS known"
+        (answer,) = await db.call(ask, [graphs, bank])
         if not answer["known"]:
             log.warning("no such bank is known: %r; `graphprune audit` lists the banks", bank)
 

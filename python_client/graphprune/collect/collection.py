@@ -105,7 +105,7 @@ class Collection(Run):
             error, self.too_slow = describe(self.too_slow), None
             await call(
                 conn,
-                "SELECT graphprune._set_slow_candidate_aside(%s, %s, %s, %s)",
+                "SELECT graphprune._set_aside(%s, %s, 1, %s, %s, false)",
                 [self.id, self.so_far["pass"], self.no_grace_since, error],
             )
             self.candidate_error = self.so_far["error"] = f"a candidate was too slow and will be tried again: {error}"

@@ -221,7 +221,7 @@ class Database:
     async def graphs(self, names: Sequence[str] | None) -> list[str]:
         """The named graphs, which must be attached, or with None all that are. A table's name stands for its graph."""
         named = None if names is None else [row["name"] for row in await self.call(GRAPHS_MEANT, [list(names)])]
-        return [row["name"] for row in await self.call("SELECT graphprune._list_graphs(%s) AS name", [named])]
+        return [row["name"] for row in await self.call("SELECT graphprune._select_graphs(%s) AS name", [named])]
 
 
 def _is_read_only(conn: Connection) -> bool:

@@ -1,14 +1,3 @@
--- An upgrade keeps a retired routine until its last step, and beside this one of 0.3.0 every call would be ambiguous.
--- IF EXISTS would print a notice at every install.
-DO $$
-BEGIN
-    DROP FUNCTION graphprune.attach_table(
-        text, text, text[], text[], text[], text, interval, text[], text, interval, integer, boolean);
-EXCEPTION WHEN undefined_function THEN
-    RETURN;
-END
-$$;
-
 -- It has no SET clause, because it reads the table's name on its caller's path.
 CREATE OR REPLACE FUNCTION graphprune.attach_table(
     "table" text, name text DEFAULT NULL,
@@ -29,5 +18,8 @@ AS $$
         pg_catalog.current_schemas(false), patience)
 $$;
 
-COMMENT ON FUNCTION graphprune.attach_table IS
+COMMENT ON FUNCTION graphprune.attach_table(
+    text, text, text[], text[], text[], text, interval, text[], text, interval, integer, boolean, interval, interval,
+        boolean
+) IS
     'Attaches a table whose rows are garbage once nothing uses them, or repairs its graph. Returns the graph''s name.';

@@ -8,7 +8,7 @@ SET jit = off
 SET work_mem = '64 MB'
 AS $$
 DECLARE
-    g graphprune._attached := graphprune._graph_to_read(graph);
+    g graphprune._attached := graphprune._readable_graph(graph, p_may_be_draft => true);
 BEGIN
     -- One statement, for one snapshot.
     RETURN QUERY

@@ -5,9 +5,8 @@ SET search_path = pg_catalog, pg_temp
 SET lock_timeout = '30 s'
 AS $$
 DECLARE
-    v_id uuid := (graphprune._graph_named(graph)).id;
+    v_id uuid := (graphprune._begin_to_detach(graph, patience)).id;
 BEGIN
-    PERFORM graphprune._drop_triggers(v_id, patience);
     WHILE (graphprune._hook_hand_back(v_id)).more LOOP
     END LOOP;
     PERFORM graphprune._forget(v_id);

@@ -18,30 +18,26 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     v_deadline timestamptz := pg_catalog.clock_timestamp() + budget;
-    v_since timestamptz := CASE WHEN no_grace THEN pg_catalog.clock_timestamp() END;
-    v_has_timeout boolean := pg_catalog.current_setting('statement_timeout') <> '0';
-    v_line jsonb[];
+    v_since timestamptz := CASE WHEN no_grace THEN graphprune._waive_grace_from() END;
+    -- Graphs take turns, a batch each. A turn is what _drain_step last returned for the graph, and what it is given
+    -- next.
+    v_line jsonb[] := ARRAY[pg_catalog.jsonb_build_object('graph', graph)];
     v_slow_line jsonb[] := '{}'::jsonb[];
     v_turn jsonb;
-    v_total jsonb := pg_catalog.to_jsonb(ROW(0, 0, 0, 0, 0, NULL)::graphprune.counters);
-    v_drained boolean := true;
+    v_total jsonb;
     v_errors text[] := '{}'::text[];
 BEGIN
     IF (budget >= interval '0') IS NOT TRUE THEN
         RAISE invalid_parameter_value USING MESSAGE = 'budget must be zero or more';
+    ELSIF graph IS NULL THEN
+        v_line := ARRAY(SELECT pg_catalog.jsonb_build_object('graph', name) FROM graphprune._select_graphs(NULL) name);
     END IF;
-    PERFORM graphprune._refuse_to_waive_grace() WHERE no_grace;
 
-    -- Graphs take turns, a batch each. A turn is what _step last returned for the graph, and what it is to be given.
-    v_line := ARRAY(
-        SELECT pg_catalog.jsonb_build_object(
-            'graph', name, 'run', pg_catalog.gen_random_uuid(), 'size', batch_size, 'skip_slow', v_has_timeout)
-        FROM graphprune._select_graphs(CASE WHEN graph IS NOT NULL THEN ARRAY[graph] END) name
-    );
+    queues_drained := true;
     WHILE v_line <> '{}' LOOP
         COMMIT;
         SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-        v_turn := graphprune._drain_step(v_line[1], bank, v_since, v_deadline);
+        v_turn := graphprune._drain_step(v_line[1], bank, batch_size, v_since, v_deadline);
         v_line := v_line[2:];
 
         IF (v_turn -> 'timed_out')::boolean THEN
@@ -54,13 +50,13 @@ BEGIN
             v_line := v_line || v_turn;
         ELSE
             v_total := coalesce(graphprune._add_counters(v_total, v_turn -> 'counters'), v_total);
-            v_drained := v_drained AND (v_turn -> 'due' = '[]') IS TRUE;
+            queues_drained := queues_drained AND (v_turn -> 'due' = '[]') IS TRUE;
             v_errors := pg_catalog.array_remove(
                 v_errors || ((v_turn ->> 'graph') || ': ' || (v_turn ->> 'error')), NULL
             );
             IF (v_turn -> 'skipped_slow')::boolean THEN
-                v_slow_line := v_slow_line || pg_catalog.jsonb_build_object(
-                    'graph', v_turn -> 'graph', 'run', pg_catalog.gen_random_uuid(), 'size', 1, 'skip_slow', false);
+                v_slow_line := v_slow_line
+                    || pg_catalog.jsonb_build_object('graph', v_turn -> 'graph', 'size', 1, 'skip_slow', false);
             END IF;
         END IF;
 
@@ -71,19 +67,17 @@ BEGIN
             v_slow_line := '{}'::jsonb[];
         END IF;
     END LOOP;
-    COMMIT;
-
     IF v_errors <> '{}' THEN
+        COMMIT;
         RAISE EXCEPTION 'drain failed in %', pg_catalog.array_to_string(v_errors, '; ')
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'All other work was committed.';
     END IF;
-    IF NOT v_drained AND pg_catalog.clock_timestamp() >= v_deadline THEN
+    IF NOT queues_drained AND pg_catalog.clock_timestamp() >= v_deadline THEN
         RAISE NOTICE 'the budget of % is spent; the rest stays queued', budget;
     END IF;
-    SELECT * FROM pg_catalog.jsonb_populate_record(NULL::graphprune.counters, v_total)
+    SELECT * FROM pg_catalog.jsonb_populate_record(ROW(0, 0, 0, 0, 0, queues_drained)::graphprune.counters, v_total)
     INTO entities_examined, orphan_entities_pruned, stale_cooccurrences_pruned,
         relink_units_processed, relink_links_added, queues_drained;
-    queues_drained := v_drained;
 END
 $$;
 
@@ -95,7 +89,7 @@ COMMENT ON PROCEDURE graphprune.drain IS
 --   timed_out      the caller's statement_timeout ended the batch, whose rows have been set aside
 --   skipped_slow   the graph's turns are over, but for rows that were set aside earlier
 CREATE OR REPLACE FUNCTION graphprune._drain_step(
-    p_turn jsonb, p_bank text, p_no_grace_since timestamptz, p_deadline timestamptz
+    p_turn jsonb, p_bank text, p_size integer, p_no_grace_since timestamptz, p_deadline timestamptz
 )
 RETURNS jsonb
 LANGUAGE plpgsql
@@ -104,17 +98,17 @@ AS $$
 DECLARE
     v_began timestamptz := clock_timestamp();
     v_timeout interval := nullif(current_setting('statement_timeout'), '0')::interval;
-    v_run uuid := (p_turn ->> 'run')::uuid;
-    v_size integer := (p_turn ->> 'size')::integer;
-    v_skip_slow boolean := (p_turn ->> 'skip_slow')::boolean;
+    v_run uuid := coalesce((p_turn ->> 'run')::uuid, gen_random_uuid());
+    v_size integer := coalesce((p_turn ->> 'size')::integer, p_size);
+    v_skip_slow boolean := coalesce((p_turn ->> 'skip_slow')::boolean, v_timeout IS NOT NULL);
     v_pass text := coalesce(p_turn ->> 'pass', 'prune');
     v_stage text := v_pass || '.attempt=1/1';
-    v_is_first_step boolean := NOT p_turn ? 'more';
     v_timed_out boolean := false;
     v_hint text;
     v_error text;
 BEGIN
-    IF v_is_first_step THEN
+    IF NOT p_turn ? 'run' THEN
+        p_turn := p_turn || jsonb_build_object('run', v_run, 'skip_slow', v_skip_slow);
         PERFORM graphprune._announce('drain', p_turn ->> 'graph', p_bank, v_run, v_stage);
     END IF;
 
@@ -135,10 +129,7 @@ BEGIN
             END IF;
             v_timed_out := true;
             v_error := graphprune._error_text(SQLSTATE, SQLERRM);
-            PERFORM graphprune._run_batch_for_caller(
-                graph_id, v_pass, p_bank, v_size, p_no_grace_since, p_too_slow => v_error, p_skip_slow => v_skip_slow)
-            FROM graphprune._run
-            WHERE id = v_run;
+            PERFORM graphprune._set_aside(v_run, v_pass, v_size, p_no_grace_since, v_error, v_skip_slow);
         WHEN OTHERS THEN
             GET STACKED DIAGNOSTICS v_hint = PG_EXCEPTION_HINT;
             v_error := concat_ws('; ', graphprune._error_text(SQLSTATE, SQLERRM), nullif(v_hint, ''));

@@ -5,7 +5,7 @@ SET search_path = pg_catalog, pg_temp
 SET jit = off
 AS $$
 DECLARE
-    g graphprune._attached := graphprune._graph_to_read((graphprune._locate(graphprune._graph_named(graph))).name);
+    g graphprune._attached := graphprune._readable_graph(graph);
     v_bank text;
     v_keys text[];
     v_queued bigint := 0;

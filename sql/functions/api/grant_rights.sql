@@ -19,13 +19,7 @@ BEGIN
     END IF;
     -- A restore without privileges opens every routine to whoever may use the schema, as this role is about to.
     PERFORM graphprune._close_routines();
-    IF rights = 'collector' THEN
-        PERFORM graphprune._grant_collector(quote_ident(role));
-    ELSIF rights = 'outbox' THEN
-        PERFORM graphprune._grant_outbox(quote_ident(role));
-    ELSE
-        PERFORM graphprune._grant(quote_ident(role), rights = 'writer');
-    END IF;
+    PERFORM graphprune._grant(oid, rights) FROM pg_roles WHERE rolname = role;
 END
 $$;
 

@@ -6,7 +6,7 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    g graphprune._attached := graphprune._graph_to_read((graphprune._locate(graphprune._graph_named(graph))).name);
+    g graphprune._attached := graphprune._readable_graph(graph);
     v_after timestamptz := CASE WHEN wanted THEN '-infinity' ELSE since - interval '1 microsecond' END;
     v_tids tid[];
     v_stored_key text;
@@ -37,7 +37,7 @@ BEGIN
     END LOOP;
 END
 $$;
-CALL graphprune._set_planner('restore', 'by index');
+CALL graphprune._give_settings('restore', 'by index');
 
 COMMENT ON FUNCTION graphprune.restore(text, text[], timestamptz, boolean) IS
     'Puts saved entities back, with their parents and owned rows. '

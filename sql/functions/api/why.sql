@@ -7,7 +7,7 @@ SET row_security = off
 SET lock_timeout = '30 s'
 AS $$
 DECLARE
-    g graphprune._attached := graphprune._graph_to_read((graphprune._locate(graphprune._graph_named(graph))).name);
+    g graphprune._attached := graphprune._readable_graph(graph);
     -- The caller may spell the key in any way that its type can read.
     v_key text := (SELECT e.key FROM graphprune._existing(g, ARRAY[why.key]) e);
 BEGIN
@@ -24,6 +24,6 @@ BEGIN
     END IF;
 END
 $$;
-CALL graphprune._set_planner('why', 'by index');
+CALL graphprune._give_settings('why', 'by index');
 
 COMMENT ON FUNCTION graphprune.why IS 'Says why one entity is still there, or what became of it. It changes nothing.';

@@ -8,44 +8,29 @@ SET search_path = pg_catalog, pg_temp
 SET quote_all_identifiers = off
 AS $$
 DECLARE
+    v_before graphprune._attached := graphprune._follow_graph(graphprune._stored_graph(g.id));
     -- A table that the graph is about to forget must lose its triggers too.
-    v_tables oid[] := graphprune._tables_of(g) || ARRAY(SELECT host_table FROM unnest(g.refs)) || ARRAY(
-        SELECT host_table FROM unnest((graphprune._follow_graph(graphprune._stored_graph(g.id))).refs));
-    v_functions oid[] := ARRAY(SELECT tgfoid FROM pg_trigger WHERE tgrelid = ANY (v_tables));
+    v_tables oid[] := graphprune._tables_of(g) || ARRAY(SELECT host_table FROM unnest(g.refs || v_before.refs));
     v_changed boolean;
 BEGIN
     IF g.number IS NULL THEN
-        -- The triggers of a copy may have queued rows under this id, while it was no graph's.
-        DELETE FROM graphprune._queued WHERE graph_id = g.id;
-        INSERT INTO graphprune._attached (
-            id, kind, has_pairs, deletes_forget, asks_for_roles, collect_never_used, sweep,
-            name, schema_name, table_name)
-        VALUES (
-            g.id, g.kind, g.has_pairs, g.deletes_forget, g.asks_for_roles, g.collect_never_used, g.sweep,
-            g.name, g.schema_name, g.table_name);
-        PERFORM graphprune._start_rescan(g, 'recheck') WHERE g.collect_never_used;
+        PERFORM graphprune._register(g);
     ELSE
-        PERFORM graphprune._report_what_was_unwatched(g);
-        PERFORM graphprune._leave_outbox(
-            g.id, nullif((graphprune._follow_entities(graphprune._stored_graph(g.id))).outbox, g.outbox));
+        PERFORM graphprune._note_what_is_left(g, v_before);
     END IF;
     PERFORM graphprune._start_sweep(g.id, p_anew => false) WHERE g.sweep IS NOT NULL;
 
-    -- This may read many saved rows, so it comes before the host's tables are locked.
+    -- Giving saved rows their digests may read many, so it comes before the host's tables are locked.
     g := graphprune._accept(g);
-    IF EXISTS (SELECT FROM graphprune._wanted_triggers(g) WHERE state <> 'sound') THEN
-        PERFORM graphprune._digest_saved_entities(g);
-    END IF;
+    PERFORM graphprune._digest_saved_entities(g)
+    WHERE EXISTS (SELECT FROM graphprune._wanted_triggers(g) WHERE state <> 'sound');
     g := graphprune._catch_up(g);
-
     v_changed := graphprune._write_triggers(g, v_tables, p_patience);
     -- The triggers of 0.2.0 have rescued from a table of their own until now. A migration defines this function.
     IF to_regproc('graphprune_private._follow_old_rescues') IS NOT NULL THEN
         EXECUTE format('SELECT %s($1)', to_regproc('graphprune_private._follow_old_rescues')) USING g.id;
     END IF;
     PERFORM graphprune._store(g);
-    -- A function that was left behind would make the schema depend on how it was reached.
-    PERFORM graphprune._drop_if_unused(v_functions) WHERE NOT graphprune._is_half_upgraded();
 
     -- Until now, rows may have been written with no trigger to rescue what they name.
     INSERT INTO graphprune._rounds (graph_id) VALUES (g.id)
@@ -54,20 +39,46 @@ BEGIN
 END
 $$;
 
--- Once the triggers are repaired, nothing would show that losses had gone unseen until then.
-CREATE OR REPLACE FUNCTION graphprune._report_what_was_unwatched(g graphprune._attached)
+-- Gives a draft its row.
+CREATE OR REPLACE FUNCTION graphprune._register(g graphprune._attached)
 RETURNS void
 LANGUAGE sql
 AS $$
-    SELECT graphprune._report_gap(g.id, 'a trigger was missing')
+    -- The triggers of a copy may have queued rows under this id, while it was no graph's.
+    DELETE FROM graphprune._queued WHERE graph_id = g.id;
+    INSERT INTO graphprune._attached (
+        id, kind, has_pairs, deletes_forget, asks_for_roles, collect_never_used, sweep, name, schema_name, table_name)
+    VALUES (
+        g.id, g.kind, g.has_pairs, g.deletes_forget, g.asks_for_roles, g.collect_never_used, g.sweep,
+        g.name, g.schema_name, g.table_name);
+    SELECT graphprune._start_rescan(g, 'recheck') WHERE g.collect_never_used;
+$$;
+
+-- Notes what nothing would show any longer once a stored graph is repaired. p_before is that graph as it was declared.
+CREATE OR REPLACE FUNCTION graphprune._note_what_is_left(g graphprune._attached, p_before graphprune._attached)
+RETURNS void
+LANGUAGE sql
+AS $$
+    SELECT graphprune._note_gap(g.id, 'a trigger was missing')
     WHERE g.safeguards <> '{}'
       AND EXISTS (SELECT FROM graphprune._wanted_triggers(g) WHERE job = 'capture' AND state = 'missing');
 
-    -- A graph that collects whatever is unused has kept such a key's entities in its queue, and misses none.
-    SELECT graphprune._report_gap(g.id, format('%s was written before it had triggers', r.host_table::regclass))
+    -- A foreign key that has no triggers yet may have lost uses, if its table has ever held a row. A table that VACUUM
+    -- has shrunk to nothing keeps its free space map, and a truncated one is no longer in its first data file. A graph
+    -- that collects whatever is unused has kept such a key's entities in its queue, and misses none.
+    SELECT graphprune._note_gap(g.id, format('%s was written before it had triggers', r.host_table::regclass))
     FROM graphprune._uses(g) r
-    WHERE NOT g.collect_never_used AND r.form = 'foreign key' AND NOT r.watched
-      AND graphprune._may_alter(r.host_table) AND graphprune._may_have_lost_uses(r);
+    WHERE NOT g.collect_never_used AND r.form = 'foreign key' AND NOT r.watched AND graphprune._may_alter(r.host_table)
+      AND EXISTS (
+        SELECT FROM graphprune._family(r.host_table) t
+        WHERE pg_relation_size(t) > 0 OR pg_relation_size(t, 'fsm') > 0 OR pg_relation_filenode(t) <> t);
+
+    -- Files stay in the outbox when its column changes. So that column is remembered, until no file is left.
+    INSERT INTO graphprune_private._former_outboxes
+    SELECT g.id, p_before.outbox WHERE nullif(p_before.outbox, g.outbox) IS NOT NULL
+    ON CONFLICT DO NOTHING;
+    DELETE FROM graphprune_private._former_outboxes
+    WHERE graph_id = g.id AND NOT EXISTS (SELECT FROM graphprune_private._outbox WHERE graph_id = g.id);
 $$;
 
 -- Forgets the references that are gone for good, and marks the others as watched.
@@ -121,24 +132,11 @@ BEGIN
 END
 $$;
 
--- What `install` refuses. A graph that is attached already gets its triggers even beside something unknown, because
--- its saved rows can then still be rescued.
-CREATE OR REPLACE FUNCTION graphprune._refuse_to_repair(g graphprune._attached)
-RETURNS void
-LANGUAGE sql STABLE
-AS $$
-    SELECT graphprune._refuse_to_attach(
-        g, CASE WHEN g.number IS NULL THEN ARRAY['unfit', 'unknown'] ELSE ARRAY['unfit'] END)
-$$;
-
 CREATE OR REPLACE FUNCTION graphprune._refuse_taken_name(p_graph_id uuid, p_name text)
 RETURNS void
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
-    IF (octet_length(p_name) BETWEEN 1 AND 200) IS NOT TRUE THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'a graph''s name must be 1 to 200 bytes long';
-    END IF;
     IF (graphprune._graph_if_any(p_name)).id <> p_graph_id THEN
         RAISE duplicate_object USING
             MESSAGE = format('another graph is named %L', p_name),
@@ -154,12 +152,23 @@ RETURNS boolean
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    g graphprune._attached;
 BEGIN
     PERFORM graphprune._lock_for_change((graphprune._graph_if_any(p_graph)).id);
-    g := graphprune._graph_or_draft(p_graph);
-    PERFORM graphprune._refuse_to_repair(g);
-    RETURN graphprune._attach(g, p_patience);
+    RETURN graphprune._attach(graphprune._graph_to_repair(p_graph), p_patience);
+END
+$$;
+
+-- That graph, described, unless `install` refuses it. One that is attached already gets its triggers even beside
+-- something unknown, because its saved rows can then still be rescued.
+CREATE OR REPLACE FUNCTION graphprune._graph_to_repair(p_graph text)
+RETURNS graphprune._attached
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    g graphprune._attached := graphprune._graph_or_draft(p_graph);
+BEGIN
+    PERFORM graphprune._refuse_to_attach(g, CASE WHEN g.number IS NULL THEN ARRAY['unfit', 'unknown']
+        ELSE '{unfit}' END);
+    RETURN g;
 END
 $$;

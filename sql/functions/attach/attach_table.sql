@@ -1,5 +1,7 @@
 -- Attaches a table as it was declared, and returns its graph's name. declare.sql explains the arguments.
-CREATE OR REPLACE FUNCTION graphprune._attach_table(p_given jsonb, p_path name[], p_patience interval)
+CREATE OR REPLACE FUNCTION graphprune._attach_table(
+    p_given jsonb, p_path name[], p_patience interval DEFAULT '30 seconds'
+)
 RETURNS text
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -22,7 +24,6 @@ BEGIN
     WHERE id = g.id
     RETURNING * INTO v_before;
     g := graphprune._write_settings(g.id, graphprune._given_settings(p_given));
-    PERFORM graphprune._apply_settings(v_before, g);
     -- A rule that is only repeated may keep other rows by now, if it reads other tables.
     PERFORM graphprune._wake_ruled(g.id) WHERE g.keep = v_before.keep AND p_given ->> 'keep' IS NOT NULL;
     RETURN g.name;

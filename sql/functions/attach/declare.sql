@@ -17,27 +17,27 @@ DECLARE
     c_trial_rows CONSTANT integer := 100;
     g graphprune._attached := graphprune._graph_to_declare(graphprune._table_typed(p_given ->> 'table', p_path));
 BEGIN
-    g := graphprune._with_given_settings(g, p_given);
-    g := graphprune._describe(g);
+    g := graphprune._describe(graphprune._with_settings(g, graphprune._given_settings(p_given)));
     IF EXISTS (SELECT FROM graphprune._entity_faults(g)) THEN
         PERFORM graphprune._refuse(g, '{unfit}');
     END IF;
 
     IF p_given ->> 'outbox' IS NOT NULL THEN
-        g.outbox := (graphprune._column_typed(g.table_oid, nullif(p_given ->> 'outbox', ''))).attname;
+        g.outbox := (graphprune._columns_typed(g.table_oid, array_remove(ARRAY[p_given ->> 'outbox'], '')))[1];
         g.outbox_attnum := NULL;
     END IF;
     g.refs := graphprune._with_given_references(g, p_given, (p_given -> 'replace' = 'true') IS TRUE);
 
     g := graphprune._describe(g);
     PERFORM graphprune._refuse(g, '{unfit, unknown}');
-    PERFORM graphprune._refuse_unreadable_rows(g, r) FROM graphprune._keeping(g) r
+    -- Every row is read as an expression will read it, since one that raises would stop each batch.
+    PERFORM graphprune._scan(r, format('SELECT count(value)::text FROM (%s) v', graphprune._item_texts_sql(
+        g, r, 'u', CASE r.role WHEN 'source' THEN g.table_oid::regclass::text ELSE graphprune._table_sql(r) END)))
+    FROM graphprune._keeping(g) r
     WHERE graphprune._expressions_of(r) IS NOT NULL;
     PERFORM graphprune._refuse_loose_ends(g, p_given, coalesce((p_given ->> 'search')::boolean, g.number IS NULL));
     PERFORM graphprune._refuse_to_attach(g, '{undecided, slow}');
-    IF g.keep IS NOT NULL THEN
-        PERFORM graphprune._try_rule(g, c_trial_rows);
-    END IF;
+    PERFORM graphprune._try_rule(g, c_trial_rows) WHERE g.keep IS NOT NULL;
     RETURN g;
 END
 $$;
@@ -50,32 +50,6 @@ AS $$
     SELECT coalesce(jsonb_object_agg(key, value), '{}')
     FROM jsonb_each(jsonb_strip_nulls(p_given))
     WHERE key IN ('name', 'keep', 'sweep', 'daily_limit', 'grace', 'undo_window', 'collect_never_used')
-$$;
-
--- A dry run writes nothing, so the settings are held to the constraints of their table here. A constraint's name says
--- what it allows.
-CREATE OR REPLACE FUNCTION graphprune._with_given_settings(g graphprune._attached, p_given jsonb)
-RETURNS graphprune._attached
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    k pg_constraint;
-    v_holds boolean;
-BEGIN
-    PERFORM graphprune._refuse_bad_sweep(g, coalesce((p_given ->> 'sweep')::interval, g.sweep));
-    g := jsonb_populate_record(g, graphprune._given_settings(p_given) - 'name');
-    g.keep := graphprune._as_rule(g.keep);
-    FOR k IN SELECT * FROM pg_constraint WHERE conrelid = 'graphprune._attached'::regclass AND contype = 'c' LOOP
-        CONTINUE WHEN NOT p_given ? split_part(k.conname, '_is_', 1);
-        EXECUTE format('SELECT %s FROM (SELECT ($1).*) g', pg_get_expr(k.conbin, k.conrelid)) INTO v_holds USING g;
-        IF NOT v_holds THEN
-            RAISE invalid_parameter_value USING MESSAGE = format('%s must be %s',
-                split_part(k.conname, '_is_', 1), replace(split_part(k.conname, '_is_', 2), '_', ' '));
-        END IF;
-    END LOOP;
-    g.given_name := coalesce(p_given ->> 'name', g.given_name);
-    RETURN g;
-END
 $$;
 
 -- The stored graph of a table, also if that table was made anew, or else a draft.

@@ -1,46 +1,28 @@
 -- Detaching a graph, and making sure that removing graphprune takes nothing else with it.
+--
+-- Detaching has three steps: _begin_to_detach, _hook_hand_back and _forget. graphprune.detach takes them in one
+-- transaction. The command `uninstall` commits after each, so that the host's tables are locked only for the first.
 
--- Drops a graph's triggers or, with NULL, all that are left of ours. Their tables stay locked until commit.
-CREATE OR REPLACE FUNCTION graphprune._drop_triggers(p_graph_id uuid, p_patience interval DEFAULT '30 seconds')
-RETURNS void
+-- Drops a graph's triggers. Returns its id for the next steps, and whether the host is to get its backlog back.
+CREATE OR REPLACE FUNCTION graphprune._begin_to_detach(
+    p_graph text, p_patience interval DEFAULT '30 seconds', OUT id uuid, OUT hands_back boolean
+)
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    v_tables regclass[];
-    v_functions oid[];
-    v_trigger record;
+    g graphprune._attached := graphprune._graph_named(p_graph);
 BEGIN
-    PERFORM graphprune._lock_for_change(p_graph_id);
+    PERFORM graphprune._lock_for_change(g.id);
     -- Once its triggers are gone, the graph's tables can be found only by name, so today's names are stored.
-    UPDATE graphprune._attached g
-    SET (name, schema_name, table_name, refs) = (
-        SELECT name, schema_name, table_name, refs FROM graphprune._describe(g)
-    )
-    WHERE g.id = p_graph_id;
-
-    SELECT array_agg(DISTINCT t.host_table) INTO v_tables
-    FROM graphprune._our_triggers() t
-    -- Citus refuses a lock on a shard.
-    WHERE (t.graph_id = p_graph_id::text OR p_graph_id IS NULL) AND NOT graphprune._is_shard(t.host_table);
-    IF v_tables IS NULL THEN
-        RETURN;
-    END IF;
-    PERFORM graphprune._lock_tables(v_tables, v_tables, p_patience);
-    v_functions := ARRAY(SELECT tgfoid FROM pg_trigger WHERE tgrelid = ANY (v_tables::oid[]));
-
-    -- Citus copies a trigger to each shard under a longer name, and TimescaleDB to each chunk, which is a newer table.
-    -- Dropping the original drops its copies, and may fail if one is missing. So in this order the original is first.
-    FOR v_trigger IN
-        SELECT * FROM graphprune._our_triggers() t
-        WHERE t.graph_id = p_graph_id::text OR p_graph_id IS NULL
-        ORDER BY t.name, t.host_table
-    LOOP
-        IF EXISTS (SELECT FROM pg_trigger WHERE oid = v_trigger.id) THEN
-            EXECUTE format('DROP TRIGGER %I ON %s', v_trigger.name, v_trigger.host_table::regclass);
-        END IF;
-    END LOOP;
-    PERFORM graphprune._drop_if_unused(v_functions);
+    g := graphprune._describe(graphprune._stored_graph(g.id));
+    UPDATE graphprune._attached stored
+    SET (name, schema_name, table_name, refs) = (g.name, g.schema_name, g.table_name, g.refs)
+    WHERE stored.id = g.id;
+    PERFORM graphprune._drop_triggers(
+        ARRAY(SELECT t.id FROM graphprune._our_triggers() t WHERE t.graph_id = g.id::text), p_patience);
+    id := g.id;
+    hands_back := graphprune._hook_takes_over(g);
 END
 $$;
 

@@ -14,6 +14,7 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 SET quote_all_identifiers = off
 SET standard_conforming_strings = on
+SET constraint_exclusion = on
 AS $$
 DECLARE
     v_copy text := format('graphprune_private.%I', (SELECT table_name FROM graphprune._names_of(p_table)));
@@ -23,6 +24,7 @@ DECLARE
     v_terms text[];
     v_types text[];
     v_condition text;
+    v_plan jsonb;
 BEGIN
     -- Expressions see what a keep rule on that table would.
     g.table_oid := p_table;
@@ -35,7 +37,15 @@ BEGIN
             v_read := graphprune._read_expression(v_copy::regclass, v_typed, graphprune._rule_path(g), columns);
             columns := columns || v_read.columns;
             IF v_is_condition THEN
-                PERFORM graphprune._refuse_odd_condition(v_copy::regclass, v_read.printed, v_read.type);
+                IF graphprune._base_type(v_read.type) <> 'boolean'::regtype THEN
+                    RAISE datatype_mismatch USING
+                        MESSAGE = format('it has type %s, and is not true or false', v_read.type::regtype);
+                END IF;
+                -- Where the planner can tell that a condition is never true, it puts `false` in its place.
+                EXECUTE format('EXPLAIN (FORMAT JSON) SELECT FROM %s WHERE %s', v_copy, v_read.printed) INTO v_plan;
+                IF v_plan @? '$.**."One-Time Filter" ? (@ == "false")' THEN
+                    RAISE invalid_parameter_value USING MESSAGE = 'it can never be true';
+                END IF;
                 v_condition := v_read.template;
             ELSIF p_is_source AND graphprune._may_raise(v_read.tree, v_read.printed) THEN
                 RAISE invalid_parameter_value USING MESSAGE =
@@ -66,7 +76,7 @@ BEGIN
             'terms', array_to_string(p_terms, ', '), 'condition', p_condition, 'columns', columns)));
 END
 $$;
-CALL graphprune._set_exact_text('_read_expressions');
+CALL graphprune._give_settings('_read_expressions', 'exact text');
 
 -- One expression on the copy, read under the search path p_path: as PostgreSQL has parsed it and prints it, and as a
 -- template in which its columns are numbered after p_earlier_columns.
@@ -169,25 +179,6 @@ AS $$
     WHERE indexrelid = p_index
 $$;
 
-CREATE OR REPLACE FUNCTION graphprune._refuse_odd_condition(p_copy regclass, p_condition text, p_type oid)
-RETURNS void
-LANGUAGE plpgsql
-SET constraint_exclusion = on
-AS $$
-DECLARE
-    v_plan json;
-BEGIN
-    IF graphprune._base_type(p_type) <> 'boolean'::regtype THEN
-        RAISE datatype_mismatch USING MESSAGE = format('it has type %s, and is not true or false', p_type::regtype);
-    END IF;
-    -- Where the planner can tell that a condition is never true, it puts `false` in its place.
-    EXECUTE format('EXPLAIN (FORMAT JSON) SELECT FROM %s WHERE %s', p_copy, p_condition) INTO v_plan;
-    IF v_plan::jsonb @? '$.**."One-Time Filter" ? (@ == "false")' THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'it can never be true';
-    END IF;
-END
-$$;
-
 -- Whether an expression may raise an error for some row. Only what is known not to does not.
 CREATE OR REPLACE FUNCTION graphprune._may_raise(p_tree text, p_printed text)
 RETURNS boolean
@@ -207,43 +198,18 @@ AS $$
         OR regexp_replace(p_printed, E'''\\$(\\."[^"'']*"|\\.\\*|\\[[0-9*]+\\])*''::jsonpath', '', 'g') ~ '::jsonpath'
 $$;
 
--- Reads every row as a described reference will, since one that raises would stop each batch.
-CREATE OR REPLACE FUNCTION graphprune._refuse_unreadable_rows(g graphprune._attached, r graphprune._ref)
-RETURNS void
-LANGUAGE plpgsql STABLE
-SET jit = off
-AS $$
-BEGIN
-    EXECUTE format('SELECT count(value) FROM (%s) v', CASE r.role
-        WHEN 'source' THEN graphprune._item_texts_sql(g, r, 'u', g.table_oid::regclass::text)
-        ELSE graphprune._item_texts_sql(g, r, 'u', graphprune._table_sql(r)) END);
-EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
-    PERFORM graphprune._raise_unreadable(r, SQLSTATE);
-END
-$$;
-
 -- Whether a use's last term is JSON, and some of its items are objects and none is anything else. NULL if it has none.
 CREATE OR REPLACE FUNCTION graphprune._finds_only_objects(g graphprune._attached, r graphprune._ref)
 RETURNS boolean
-LANGUAGE plpgsql STABLE
+LANGUAGE sql STABLE
 AS $$
-DECLARE
-    v_item text := (
-        SELECT graphprune._item_sql(t.term, t.type, t.path)
-        FROM graphprune._terms(g, r, 'u') t
-        WHERE t.place = cardinality(r.targets) AND t.form = 'json');
-    v_only_objects boolean;
-BEGIN
-    IF v_item IS NOT NULL THEN
-        EXECUTE format(
-            'SELECT bool_and(jsonb_typeof(item) = ''object'') '
+    SELECT only_objects::boolean
+    FROM graphprune._terms(g, r, 'u') t, LATERAL (
+        SELECT graphprune._scan(r, format(
+            'SELECT bool_and(jsonb_typeof(item) = ''object'')::text '
             'FROM (SELECT %s FROM %s u WHERE %s LIMIT 1000) found (item) WHERE item <> ''null''',
-            v_item, r.host_table::regclass, coalesce(graphprune._condition_sql(g, r, 'u'), 'true'))
-        INTO v_only_objects;
-    END IF;
-    RETURN v_only_objects;
-EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
-    PERFORM graphprune._raise_unreadable(r, SQLSTATE);
-    RETURN NULL;
-END
+            graphprune._item_sql(t.term, t.type, t.path), r.host_table::regclass,
+            coalesce(graphprune._condition_sql(g, r, 'u'), 'true')))
+        WHERE t.place = cardinality(r.targets) AND t.form = 'json'
+    ) scanned (only_objects)
 $$;

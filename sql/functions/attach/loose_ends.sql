@@ -57,7 +57,7 @@ BEGIN
     END IF;
 
     v_unreadable := ARRAY(
-        SELECT graphprune._advice_for_unreadable(graphprune._spell_briefly(g, r)) || ';'
+        SELECT graphprune._advice_for_unreadable(graphprune._spell_in(g, r)) || ';'
         FROM unnest(v_suggested) r
         WHERE r.role = 'ignored');
     v_advice := concat_ws(E'\n',
@@ -102,24 +102,22 @@ DECLARE
     v_ignored graphprune._ref;
 BEGIN
     FOR v_spelled, v_evidence, v_guesses IN
-        SELECT graphprune._spell_briefly(g, guess), string_agg(DISTINCT evidence, ', and '), array_agg(guess)
+        SELECT graphprune._spell_in(g, guess), string_agg(DISTINCT evidence, ', and '), array_agg(guess)
         FROM (
             SELECT p_guesses[i], p_evidence[i] FROM generate_subscripts(p_guesses, 1) i
             UNION ALL
-            SELECT * FROM graphprune._name_takers(g)
-            UNION ALL
-            SELECT named.*
-            FROM graphprune._searched_schemas(g) s, graphprune._named_like_a_use(g, s.schema_name) named
-            WHERE p_in_every_schema
-            UNION ALL
-            SELECT * FROM graphprune._named_like_a_use(g, g.schema_name) WHERE NOT p_in_every_schema
+            SELECT found.*
+            FROM (
+                SELECT g.schema_name UNION SELECT schema_name FROM graphprune._searched_schemas(g)
+                WHERE p_in_every_schema
+            ) searched (name), graphprune._suspects_in(g, searched.name) found
         ) suspects (guess, evidence)
         GROUP BY 1
         ORDER BY 1
     LOOP
         problem := format('%s %s', v_spelled, v_evidence);
         IF EXISTS (SELECT FROM unnest(v_guesses) WHERE form IS NULL) THEN
-            v_ignored := graphprune._new_reference(
+            v_ignored := graphprune._make_reference(
                 g, v_guesses[1].host_table, ARRAY[graphprune._main_column(v_guesses[1])], 'key');
             v_ignored.role := 'ignored';
             refs := ARRAY[v_ignored];
@@ -145,7 +143,7 @@ RETURNS text[]
 LANGUAGE sql STABLE
 AS $$
     SELECT graphprune._attach_command(g) || ARRAY(
-        SELECT graphprune._option_for(argument) || CASE
+        SELECT '--' || translate(replace(argument, 'sources', 'source'), '_', '-') || CASE
             WHEN value = 'true' THEN ''
             WHEN argument IN ('sweep', 'grace', 'undo_window')
                 THEN format(' %ss', trim_scale(extract(epoch FROM (value #>> '{}')::interval)))

@@ -17,14 +17,26 @@ BEGIN
             'attached_before', g.number IS NOT NULL,
             'accepts', CASE WHEN NOT g.collect_never_used THEN coalesce(g.missed, graphprune._gap(g)) END,
             'collect_never_used', g.collect_never_used,
-            'grace_seconds', extract(epoch FROM coalesce(g.grace, graphprune._default_of('grace')::interval)),
-            'undo_window_seconds',
-                extract(epoch FROM coalesce(g.undo_window, graphprune._default_of('undo_window')::interval)),
+            'grace_seconds', extract(epoch FROM g.grace),
+            'undo_window_seconds', extract(epoch FROM g.undo_window),
             'unused', count(*) FILTER (WHERE kept_by IS NULL),
             'kept', count(kept_by),
             'references',
                 ARRAY(SELECT graphprune._plan_of_reference(g, r) FROM unnest(g.refs) r WHERE r.state <> 'gone'),
-            'delete_triggers', ARRAY(SELECT to_jsonb(t) FROM graphprune._delete_triggers_of_host(g) t))
+            'delete_triggers', ARRAY(
+                -- No undo reverses what the host's own triggers do when an entity is deleted.
+                SELECT jsonb_build_object('table', t.tgrelid::regclass, 'name', t.tgname)
+                FROM pg_trigger t
+                WHERE t.tgrelid IN (SELECT g.table_oid UNION SELECT graphprune._family(host_table)
+                    FROM graphprune._owned(g))
+                  -- Each partition has a copy of its parent's trigger.
+                  AND t.tgparentid = 0
+                  -- This bit of the type is set for a trigger on DELETE.
+                  AND t.tgtype & 8 <> 0
+                  AND NOT t.tgisinternal
+                  AND t.tgenabled IN ('O', 'A')
+                  AND t.oid NOT IN (SELECT id FROM graphprune._our_triggers())
+                ORDER BY t.tgrelid::regclass::text, t.tgname))
         FROM graphprune._all_unused(g)
     );
 END
@@ -54,35 +66,11 @@ AS $$
         'condition', typed.condition,
         'rest_of_key', CASE WHEN r.role = 'source' THEN graphprune._rest_of_key(r.host_table, r.columns) END,
         'deferred', r.is_deferred IS TRUE,
-        'keeps',
-            CASE WHEN r.role IN ('use', 'source') AND r.form <> 'foreign key' THEN graphprune._count_used(g, r) END)
+        -- A mistyped path keeps none.
+        'keeps', (
+            SELECT count::bigint
+            FROM graphprune._scan(r, format('SELECT count(*)::text FROM %s WHERE EXISTS (SELECT FROM %s WHERE %s)',
+                graphprune._entities_sql(g), graphprune._users_sql(g, r), r.match)) count
+            WHERE r.role IN ('use', 'source') AND r.form <> 'foreign key'))
     FROM graphprune._terms_as_typed(r) typed
-$$;
-
--- The host's own triggers that a delete of an entity fires. No undo reverses what they do.
-CREATE OR REPLACE FUNCTION graphprune._delete_triggers_of_host(g graphprune._attached)
-RETURNS TABLE ("table" text, name name)
-LANGUAGE sql STABLE
-AS $$
-    SELECT t.tgrelid::regclass::text, t.tgname
-    FROM pg_trigger t
-    WHERE t.tgrelid IN (SELECT g.table_oid UNION SELECT graphprune._family(host_table) FROM graphprune._owned(g))
-      -- Each partition has a copy of its parent's trigger.
-      AND t.tgparentid = 0
-      -- This bit of the type is set for a trigger on DELETE.
-      AND t.tgtype & 8 <> 0
-      AND NOT t.tgisinternal
-      AND t.tgenabled IN ('O', 'A')
-      AND t.oid NOT IN (SELECT id FROM graphprune._our_triggers())
-    ORDER BY 1, 2
-$$;
-
--- A setting's default, for a graph that is not stored yet.
-CREATE OR REPLACE FUNCTION graphprune._default_of(p_setting name)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT split_part(pg_get_expr(d.adbin, d.adrelid), '''', 2)
-    FROM graphprune._column('graphprune._attached'::regclass, p_setting) a
-    JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
 $$;

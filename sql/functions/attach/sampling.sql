@@ -8,38 +8,12 @@ AS $$
     SELECT 16000
 $$;
 
--- The last page of a table that has a row. A delete leaves empty pages after it, and so does a bulk insert from
--- PostgreSQL 16 on. If there are too many of those to read, it is the page before the ones that were read.
-CREATE OR REPLACE FUNCTION graphprune._last_filled_page(p_table oid)
-RETURNS bigint
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    c_longest_step CONSTANT integer := 2048;
-    v_empty_from bigint := pg_relation_size(p_table) / current_setting('block_size')::integer;
-    v_step integer := 1;
-    v_last_row tid;
-BEGIN
-    WHILE v_empty_from > 0 AND v_step <= c_longest_step LOOP
-        EXECUTE format('SELECT max(ctid) FROM ONLY %s WHERE ctid >= $1 AND ctid < $2', p_table::regclass)
-        INTO v_last_row
-        USING format('(%s,0)', greatest(v_empty_from - v_step, 0))::tid, format('(%s,0)', v_empty_from)::tid;
-        IF v_last_row IS NOT NULL THEN
-            RETURN (v_last_row::text::point)[0];
-        END IF;
-        v_empty_from := v_empty_from - v_step;
-        v_step := v_step * 2;
-    END LOOP;
-    RETURN v_empty_from - 1;
-END
-$$;
-
 -- The distinct texts that the query p_items_sql gives for the rows u on p_pages pages of a table. The pages are evenly
 -- spaced from its first to its last that has a row, so that old and new rows are both seen, and two runs agree. They
 -- are read from both ends inwards, because the limits on large values and on items may cut the reading short.
 --
--- A table that cannot be read gives an obstacle instead: 'locked', 'forbidden' or 'failed'. The error's own message is
--- dropped, since it may quote a value. With row security off, a table whose policies bind this role is forbidden, and
+-- A table that cannot be read gives an obstacle instead, as the end of a sentence. The error's own message is
+-- dropped, since it may quote a value. With row security off, a table whose policies bind this role cannot be read, and
 -- no policy's code runs.
 CREATE OR REPLACE FUNCTION graphprune._sample(
     p_table oid, p_column name, p_items_sql text, p_pages integer, OUT items text[], OUT obstacle text
@@ -56,9 +30,22 @@ DECLARE
     c_whole_bytes CONSTANT integer := 64000;
     c_items_per_page CONSTANT integer := 500;
     v_is_text boolean := (graphprune._class_of(p_table, p_column) = 'text') IS TRUE;
+    c_longest_step CONSTANT integer := 2048;
     v_last_page bigint;
+    v_step integer := 1;
+    v_last_row tid;
 BEGIN
-    v_last_page := graphprune._last_filled_page(p_table);
+    -- A delete leaves empty pages after the last row, and so does a bulk insert from PostgreSQL 16 on. They are passed
+    -- over in ever longer steps, unless there are too many to read.
+    v_last_page := pg_relation_size(p_table) / current_setting('block_size')::integer - 1;
+    WHILE v_last_row IS NULL AND v_last_page >= 0 AND v_step <= c_longest_step LOOP
+        EXECUTE format('SELECT max(ctid) FROM ONLY %s WHERE ctid >= $1 AND ctid < $2', p_table::regclass)
+        INTO v_last_row
+        USING format('(%s,0)', greatest(v_last_page + 1 - v_step, 0))::tid, format('(%s,0)', v_last_page + 1)::tid;
+        v_last_page := coalesce((v_last_row::text::point)[0], v_last_page - v_step);
+        v_step := v_step * 2;
+    END LOOP;
+
     items := '{}';
     IF v_last_page >= 0 THEN
         EXECUTE format($sql$
@@ -97,8 +84,8 @@ BEGIN
     RAISE SQLSTATE 'GP0SA';
 EXCEPTION
     WHEN SQLSTATE 'GP0SA' THEN obstacle := NULL;
-    WHEN lock_not_available THEN obstacle := 'locked';
-    WHEN insufficient_privilege THEN obstacle := 'forbidden';
-    WHEN OTHERS THEN obstacle := 'failed';
+    WHEN lock_not_available THEN obstacle := 'they were locked';
+    WHEN insufficient_privilege THEN obstacle := format('role %I may not read all their rows', current_user);
+    WHEN OTHERS THEN obstacle := 'reading one of their columns failed';
 END
 $$;

@@ -22,33 +22,27 @@ AS $$
     SELECT
         graphprune._guess_use(g, c.host_table, c.column_name, ARRAY[target]),
         format('looks like a use of %s, and has no foreign key', g.table_oid::regclass)
-    FROM (SELECT * FROM columns WHERE graphprune._is_named_for_table(g, column_name) OFFSET 0) c,
-        graphprune._likely_target(g, c.host_table, c.column_name, c.class) target
-    WHERE target IS NOT NULL
+    FROM (SELECT * FROM columns WHERE graphprune._is_named_for_table(g, column_name) OFFSET 0) c, LATERAL (
+        -- It would hold a unique column that it is named like too, or else the key, or else a unique column of its
+        -- type.
+        SELECT target
+        FROM (
+            SELECT *, CASE WHEN graphprune._is_named_after(g, u.column_name, c.host_table, c.column_name) THEN 1
+                ELSE 3 END
+            FROM graphprune._unique_names(g) u
+            UNION ALL
+            SELECT key, graphprune._class_of(g.table_oid, key), 2 FROM graphprune._telling_key_column(g) key
+        ) targets (target, target_class, rank)
+        WHERE graphprune._could_hold(c.class, target_class)
+        ORDER BY rank, target
+        LIMIT 1
+    ) likely
     UNION ALL
     SELECT
         graphprune._guess_use(g, c.host_table, c.column_name, (g.key).columns),
         format('has the type %s, as the key of %s does', d.oid::regtype, g.table_oid::regclass)
     FROM key_domain d
     JOIN columns c ON c.type IN (d.oid, d.typarray)
-$$;
-
--- What a column that is named for the attached table would hold: a unique column that it is named like too, or else the
--- key, or else a unique column of its own type. NULL if it could hold none of them.
-CREATE OR REPLACE FUNCTION graphprune._likely_target(g graphprune._attached, p_table oid, p_column name, p_class text)
-RETURNS name
-LANGUAGE sql STABLE
-AS $$
-    SELECT column_name
-    FROM (
-        SELECT *, CASE WHEN graphprune._is_named_after(g, column_name, p_table, p_column) THEN 1 ELSE 3 END
-        FROM graphprune._unique_names(g)
-        UNION ALL
-        SELECT key, graphprune._class_of(g.table_oid, key), 2 FROM graphprune._telling_key_column(g) key
-    ) targets (column_name, class, rank)
-    WHERE graphprune._could_hold(p_class, class)
-    ORDER BY rank, column_name
-    LIMIT 1
 $$;
 
 -- The schemas in which suspects are searched for. One that has a table of the entities' name is taken to be another

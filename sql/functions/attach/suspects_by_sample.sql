@@ -15,18 +15,32 @@ DECLARE
     c_pages_in_all CONSTANT integer := 1000;
     c_fewest_pages CONSTANT integer := 2;
     c_most_pages CONSTANT integer := 128;
+    c_most_ids CONSTANT integer := 100000;
+    c_most_named CONSTANT integer := 20;
     v_targets graphprune._handle[] := ARRAY(
         SELECT graphprune._handle_on(g.table_oid, ARRAY[column_name])
         FROM graphprune._unique_names(g)
         WHERE graphprune._has_index(g.table_oid, column_name));
-    v_ids jsonb := graphprune._ids_in_tenants(g);
+    v_id name := graphprune._telling_key_column(g);
+    v_ids jsonb;
     v_unread oid[] := '{}'::oid[];
     v_obstacles text[] := '{}'::text[];
     c record;
     v_sample record;
 BEGIN
+    -- Where the key is a tenant and an id, no index finds an id alone. So many ids are read once, as the fields of an
+    -- object, which can be searched quickly.
+    IF graphprune._class_of(g.table_oid, v_id) IN ('text', 'uuid') AND NOT graphprune._is_distributed(g.table_oid)
+        AND NOT graphprune._has_index(g.table_oid, v_id)
+    THEN
+        EXECUTE format(
+            'SELECT jsonb_object_agg(left(id, 500), true) FROM (SELECT e.%I::text FROM %s LIMIT $1) ids (id)',
+            v_id, graphprune._entities_sql(g))
+        INTO v_ids
+        USING c_most_ids;
+    END IF;
     IF v_ids IS NOT NULL THEN
-        v_targets := v_targets || graphprune._handle_on(g.table_oid, ARRAY[graphprune._telling_key_column(g)]);
+        v_targets := v_targets || graphprune._handle_on(g.table_oid, ARRAY[v_id]);
     END IF;
     FOR c IN
         WITH columns AS MATERIALIZED (SELECT * FROM graphprune._searched_columns(g)),
@@ -53,82 +67,45 @@ BEGIN
         FROM wanted JOIN parts USING (host_table)
     LOOP
         -- Each further column of a locked table would wait for it again.
-        CONTINUE WHEN v_obstacles[array_position(v_unread, c.part)] = 'locked';
+        CONTINUE WHEN v_obstacles[array_position(v_unread, c.part)] = 'they were locked';
+        v_sample := graphprune._sample(c.part, c.column_name, c.items_sql, c.pages::integer);
         IF graphprune._is_distributed(c.part) OR graphprune._is_distributed(g.table_oid) THEN
-            SELECT NULL::text[] AS items, 'distributed' AS obstacle INTO v_sample;
-        ELSE
-            SELECT * INTO v_sample FROM graphprune._sample(c.part, c.column_name, c.items_sql, c.pages::integer);
+            v_sample.obstacle := 'Citus distributes them or the attached table';
         END IF;
+
         IF v_sample.obstacle IS NOT NULL THEN
             v_unread := v_unread || c.part;
             v_obstacles := v_obstacles || v_sample.obstacle;
         ELSIF c.id_column IS NOT NULL THEN
+            -- An id column is a suspect for each sampled type that names the attached table.
             RETURN QUERY
-            SELECT * FROM graphprune._suspects_by_type(g, c.host_table, c.id_column, c.column_name, v_sample.items);
+            SELECT
+                graphprune._guess_use(
+                    g, c.host_table, c.id_column, (g.key).columns, false, NULL, c.column_name,
+                        split_part(item, ' ', 1)),
+                format('goes with %I, which names the table %s in some rows', c.column_name, g.table_oid::regclass)
+            FROM unnest(v_sample.items) item
+            WHERE item ~ E'^[\\w:.\\\\]+ [\\w:.\\\\]+$'
+              AND graphprune._type_names_table(split_part(item, ' ', 2), g.table_name);
         ELSIF v_sample.items <> '{}' THEN
             RETURN QUERY
             SELECT *
             FROM graphprune._suspects_by_value(g, c.host_table, c.column_name, v_sample.items, v_targets, v_ids);
         END IF;
     END LOOP;
-    PERFORM graphprune._warn_of_unread(v_unread, v_obstacles);
-END
-$$;
-CALL graphprune._set_planner('_suspects_by_sample', 'cached');
-
--- Where the key is a tenant and an id, no index finds an id alone. So many ids are read once, as the fields of an
--- object, which can be searched quickly. NULL for any other key, and for ids that are numbers.
-CREATE OR REPLACE FUNCTION graphprune._ids_in_tenants(g graphprune._attached)
-RETURNS jsonb
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    c_most_ids CONSTANT integer := 100000;
-    v_id name := graphprune._telling_key_column(g);
-    v_ids jsonb;
-BEGIN
-    IF graphprune._class_of(g.table_oid, v_id) IN ('text', 'uuid') AND NOT graphprune._is_distributed(g.table_oid)
-        AND NOT graphprune._has_index(g.table_oid, v_id)
-    THEN
-        EXECUTE format(
-            'SELECT jsonb_object_agg(left(id, 500), true) FROM (SELECT e.%I::text FROM %s LIMIT $1) ids (id)',
-            v_id, graphprune._entities_sql(g))
-        INTO v_ids
-        USING c_most_ids;
-    END IF;
-    RETURN v_ids;
-END
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._warn_of_unread(p_tables oid[], p_obstacles text[])
-RETURNS void
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    c_most_named CONSTANT integer := 20;
-    v_obstacle text;
-    v_names text[];
-BEGIN
-    FOR v_obstacle, v_names IN
-        SELECT obstacle, array_agg(DISTINCT t::regclass::text)
-        FROM unnest(p_tables, p_obstacles) unread (t, obstacle)
+    FOR c IN
+        SELECT obstacle, array_agg(DISTINCT t::regclass::text) AS names
+        FROM unnest(v_unread, v_obstacles) unread (t, obstacle)
         GROUP BY obstacle
     LOOP
-        RAISE WARNING USING
-            MESSAGE = format('these tables were not sampled for suspects, because %s: %s%s',
-                CASE v_obstacle
-                    WHEN 'locked' THEN 'they were locked'
-                    WHEN 'distributed' THEN 'Citus distributes them or the attached table'
-                    WHEN 'forbidden' THEN format('role %I may not read all their rows', current_user)
-                    ELSE 'reading one of their columns failed'
-                END,
-                array_to_string(v_names[:c_most_named], ', '),
-                CASE WHEN cardinality(v_names) > c_most_named
-                    THEN format(' and %s more', cardinality(v_names) - c_most_named) END),
-            HINT = 'declare any use that they hold';
+        RAISE WARNING 'these tables were not sampled for suspects, because %: %', c.obstacle,
+            concat(array_to_string(c.names[:c_most_named], ', '),
+                ' and ' || nullif(cardinality(c.names[c_most_named + 1:]), 0) || ' more')
+        USING HINT = 'declare any use that they hold';
     END LOOP;
 END
 $$;
+CALL graphprune._give_settings('_suspects_by_sample', 'cached');
 
 -- A query for the texts that the row u has in a column: its value, its array's elements, or its JSON's strings.
 CREATE OR REPLACE FUNCTION graphprune._sampled_items_sql(
@@ -219,7 +196,7 @@ END
 $$;
 
 -- Those of the values that an entity has in the column of the handle h. Each costs at most one probe of its index,
--- or of p_ids, which is as _ids_in_tenants gives it.
+-- or of p_ids, which has the ids of a key that no index serves.
 CREATE OR REPLACE FUNCTION graphprune._naming_an_entity(
     g graphprune._attached, h graphprune._handle, p_values text[], p_shortest integer, p_ids jsonb
 )
@@ -276,19 +253,4 @@ BEGIN
       AND (SELECT relname FROM pg_class WHERE oid = k.confrelid) = 'django_content_type'
       AND a.attname = ANY (v_django_names);
 END
-$$;
-
--- An id column is a suspect for each sampled type that names the attached table.
-CREATE OR REPLACE FUNCTION graphprune._suspects_by_type(
-    g graphprune._attached, p_table oid, p_id_column name, p_type_column name, p_items text[]
-)
-RETURNS TABLE (guess graphprune._ref, evidence text)
-LANGUAGE sql STABLE
-AS $$
-    SELECT
-        graphprune._guess_use(
-            g, p_table, p_id_column, (g.key).columns, false, NULL, p_type_column, split_part(item, ' ', 1)),
-        format('goes with %I, which names the table %s in some rows', p_type_column, g.table_oid::regclass)
-    FROM unnest(p_items) item, split_part(item, ' ', 2) type_name
-    WHERE item ~ E'^[\\w:.\\\\]+ [\\w:.\\\\]+$' AND graphprune._type_names_table(type_name, g.table_name)
 $$;

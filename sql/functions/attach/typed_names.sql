@@ -59,31 +59,6 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE FUNCTION graphprune._named_column(p_table oid, p_name name)
-RETURNS pg_catalog.pg_attribute
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    a pg_attribute;
-BEGIN
-    SELECT * INTO a FROM graphprune._column(p_table, p_name);
-    IF NOT FOUND THEN
-        RAISE undefined_column USING
-            MESSAGE = format('%s has no column %I', p_table::regclass, p_name),
-            HINT = (
-                SELECT coalesce(
-                    'did you mean ' || min(quote_ident(attname)) FILTER (WHERE lower(attname) = lower(p_name))
-                        || '? Names are spelled as in SQL',
-                    'its columns are ' || string_agg(quote_ident(attname), ', ' ORDER BY attnum),
-                    'check its name')
-                FROM pg_attribute
-                WHERE attrelid = p_table AND attnum > 0 AND NOT attisdropped
-            );
-    END IF;
-    RETURN a;
-END
-$$;
-
 CREATE OR REPLACE FUNCTION graphprune._checked_path(p_path text)
 RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT
@@ -98,5 +73,39 @@ EXCEPTION WHEN syntax_error OR data_exception OR feature_not_supported THEN
     RAISE invalid_parameter_value USING
         MESSAGE = format('%L is not a JSON path to keys: %s', p_path, SQLERRM),
         HINT = 'write it as in TABLE.COLUMN:$.tags[*].id, or for names TABLE.COLUMN=ENTITY_COLUMN:$.tags[*]';
+END
+$$;
+
+-- The names of a table's columns, each of which is written as COLUMN. With none, this is NULL.
+CREATE OR REPLACE FUNCTION graphprune._columns_typed(p_table oid, p_texts text[])
+RETURNS name[]
+LANGUAGE plpgsql STABLE STRICT
+AS $$
+DECLARE
+    v_text text;
+    v_parts name[];
+    v_columns name[];
+BEGIN
+    FOREACH v_text IN ARRAY p_texts LOOP
+        v_parts := graphprune._parts(v_text, 1, 'COLUMN', 'md5');
+        IF cardinality(v_parts) > 1 THEN
+            RAISE invalid_name USING
+                MESSAGE = format('%L is not written as COLUMN', v_text),
+                HINT = format('give only the name of a column of %s, as in %I', p_table::regclass, v_parts[2]);
+        ELSIF NOT EXISTS (SELECT FROM graphprune._column(p_table, v_parts[1])) THEN
+            RAISE undefined_column USING
+                MESSAGE = format('%s has no column %I', p_table::regclass, v_parts[1]),
+                HINT = (
+                    SELECT coalesce(
+                        'did you mean ' || min(quote_ident(attname)) FILTER (WHERE lower(attname) = lower(v_parts[1]))
+                            || '? Names are spelled as in SQL',
+                        'its columns are ' || string_agg(quote_ident(attname), ', '),
+                        'check its name')
+                    FROM graphprune._columns_of(p_table)
+                );
+        END IF;
+        v_columns := v_columns || v_parts;
+    END LOOP;
+    RETURN v_columns;
 END
 $$;

@@ -86,23 +86,6 @@ BEGIN
 END
 $$;
 
--- The column of a table that is written as COLUMN. With NULL, there is none.
-CREATE OR REPLACE FUNCTION graphprune._column_typed(p_table oid, p_text text)
-RETURNS pg_catalog.pg_attribute
-LANGUAGE plpgsql STABLE STRICT
-AS $$
-DECLARE
-    v_parts name[] := graphprune._parts(p_text, 1, 'COLUMN', 'md5');
-BEGIN
-    IF cardinality(v_parts) > 1 THEN
-        RAISE invalid_name USING
-            MESSAGE = format('%L is not written as COLUMN', p_text),
-            HINT = format('give only the name of a column of %s, as in %I', p_table::regclass, v_parts[2]);
-    END IF;
-    RETURN graphprune._named_column(p_table, v_parts[1]);
-END
-$$;
-
 -- The schema, table and last name of a side that is written as [SCHEMA.]TABLE.COLUMN or, with no last name, as
 -- [SCHEMA.]TABLE.(...). The default schema is the graph's own.
 CREATE OR REPLACE FUNCTION graphprune._qualified_side(g graphprune._attached, p_names text, p_items text[])
@@ -112,13 +95,6 @@ AS $$
     SELECT CASE cardinality(parts) WHEN fewest THEN g.schema_name || parts ELSE parts END
     FROM (SELECT CASE WHEN p_items IS NULL THEN 2 ELSE 1 END) names (fewest),
         graphprune._parts(coalesce(p_names, ''), fewest, 'TABLE.COLUMN or SCHEMA.TABLE.COLUMN', 'posts.tag_id') parts
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._columns_typed(p_table oid, p_texts text[])
-RETURNS name[]
-LANGUAGE sql STABLE
-AS $$
-    SELECT array_agg((graphprune._column_typed(p_table, typed)).attname) FROM unnest(p_texts) typed
 $$;
 
 -- Whether a term is only a column's name.
@@ -145,7 +121,7 @@ DECLARE
     v_expressions jsonb;
     a pg_attribute;
     r graphprune._ref;
-    v_new graphprune._ref;
+    v_known graphprune._ref;
 BEGIN
     r.role := p_role;
     r.host_table := p_table;
@@ -160,7 +136,9 @@ BEGIN
     END IF;
 
     IF graphprune._is_a_name(v_comparison[1]) THEN
-        a := graphprune._column_typed(graphprune._naming_table(g, r), v_comparison[1]);
+        SELECT * INTO a
+        FROM graphprune._column(graphprune._naming_table(g, r),
+            (graphprune._columns_typed(graphprune._naming_table(g, r), v_comparison[:1]))[1]);
     END IF;
     IF graphprune._takes_a_constant(a.atttypid) THEN
         r.condition_column := a.attname;
@@ -196,24 +174,16 @@ BEGIN
         END IF;
     END IF;
 
-    v_new := graphprune._new_reference(g, p_table, r.columns, r.form,
-        ROW(p_role, r.targets, graphprune._meaning_of(r), r.condition_column, r.condition_value)::text);
-    v_new.role := p_role;
-    v_new.targets := r.targets;
-    v_new.path := r.path;
-    v_new.condition_column := r.condition_column;
-    v_new.condition_value := r.condition_value;
-
-    SELECT * INTO r
+    r := graphprune._make_reference(g, p_table, r.columns, r.form,
+        ROW(p_role, r.targets, graphprune._meaning_of(r), r.condition_column, r.condition_value)::text, r);
+    SELECT * INTO v_known
     FROM unnest(g.refs) known
-    WHERE (known.role, known.host_table, known.columns, known.targets) = (p_role, p_table, v_new.columns, v_new.targets)
+    WHERE (known.role, known.host_table, known.columns, known.targets) = (p_role, p_table, r.columns, r.targets)
       AND (graphprune._meaning_of(known), known.condition_column, known.condition_value)
-        IS NOT DISTINCT FROM (graphprune._meaning_of(v_new), v_new.condition_column, v_new.condition_value);
-    IF FOUND THEN
-        v_new.mark := r.mark;
-        v_new.watched := r.watched;
-    END IF;
-    RETURN v_new;
+        IS NOT DISTINCT FROM (graphprune._meaning_of(r), r.condition_column, r.condition_value);
+    r.mark := coalesce(v_known.mark, r.mark);
+    r.watched := coalesce(v_known.watched, r.watched);
+    RETURN r;
 END
 $$;
 
@@ -244,7 +214,7 @@ DECLARE
         HAVING bool_and(graphprune._is_a_name(term)));
     v_table oid;
     v_targets name[];
-    a pg_attribute;
+    v_key_columns name[];
     r graphprune._ref;
 BEGIN
     SELECT * INTO r
@@ -262,7 +232,7 @@ BEGIN
     END IF;
     v_table := graphprune._named_table(v_names[:2], NULL);
     IF v_columns IS NOT NULL THEN
-        a := graphprune._named_column(v_table, v_columns[cardinality(v_columns)]);
+        v_columns := graphprune._columns_typed(v_table, v_terms);
     ELSIF p_role <> 'use' THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('%L has an expression, and only a use or a source may', p_text),
@@ -281,14 +251,26 @@ BEGIN
         r.role := p_role;
         RETURN r;
     ELSIF p_role = 'ignored' THEN
-        r := graphprune._new_reference(
-            g, v_table, CASE WHEN r.state = 'keyless' THEN r.columns ELSE ARRAY[a.attname] END, 'key');
+        r := graphprune._make_reference(
+            g, v_table, CASE WHEN r.state = 'keyless' THEN r.columns
+                ELSE v_columns[cardinality(v_columns):] END, 'key');
         r.role := p_role;
         RETURN r;
-    ELSIF p_role = 'owned' AND v_is_plain AND EXISTS (
-        SELECT FROM graphprune._keys_on(a) WHERE graphprune._column_numbers(v_table, v_columns) <@ conkey
-    ) THEN
-        RETURN graphprune._nested_reference(g, a);
+    END IF;
+
+    -- An owned column may have a foreign key to another table than the attached one. Describing the graph finds out
+    -- whether that table is owned in turn.
+    SELECT graphprune._column_names(conrelid, conkey) INTO v_key_columns
+    FROM pg_constraint
+    WHERE (conrelid, contype, conparentid) = (v_table, 'f', 0)
+        AND graphprune._column_numbers(v_table, v_columns) <@ conkey
+    ORDER BY cardinality(conkey);
+    IF FOUND AND p_role = 'owned' AND v_is_plain THEN
+        IF (r.role, r.columns) IS DISTINCT FROM ('nested', v_key_columns) THEN
+            r := graphprune._make_reference(g, v_table, v_key_columns, 'foreign key', 'nested');
+            r.role := 'nested';
+        END IF;
+        RETURN r;
     ELSIF r.state = 'keyless' AND r.role <> 'nested' AND v_is_plain THEN
         -- Its foreign key was dropped, and it is to go on naming the same columns without one.
         r.form := 'key';
@@ -302,44 +284,13 @@ BEGIN
         (g.key).columns);
     r := graphprune._reference_of_terms(g, p_role, v_table, v_terms, v_targets, v_typed.path, v_typed.condition);
     -- JSON with no path is taken for a list of keys only where parentheses say so, or where its rows show it.
-    IF r.form = 'key' AND graphprune._type_class(a.atttypid) = 'json' AND p_role = 'use'
+    IF r.form = 'key' AND graphprune._class_of(v_table, v_columns[cardinality(v_columns)]) = 'json' AND p_role = 'use'
         AND (v_typed.left_items IS NOT NULL OR NOT graphprune._finds_only_objects(g, r) OR EXISTS (
             SELECT FROM unnest(g.refs) known WHERE known.path = '$' AND graphprune._share_a_column(known, r)))
     THEN
         r := graphprune._reference_of_terms(g, p_role, v_table, v_terms, v_targets, '$', v_typed.condition);
     END IF;
     PERFORM graphprune._refuse_odd_reference(g, r);
-    RETURN r;
-END
-$$;
-
--- The foreign keys that a column is part of, the narrowest first.
-CREATE OR REPLACE FUNCTION graphprune._keys_on(a pg_catalog.pg_attribute)
-RETURNS SETOF pg_catalog.pg_constraint
-LANGUAGE sql STABLE
-AS $$
-    SELECT * FROM pg_constraint
-    WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey) AND conparentid = 0
-    ORDER BY cardinality(conkey)
-$$;
-
--- An owned column whose foreign key points at another table than the attached one. Describing the graph finds out
--- whether that table is owned in turn.
-CREATE OR REPLACE FUNCTION graphprune._nested_reference(g graphprune._attached, a pg_catalog.pg_attribute)
-RETURNS graphprune._ref
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_columns name[] := (SELECT graphprune._column_names(conrelid, conkey) FROM graphprune._keys_on(a) LIMIT 1);
-    r graphprune._ref;
-BEGIN
-    SELECT * INTO r
-    FROM unnest(g.refs) known
-    WHERE (known.role, known.host_table, known.columns) = ('nested', a.attrelid, v_columns);
-    IF NOT FOUND THEN
-        r := graphprune._new_reference(g, a.attrelid, v_columns, 'foreign key', 'nested');
-        r.role := 'nested';
-    END IF;
     RETURN r;
 END
 $$;

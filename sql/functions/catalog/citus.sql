@@ -29,18 +29,8 @@ AS $$
         IS TRUE
 $$;
 
--- A number that changes with what Citus has recorded of these tables.
-CREATE OR REPLACE FUNCTION graphprune._citus_fingerprint(p_tables oid[])
-RETURNS bigint
-LANGUAGE sql STABLE
-AS $$
-    SELECT coalesce(graphprune._ask_extension('citus', $sql$
-        SELECT sum(hash_record(ROW(ctid, xmin))) FROM pg_dist_partition WHERE logicalrelid = ANY ($1)
-        $sql$, p_tables)::bigint, 0)
-$$;
-
--- Why a table cannot be part of a graph beside Citus, in the form of known.sql. p_swept_table is the graph's attached
--- table if the graph is swept, and otherwise NULL.
+-- Why a table cannot be part of a graph beside Citus, in the form of health/known.sql. p_swept_table is the graph's
+-- attached table if the graph is swept, and otherwise NULL.
 CREATE OR REPLACE FUNCTION graphprune._unknown_to_citus(p_table oid, p_is_written boolean, p_swept_table oid)
 RETURNS TABLE (fault text, hint text)
 LANGUAGE plpgsql STABLE
@@ -79,20 +69,5 @@ BEGIN
         RETURN;
     END IF;
     RETURN NEXT;
-END
-$$;
-
--- Runs DDL on this server alone. Citus would send it on to its workers, which have no graphprune.
-CREATE OR REPLACE FUNCTION graphprune._execute_here(p_ddl text)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    c_setting CONSTANT text := 'citus.enable_ddl_propagation';
-    v_before text := current_setting(c_setting, true);
-BEGIN
-    PERFORM set_config(c_setting, 'off', true) WHERE v_before IS NOT NULL;
-    EXECUTE p_ddl;
-    PERFORM set_config(c_setting, v_before, true) WHERE v_before IS NOT NULL;
 END
 $$;

@@ -152,6 +152,6 @@ CREATE OR REPLACE FUNCTION graphprune._has_index(p_table oid, p_column name)
 RETURNS boolean
 LANGUAGE sql STABLE
 AS $$
-    SELECT graphprune._can_search(p_table, quote_ident(p_column) COLLATE "default", graphprune._base_type(atttypid))
-    FROM graphprune._column(p_table, p_column)
+    SELECT graphprune._can_search(p_table, quote_ident(p_column) COLLATE "default", type)
+    FROM graphprune._typed_columns(p_table, ARRAY[p_column])
 $$;

@@ -34,3 +34,29 @@ BEGIN
         current_setting('server_version_num')::integer / 10000);
 END
 $$;
+
+-- Whether an upgrade has loaded this version's routines, and has not reached its last step. Graphs may still have the
+-- triggers of an older version, so nothing is collected. The installer keeps the view for just that time. Asking
+-- takes no lock, and the answer outlasts any dump.
+CREATE OR REPLACE FUNCTION graphprune._is_half_upgraded()
+RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT to_regclass('graphprune._unfinished_upgrade') IS NOT NULL
+$$;
+
+-- The first value of a query on an extension's own catalog, in which $1 is p_tables. NULL if it gives no row, or if
+-- this database does not have the extension.
+CREATE OR REPLACE FUNCTION graphprune._ask_extension(p_extension name, p_question text, p_tables oid[])
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_answer text;
+BEGIN
+    IF EXISTS (SELECT FROM pg_extension WHERE extname = p_extension) THEN
+        EXECUTE p_question INTO v_answer USING p_tables;
+    END IF;
+    RETURN v_answer;
+END
+$$;

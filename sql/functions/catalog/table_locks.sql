@@ -13,25 +13,24 @@ DECLARE
     v_deadlock_timeout interval := current_setting('deadlock_timeout')::interval;
     v_give_up_at timestamptz := clock_timestamp() + p_patience;
     v_attempt interval := interval '25 ms';
-    v_family regclass[] := ARRAY(SELECT DISTINCT graphprune._family(t) FROM unnest(p_tables) t);
+    v_members bigint := (SELECT count(DISTINCT member) FROM unnest(p_tables) t, graphprune._family(t) member);
+    v_blocks_writers boolean;
     v_table regclass;
     v_until timestamptz;
 BEGIN
     LOOP
         v_attempt := least(2 * v_attempt, 0.25 * v_deadlock_timeout, '250 ms');
         BEGIN
-            -- This mode blocks no writer, so it can wait long enough to make autovacuum give way.
-            v_until := least(clock_timestamp() + 2 * v_deadlock_timeout * cardinality(v_family), v_give_up_at);
-            FOREACH v_table IN ARRAY p_tables LOOP
-                PERFORM graphprune._lock_table(v_table, 'SHARE UPDATE EXCLUSIVE', v_until);
-            END LOOP;
-
-            v_until := clock_timestamp() + v_attempt;
-            FOREACH v_table IN ARRAY p_tables LOOP
-                PERFORM graphprune._lock_table(
-                    v_table,
-                    CASE WHEN v_table = ANY (p_dropping) THEN 'ACCESS EXCLUSIVE' ELSE 'SHARE ROW EXCLUSIVE' END,
-                    v_until);
+            FOREACH v_blocks_writers IN ARRAY ARRAY[false, true] LOOP
+                -- The first mode blocks no writer, so it can wait long enough to make autovacuum give way.
+                v_until := CASE WHEN v_blocks_writers THEN clock_timestamp() + v_attempt
+                    ELSE least(clock_timestamp() + 2 * v_deadlock_timeout * v_members, v_give_up_at) END;
+                FOREACH v_table IN ARRAY p_tables LOOP
+                    EXECUTE format('SET LOCAL lock_timeout = %s; LOCK %s IN %s EXCLUSIVE MODE',
+                        greatest(1, round(1000 * extract(epoch FROM v_until - clock_timestamp()))), v_table,
+                        CASE WHEN NOT v_blocks_writers THEN 'SHARE UPDATE'
+                            WHEN v_table = ANY (p_dropping) THEN 'ACCESS' ELSE 'SHARE ROW' END);
+                END LOOP;
             END LOOP;
             RETURN;
         EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
@@ -43,17 +42,6 @@ BEGIN
         END;
         PERFORM pg_sleep_for(v_attempt * (2 + 2 * random()));
     END LOOP;
-END
-$$;
-
--- Locks one table, or raises lock_not_available at p_until.
-CREATE OR REPLACE FUNCTION graphprune._lock_table(p_table regclass, p_mode text, p_until timestamptz)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    EXECUTE format('SET LOCAL lock_timeout = %s; LOCK %s IN %s MODE',
-        greatest(1, round(1000 * extract(epoch FROM p_until - clock_timestamp()))), p_table, p_mode);
 END
 $$;
 

@@ -147,26 +147,3 @@ BEGIN
     RETURN EXISTS (SELECT FROM pg_constraint WHERE conrelid = p_table AND condeferrable AND contype <> 'f');
 END
 $$;
-
--- The sequences that fill a table's columns, by a default or as an identity.
-CREATE OR REPLACE FUNCTION graphprune._sequences_of(p_table oid)
-RETURNS TABLE (column_name name, sequence_oid oid)
-LANGUAGE sql STABLE
-AS $$
-    SELECT a.attname, found.oid
-    FROM graphprune._columns_of(p_table) a, LATERAL (
-        SELECT d.objid
-        FROM pg_depend d
-        WHERE a.attidentity <> ''
-          AND (d.refclassid, d.refobjid, d.refobjsubid) = ('pg_class'::regclass, p_table, a.attnum)
-          AND d.classid = 'pg_class'::regclass
-        UNION ALL
-        SELECT d.refobjid
-        FROM pg_depend d
-        WHERE a.atthasdef
-          AND d.classid = 'pg_attrdef'::regclass
-          AND d.objid = (SELECT oid FROM pg_attrdef WHERE (adrelid, adnum) = (p_table, a.attnum))
-          AND d.refclassid = 'pg_class'::regclass
-    ) found (oid)
-    WHERE EXISTS (SELECT FROM pg_sequence WHERE seqrelid = found.oid OFFSET 0)
-$$;

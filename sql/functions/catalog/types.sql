@@ -100,20 +100,36 @@ BEGIN
 END
 $$;
 
--- The cast from one type to another, or NULL if none is needed.
-CREATE OR REPLACE FUNCTION graphprune._cast(p_from oid, p_to oid)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT '::' || graphprune._type_name(oid) FROM pg_type WHERE oid = p_to AND oid <> p_from AND typtype <> 'p'
-$$;
-
 -- The COLLATE clause for a collation, or NULL for a type that has none.
 CREATE OR REPLACE FUNCTION graphprune._collate(p_collation oid)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
     SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = p_collation
+$$;
+
+-- All that generated SQL needs to know of some columns, in their order. One that is missing passes for text, so that
+-- the SQL fails for its name.
+--
+--   type, type_name   its base type
+--   key_type          what a text is cast to, to be compared with it. Integers of any width can be compared as they
+--                     are, and a cast to a narrower one could fail
+--   equals            its operator =, as it is written
+--   collated          its COLLATE clause, if it has a collation
+CREATE OR REPLACE FUNCTION graphprune._typed_columns(p_table oid, p_columns name[])
+RETURNS TABLE (
+    place bigint, name name, type oid, class text, type_name text, key_type text, equals text, collation_oid oid,
+    collated text
+)
+LANGUAGE sql STABLE
+AS $$
+    SELECT
+        c.place, c.name, base, graphprune._type_class(a.atttypid), graphprune._type_name(base),
+        CASE graphprune._type_class(base) WHEN 'integer' THEN 'bigint' ELSE graphprune._type_name(base) END,
+        graphprune._operator_name(graphprune._equality(base, base)), a.attcollation, graphprune._collate(a.attcollation)
+    FROM unnest(p_columns) WITH ORDINALITY c (name, place)
+    LEFT JOIN graphprune._column(p_table, c.name) a ON true,
+        graphprune._base_type(coalesce(a.atttypid, 'text'::regtype)) base
 $$;
 
 -- SQL that PostgreSQL has printed under standard_conforming_strings, with its strings spelled so that they mean the

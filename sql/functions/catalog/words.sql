@@ -33,26 +33,20 @@ BEGIN
     RETURN ARRAY(
         SELECT unnest(p_texts || v_words) COLLATE "C"
         UNION
-        SELECT graphprune._endings_of_path(word) FROM unnest(v_words) word WHERE strpos(word, '/') > 0
+        -- A file's key may have slashes, and stand behind a host's name. So `//cdn/a/b.png?w=1` gives `a/b.png`,
+        -- `/a/b.png` and so on.
+        SELECT slash || array_to_string(parts[first:], '/')
+        FROM unnest(v_words) word,
+            string_to_array(split_part(split_part(word, '?', 1), '#', 1), '/') parts,
+            generate_series(greatest(1, cardinality(parts) - 11), cardinality(parts)) first,
+            unnest(ARRAY['', '/']) slash
+        WHERE strpos(word, '/') > 0 AND parts[first] <> ''
         UNION
         SELECT (regexp_matches(word, c_uuid_or_digest, 'g'))[1]
         FROM string_to_table(v_text, E'\n') word
         WHERE octet_length(word) > 32
     );
 END
-$$;
-
--- A file's key may have slashes, and stand behind a host's name. So `//cdn/a/b.png?w=1` gives `a/b.png`, `/a/b.png`
--- and so on.
-CREATE OR REPLACE FUNCTION graphprune._endings_of_path(p_url text)
-RETURNS SETOF text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT slash || array_to_string(parts[first:], '/')
-    FROM string_to_array(split_part(split_part(p_url, '?', 1), '#', 1), '/') parts,
-        generate_series(greatest(1, cardinality(parts) - 11), cardinality(parts)) first,
-        unnest(ARRAY['', '/']) slash
-    WHERE parts[first] <> ''
 $$;
 
 -- NULL if the escapes spell no text.

@@ -13,35 +13,31 @@ BEGIN
     IF g.table_oid IS NULL THEN
         RETURN g;
     END IF;
-    g.refs := graphprune._with_foreign_keys(g);
-    g.refs := graphprune._with_parents(g.refs);
+    g.refs := graphprune._with_parents(graphprune._with_foreign_keys(g));
     g := graphprune._hook_describe(g);
     g.refs := ARRAY(
         SELECT graphprune._with_join(g, r)
         FROM unnest(g.refs) r
         ORDER BY r.schema_name, r.table_name, r.columns, r.path, r.targets, r.condition_value
     );
-    g.handles := ARRAY(
-        SELECT graphprune._handle_on(g.table_oid, targets)
-        FROM (SELECT DISTINCT r.targets FROM graphprune._holders(g) r WHERE r.targets <> (g.key).columns) each_once
-        ORDER BY targets
-    );
+    g.handles := graphprune._handles(g, p_only_watched => false);
     RETURN g;
 END
 $$;
-CALL graphprune._set_planner('_describe', 'by index');
+CALL graphprune._give_settings('_describe', 'by index');
 
--- A use of these columns that the graph has not seen before. The caller fills in the rest of a declared one.
-CREATE OR REPLACE FUNCTION graphprune._new_reference(
-    g graphprune._attached, p_table oid, p_columns name[], p_form text, p_variant text DEFAULT NULL
+-- A reference of these columns that the graph has not seen before. It has the role, the targets, the path and the
+-- condition of r, and is by default a use of the key. p_variant tells it from others of the same columns.
+CREATE OR REPLACE FUNCTION graphprune._make_reference(
+    g graphprune._attached, p_table oid, p_columns name[], p_form text, p_variant text DEFAULT NULL,
+    r graphprune._ref DEFAULT NULL
 )
 RETURNS graphprune._ref
 LANGUAGE plpgsql STABLE
 AS $$
-DECLARE
-    r graphprune._ref;
 BEGIN
-    r.role := 'use';
+    r.role := coalesce(r.role, 'use');
+    r.targets := coalesce(r.targets, (g.key).columns);
     r.form := p_form;
     r.state := 'present';
     r.watched := g.sweep IS NOT NULL;
@@ -49,17 +45,18 @@ BEGIN
     r.host_table := p_table;
     r.columns := p_columns;
     r.attnums := graphprune._column_numbers(p_table, p_columns);
-    r.targets := (g.key).columns;
-    SELECT n.schema_name, n.table_name INTO r.schema_name, r.table_name FROM graphprune._names_of(p_table) n;
+    r.condition_attnum := NULL;
+    SELECT * INTO r.schema_name, r.table_name FROM graphprune._names_of(p_table);
     r.declared_schema := nullif(r.schema_name, g.schema_name);
     r.declared_table := r.table_name;
     r.declared_column := graphprune._main_column(r);
 
     -- The mark must differ from table to table, because ATTACH PARTITION fails on two triggers of one name. It must
     -- also differ from that of a reference whose table had these names before a rename.
-    r.mark := left(md5(ROW(g.id, r.schema_name, r.table_name, r.columns, p_variant)::text), 10);
-    WHILE r.mark IN (SELECT mark FROM unnest(g.refs)) LOOP
+    r.mark := ROW(g.id, r.schema_name, r.table_name, r.columns, p_variant)::text;
+    LOOP
         r.mark := left(md5(r.mark), 10);
+        EXIT WHEN r.mark NOT IN (SELECT mark FROM unnest(g.refs));
     END LOOP;
     RETURN r;
 END
@@ -94,7 +91,7 @@ BEGIN
         ORDER BY known.key_name = k.conname DESC NULLS LAST;
         v_known := array_remove(v_known, r);
         IF NOT FOUND OR r.role = 'ignored' THEN
-            r := graphprune._new_reference(
+            r := graphprune._make_reference(
                 g, k.conrelid, graphprune._column_names(k.conrelid, k.conkey), 'foreign key');
         END IF;
         v_found := v_found || graphprune._with_constraint(r, k);

@@ -4,18 +4,6 @@
 -- through renames and dumps. A stored OID or name only says where to look first. A swept graph has no marker, so its
 -- table is known by its OID and, after a restore, by its name.
 
-CREATE OR REPLACE FUNCTION graphprune._is_marked(p_table oid, p_trigger name, p_graph_id uuid)
-RETURNS boolean
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN EXISTS (
-        SELECT FROM pg_trigger
-        WHERE tgrelid = p_table AND tgname = p_trigger AND substr(tgargs, 1, 36) = convert_to(p_graph_id::text, 'UTF8')
-    );
-END
-$$;
-
 -- The table that has this marker, given the OID and the names that it last had. NULL if there is no telling.
 CREATE OR REPLACE FUNCTION graphprune._marked_table(
     p_trigger name, p_graph_id uuid, p_oid oid, p_schema name, p_name name
@@ -23,47 +11,39 @@ CREATE OR REPLACE FUNCTION graphprune._marked_table(
 RETURNS oid
 LANGUAGE plpgsql STABLE
 AS $$
+DECLARE
+    v_table oid;
 BEGIN
-    IF graphprune._is_marked(p_oid, p_trigger, p_graph_id) THEN
-        RETURN p_oid;
-    ELSIF graphprune._is_marked(graphprune._table(p_schema, p_name), p_trigger, p_graph_id) THEN
-        RETURN graphprune._table(p_schema, p_name);
-    END IF;
+    FOREACH v_table IN ARRAY ARRAY[p_oid, graphprune._table(p_schema, p_name)] LOOP
+        IF EXISTS (
+            SELECT FROM pg_trigger
+            WHERE tgrelid = v_table AND tgname = p_trigger
+              AND substr(tgargs, 1, 36) = convert_to(p_graph_id::text, 'UTF8')
+        ) THEN
+            RETURN v_table;
+        END IF;
+    END LOOP;
+
     -- It was renamed and then dumped. If two tables have the marker, one is a copy, and either could be.
-    -- A derived id is not followed into another schema. That may be another database's, restored under a new name
-    -- after ours was dropped, and nothing in a dump tells the two cases apart.
+    -- An id that is derived from names (see _draft) is not followed into another schema. That may be another
+    -- database's, restored under a new name after ours was dropped, and nothing in a dump tells the two cases apart.
+    -- Up to 0.3.0, ids were random, and so uuids of version 4.
     RETURN (
         SELECT min(t.host_table)
-        FROM graphprune._our_triggers() t
+        FROM graphprune._our_triggers() t, graphprune._names_of(t.host_table) n
         WHERE t.name = p_trigger AND t.graph_id = p_graph_id::text
-          AND (NOT graphprune._is_derived(p_graph_id)
-            OR p_schema = (SELECT schema_name FROM graphprune._names_of(t.host_table)))
+          AND (n.schema_name = p_schema OR substr(t.graph_id, 15, 1) <> '3')
         HAVING count(*) = 1
     );
 END
-$$;
-
--- The name of the trigger that marks a reference's table.
-CREATE OR REPLACE FUNCTION graphprune._marker_of(r graphprune._ref)
-RETURNS name
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT CASE r.role
-        WHEN 'source' THEN 'graphprune_' || r.mark || '_delete'
-        WHEN 'nested' THEN '~ graphprune_' || r.mark || '_exact'
-        ELSE 'Graphprune_' || r.mark || '_hold'
-    END::name
 $$;
 
 CREATE OR REPLACE FUNCTION graphprune._stored_graph(p_graph_id uuid)
 RETURNS graphprune._attached
 LANGUAGE plpgsql STABLE
 AS $$
-DECLARE
-    g graphprune._attached;
 BEGIN
-    SELECT * INTO g FROM graphprune._attached WHERE id = p_graph_id;
-    RETURN g;
+    RETURN (SELECT g FROM graphprune._attached g WHERE id = p_graph_id);
 END
 $$;
 
@@ -124,7 +104,7 @@ BEGIN
         v_named := graphprune._table(g.schema_name, g.table_name);
         g.table_oid := CASE WHEN (graphprune._graph_of_table(v_named)).id IS NULL THEN v_named END;
     ELSE
-        SELECT n.schema_name, n.table_name INTO g.schema_name, g.table_name FROM graphprune._names_of(g.table_oid) n;
+        SELECT * INTO g.schema_name, g.table_name FROM graphprune._names_of(g.table_oid);
     END IF;
     g.name := coalesce(g.given_name, graphprune._default_name(g));
     RETURN g;

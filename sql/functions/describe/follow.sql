@@ -17,7 +17,7 @@ BEGIN
     RETURN g;
 END
 $$;
-CALL graphprune._set_planner('_follow_graph', 'by index');
+CALL graphprune._give_settings('_follow_graph', 'by index');
 
 -- Whether column numbers that a stored graph holds for the table p_then are still those of the table p_now.
 CREATE OR REPLACE FUNCTION graphprune._is_same_table(p_lineage text, p_then oid, p_now oid)
@@ -55,13 +55,20 @@ BEGIN
     ELSE
         g.key := graphprune._handle_on(g.table_oid, v_columns);
         g.key_attnums := graphprune._column_numbers(g.table_oid, v_columns);
-        g.among_sql := graphprune._keys_among_sql(g);
+        -- Either form costs one probe for each key.
+        SELECT CASE cardinality(v_columns) WHEN 1 THEN format('e.%I %s ANY ($1::%s[])', name, equals, key_type)
+            ELSE format(
+                'e.ctid = ANY (ARRAY(SELECT (SELECT e.ctid FROM %s WHERE %s LIMIT 1) FROM unnest($1) v (value)))',
+                graphprune._entities_sql(g), (g.key).named_sql) END
+        INTO g.among_sql
+        FROM graphprune._typed_columns(g.table_oid, v_columns);
     END IF;
 
     IF g.outbox IS NOT NULL THEN
-        v_columns := graphprune._columns_now(
-            g.table_oid, ARRAY[g.outbox], CASE WHEN v_is_same THEN ARRAY[g.outbox_attnum] END);
-        g.outbox := coalesce(v_columns[1], g.outbox);
+        g.outbox := coalesce(
+            (graphprune._columns_now(g.table_oid, ARRAY[g.outbox], CASE WHEN v_is_same
+                THEN ARRAY[g.outbox_attnum] END))[1],
+            g.outbox);
         g.outbox_attnum := (SELECT attnum FROM graphprune._column(g.table_oid, g.outbox));
     END IF;
     RETURN g;
@@ -78,7 +85,18 @@ RETURNS graphprune._ref
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_table oid := graphprune._table_now(r, p_stored, g);
+    -- A table in the graph's own schema is renamed along with that schema.
+    v_schema name := CASE r.schema_name WHEN p_stored.schema_name THEN g.schema_name ELSE r.schema_name END;
+    v_marker name := format(CASE r.role
+        WHEN 'source' THEN 'graphprune_%s_delete' WHEN 'nested' THEN '~ graphprune_%s_exact' ELSE 'Graphprune_%s_hold'
+    END, r.mark);
+    -- Its table is found by its marker, or else by its foreign key, or else by its name.
+    v_table oid := coalesce(
+        CASE WHEN r.watched AND g.sweep IS NULL AND r.role IN ('use', 'owned', 'nested', 'source')
+            THEN graphprune._marked_table(v_marker, g.id, r.host_table, v_schema, r.table_name) END,
+        (SELECT conrelid FROM pg_constraint
+         WHERE (conrelid, conname, confrelid) = (r.host_table, r.key_name, g.table_oid)),
+        graphprune._table(v_schema, r.table_name));
     v_is_same boolean := graphprune._is_same_table(g.lineage, r.host_table, v_table);
     v_columns name[] := graphprune._columns_now(v_table, r.columns, CASE WHEN v_is_same THEN r.attnums END);
     v_has_same_entities boolean := graphprune._is_same_table(g.lineage, p_stored.table_oid, g.table_oid);
@@ -97,12 +115,19 @@ BEGIN
         RETURN r;
     END IF;
 
-    IF v_columns[v_main] <> r.columns[v_main]
-        OR v_table IS DISTINCT FROM graphprune._table(r.schema_name, r.table_name)
+    -- After a rename, the name that it has given up becomes its declared one. Whatever takes that name stops the graph
+    -- (see health/suspects.sql). An earlier name that something has taken stays, since the application may be writing
+    -- there.
+    IF (v_table, v_columns[v_main]) IS DISTINCT FROM (graphprune._table(r.schema_name, r.table_name), r.columns[v_main])
+        AND NOT EXISTS (
+            SELECT FROM graphprune._column(graphprune._former_table(g, r), r.declared_column) a
+            WHERE (a.attrelid, a.attnum) IS DISTINCT FROM (r.host_table, r.attnums[v_main]))
     THEN
-        r := graphprune._with_former_name(r, p_stored, g);
+        r.declared_schema := nullif(r.schema_name, p_stored.schema_name);
+        r.declared_table := r.table_name;
+        r.declared_column := r.columns[v_main];
     END IF;
-    SELECT n.schema_name, n.table_name INTO r.schema_name, r.table_name FROM graphprune._names_of(v_table) n;
+    SELECT * INTO r.schema_name, r.table_name FROM graphprune._names_of(v_table);
     r.host_table := v_table;
     r.columns := v_columns;
     r.attnums := graphprune._column_numbers(v_table, v_columns);
@@ -128,61 +153,26 @@ BEGIN
         r.state := 'broken';
         r.target_attnums := NULL;
         r.condition_attnum := NULL;
-    ELSE
-        r.targets := v_targets;
-        r.target_attnums := graphprune._column_numbers(g.table_oid, v_targets);
-        r.condition_column := v_condition;
-        r.condition_attnum := (SELECT attnum FROM graphprune._column(graphprune._naming_table(g, r), v_condition));
-        IF graphprune._expressions_of(r) IS NOT NULL THEN
-            r.state := CASE graphprune._expressions_of(r) -> 'column_types'
-                WHEN graphprune._column_types(graphprune._naming_table(g, r), graphprune._naming_columns(r))
-                THEN r.state ELSE 'broken' END;
-        END IF;
+        RETURN r;
+    END IF;
+
+    r.targets := v_targets;
+    r.target_attnums := graphprune._column_numbers(g.table_oid, v_targets);
+    r.condition_column := v_condition;
+    r.condition_attnum := (SELECT attnum FROM graphprune._column(graphprune._naming_table(g, r), v_condition));
+    IF graphprune._expressions_of(r) IS NOT NULL AND graphprune._expressions_of(r) -> 'column_types'
+        <> graphprune._column_types(graphprune._naming_table(g, r), graphprune._naming_columns(r))
+    THEN
+        r.state := 'broken';
     END IF;
     RETURN r;
 END
 $$;
 
--- A reference that has been renamed since it was last seen, with the name that it has given up as its declared one.
--- Whatever takes that name stops the graph (see health/suspects.sql). An earlier name that something has taken stays,
--- since the application may be writing there.
-CREATE OR REPLACE FUNCTION graphprune._with_former_name(
-    r graphprune._ref, p_stored graphprune._attached, g graphprune._attached
-)
-RETURNS graphprune._ref
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_table oid := graphprune._table(coalesce(r.declared_schema, g.schema_name), r.declared_table);
-BEGIN
-    IF NOT EXISTS (
-        SELECT FROM graphprune._column(v_table, r.declared_column) a
-        WHERE (a.attrelid, a.attnum) IS DISTINCT FROM (r.host_table, r.attnums[graphprune._main_place(r)])
-    ) THEN
-        r.declared_schema := nullif(r.schema_name, p_stored.schema_name);
-        r.declared_table := r.table_name;
-        r.declared_column := graphprune._main_column(r);
-    END IF;
-    RETURN r;
-END
-$$;
-
--- Where a reference's table is now: by its marker, or else by its foreign key, or else by its name.
-CREATE OR REPLACE FUNCTION graphprune._table_now(
-    r graphprune._ref, p_stored graphprune._attached, g graphprune._attached
-)
+-- The table that now has the name under which a reference was declared.
+CREATE OR REPLACE FUNCTION graphprune._former_table(g graphprune._attached, r graphprune._ref)
 RETURNS oid
-LANGUAGE plpgsql STABLE
+LANGUAGE sql STABLE
 AS $$
-DECLARE
-    -- A table in the graph's own schema is renamed along with that schema.
-    v_schema name := CASE r.schema_name WHEN p_stored.schema_name THEN g.schema_name ELSE r.schema_name END;
-BEGIN
-    RETURN coalesce(
-        CASE WHEN r.watched AND g.sweep IS NULL AND r.role IN ('use', 'owned', 'nested', 'source')
-            THEN graphprune._marked_table(graphprune._marker_of(r), g.id, r.host_table, v_schema, r.table_name) END,
-        (SELECT conrelid FROM pg_constraint
-         WHERE (conrelid, conname, confrelid) = (r.host_table, r.key_name, g.table_oid)),
-        graphprune._table(v_schema, r.table_name));
-END
+    SELECT graphprune._table(coalesce(r.declared_schema, g.schema_name), r.declared_table)
 $$;

@@ -10,28 +10,16 @@ LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     h graphprune._handle;
-    a pg_attribute;
-    v_column name;
-    v_class text;
 BEGIN
     h.columns := p_columns;
-    h.compared_by := 'text';
-    FOREACH v_column IN ARRAY p_columns LOOP
-        SELECT * INTO a FROM graphprune._column(p_table, v_column);
-        v_class := graphprune._type_class(a.atttypid);
-        v_class := CASE WHEN v_class IN ('integer', 'uuid', 'text', 'bytea') THEN v_class END;
-        h.classes := array_append(h.classes, v_class);
-
-        IF v_class IS NULL OR v_class = 'text'
-            AND NOT (SELECT collisdeterministic FROM pg_collation WHERE oid = a.attcollation)
-        THEN
-            h.compared_by := 'type';
-        ELSIF v_class = 'text' AND graphprune._base_type(a.atttypid) <> 'text'::regtype AND h.compared_by = 'text' THEN
-            h.compared_by := 'digest';
-        END IF;
-    END LOOP;
-
-    h.parts_sql := graphprune._parts_sql(p_table, 'e', p_columns);
+    SELECT array_agg(key_class), CASE
+        WHEN bool_or(key_class IS NULL OR key_class = 'text'
+            AND NOT (SELECT collisdeterministic FROM pg_collation WHERE oid = collation_oid)) THEN 'type'
+        WHEN bool_or(key_class = 'text' AND type <> 'text'::regtype) THEN 'digest'
+        ELSE 'text'
+    END
+    INTO h.classes, h.compared_by
+    FROM graphprune._typed_columns(p_table, p_columns), substring(class FROM '^(integer|uuid|text|bytea)$') key_class;
     h.text_sql := graphprune._text_sql(p_table, 'e', p_columns);
     h.named_sql := graphprune._same_value_sql(p_table, p_columns, 'e.%1$I', 'v.value');
     RETURN h;
@@ -41,14 +29,24 @@ $$;
 -- The graph's handle on these columns, or with NULL its key.
 CREATE OR REPLACE FUNCTION graphprune._handle_of(g graphprune._attached, p_columns name[])
 RETURNS graphprune._handle
-LANGUAGE plpgsql STABLE
+LANGUAGE sql STABLE
 AS $$
-BEGIN
-    IF p_columns IS NULL OR p_columns = (g.key).columns THEN
-        RETURN g.key;
-    END IF;
-    RETURN graphprune._handle_on(g.table_oid, p_columns);
-END
+    SELECT CASE WHEN p_columns <> (g.key).columns THEN graphprune._handle_on(g.table_oid, p_columns) ELSE g.key END
+$$;
+
+-- The handles, besides the key, by which references name entities. Triggers go by those of the watched references
+-- alone. Otherwise a foreign key that has just been added would make the entities' own triggers out of date.
+CREATE OR REPLACE FUNCTION graphprune._handles(g graphprune._attached, p_only_watched boolean)
+RETURNS graphprune._handle[]
+LANGUAGE sql STABLE
+AS $$
+    SELECT ARRAY(
+        SELECT graphprune._handle_on(g.table_oid, targets)
+        FROM graphprune._holders(g)
+        WHERE targets <> (g.key).columns AND (watched OR NOT p_only_watched)
+        GROUP BY targets
+        ORDER BY targets
+    )
 $$;
 
 -- A value of this class as text. A plain cast of bytea would follow the connection's bytea_output.
@@ -62,34 +60,36 @@ AS $$
     END
 $$;
 
--- These columns of the row p_alias, each as text, separated by commas.
-CREATE OR REPLACE FUNCTION graphprune._parts_sql(p_table oid, p_alias text, p_columns name[])
-RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN (
-        SELECT string_agg(graphprune._as_text_sql(graphprune._class_of(p_table, c), format('%s.%I', p_alias, c)), ', ')
-        FROM unnest(p_columns) c
-    );
-END
-$$;
-
--- So many texts, separated by commas, as one. It is NULL if any of them is, since a foreign key then names nothing.
-CREATE OR REPLACE FUNCTION graphprune._one_text_sql(p_count integer, p_parts_sql text)
+-- Some texts as one. It is NULL if any of them is, since a foreign key then names nothing.
+CREATE OR REPLACE FUNCTION graphprune._one_text_sql(p_parts_sql text[])
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
     SELECT format(
-        CASE p_count WHEN 1 THEN '%s' ELSE 'CASE WHEN num_nulls(%1$s) = 0 THEN ROW(%1$s)::text END' END, p_parts_sql)
+        CASE cardinality(p_parts_sql) WHEN 1 THEN '%s'
+            ELSE 'CASE WHEN num_nulls(%1$s) = 0 THEN ROW(%1$s)::text END' END,
+        array_to_string(p_parts_sql, ', '))
 $$;
 
 -- These columns of the row p_alias as one text.
 CREATE OR REPLACE FUNCTION graphprune._text_sql(p_table oid, p_alias text, p_columns name[])
 RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN graphprune._one_text_sql(ARRAY(
+        SELECT graphprune._as_text_sql(class, format('%s.%I', p_alias, name))
+        FROM graphprune._typed_columns(p_table, p_columns)));
+END
+$$;
+
+-- The reverse: the part of such a text that stands for the column at p_place.
+CREATE OR REPLACE FUNCTION graphprune._part_sql(p_value_sql text, p_columns name[], p_place bigint)
+RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT graphprune._one_text_sql(cardinality(p_columns), graphprune._parts_sql(p_table, p_alias, p_columns))
+    SELECT format(CASE cardinality(p_columns) WHEN 1 THEN '%s' ELSE '(graphprune._split_value(%s, %s))[%s]' END,
+        p_value_sql, cardinality(p_columns), p_place)
 $$;
 
 -- The text p_sql, read as a value of a base type. For the classes that keys have, a bad text gives NULL.
@@ -114,18 +114,10 @@ AS $$
 BEGIN
     RETURN (
         SELECT string_agg(
-            format('(%s)::%s %s %s%s',
-                format(p_side, c.name),
-                graphprune._type_name(base),
-                graphprune._operator_name(graphprune._equality(base, base)),
-                graphprune._read_sql(base, CASE cardinality(p_columns) WHEN 1 THEN p_value_sql
-                    ELSE format('(graphprune._split_value(%s, %s))[%s]',
-                        p_value_sql, cardinality(p_columns), c.place) END),
-                graphprune._collate(a.attcollation)),
+            format('(%s)::%s %s %s%s', format(p_side, name), type_name, equals,
+                graphprune._read_sql(type, graphprune._part_sql(p_value_sql, p_columns, place)), collated),
             ' AND ')
-        FROM unnest(p_columns) WITH ORDINALITY c (name, place)
-        LEFT JOIN LATERAL graphprune._column(p_table, c.name) a ON true,
-            graphprune._base_type(coalesce(a.atttypid, 'text'::regtype)) base
+        FROM graphprune._typed_columns(p_table, p_columns)
     );
 END
 $$;
@@ -136,34 +128,6 @@ RETURNS text
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT 'ONLY ' || quote_ident(g.schema_name) || '.' || quote_ident(g.table_name) || ' e'
-$$;
-
--- The condition that e has one of the keys in the text array $1, written so that it costs one probe for each.
-CREATE OR REPLACE FUNCTION graphprune._keys_among_sql(g graphprune._attached)
-RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_type oid := (SELECT graphprune._base_type(atttypid) FROM graphprune._column(g.table_oid, (g.key).columns[1]));
-BEGIN
-    IF cardinality((g.key).columns) > 1 THEN
-        RETURN format('e.ctid = ANY (ARRAY(SELECT (SELECT e.ctid FROM %s WHERE %s LIMIT 1) FROM unnest($1) v (value)))',
-            graphprune._entities_sql(g), (g.key).named_sql);
-    END IF;
-    RETURN format('e.%I %s ANY ($1::%s[])',
-        (g.key).columns[1], graphprune._operator_name(graphprune._equality(v_type, v_type)),
-        graphprune._key_type(g.table_oid, (g.key).columns[1]));
-END
-$$;
-
--- The type that a text is read as, to be compared with a column of a key. Integers of any width can be compared as
--- they are, and a cast to a narrower one could fail.
-CREATE OR REPLACE FUNCTION graphprune._key_type(p_table oid, p_column name)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT CASE graphprune._type_class(base) WHEN 'integer' THEN 'bigint' ELSE graphprune._type_name(base) END
-    FROM graphprune._column(p_table, p_column) a, graphprune._base_type(a.atttypid) base
 $$;
 
 -- A value that a user typed, as the handle's columns would print it. NULL if they could not hold it.

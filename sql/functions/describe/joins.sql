@@ -11,6 +11,8 @@ DECLARE
     v_near_table oid := CASE r.role WHEN 'nested' THEN r.parent_table ELSE g.table_oid END;
     v_operators oid[] := (SELECT conpfeqop FROM pg_constraint WHERE (conrelid, conname) = (r.host_table, r.key_name));
     v_columns name[] := graphprune._term_columns(r);
+    v_terms text[] := ARRAY(SELECT quote_ident(unnest(v_columns)));
+    v_leading name[];
     v_filters text;
     v_quality text;
     c record;
@@ -28,7 +30,7 @@ BEGIN
     -- A row's use of itself keeps nothing.
     v_filters := CASE WHEN r.host_table = g.table_oid AND r.role = 'use' THEN ' AND u.ctid <> e.ctid' ELSE '' END;
     IF graphprune._is_scanned(r) THEN
-        r.match := graphprune._names_entity_sql(g, r, graphprune._value_names(r, 'u')) || v_filters;
+        r.match := graphprune._names_entity_sql(g, r.targets, 'u.value%2$s') || v_filters;
         r.probe := NULL;
         r.indexed := false;
         RETURN r;
@@ -45,17 +47,16 @@ BEGIN
         graphprune._comparison(v_near_table, target_column, r.host_table, own_column, key_operator)
     WHERE own_column IS NOT NULL;
 
-    v_quality := CASE WHEN r.form = 'foreign key' OR cardinality(v_columns) = 1
-        THEN graphprune._index_quality(
-            r.host_table, ARRAY(SELECT quote_ident(name) COLLATE "default" FROM unnest(v_columns) name),
-            ARRAY[r.condition_column], graphprune._condition_sql(g, r, NULL), c.operator, c.compared_in)
-        ELSE (
-            SELECT graphprune._index_quality(
-                r.host_table, ARRAY[t.term], v_columns || r.condition_column, graphprune._condition_sql(g, r, NULL),
-                compared.operator, compared.compared_in)
-            FROM graphprune._telling_term(g, r) t,
-                graphprune._comparison(g.table_oid, t.key_column, r.host_table, v_columns[t.place], NULL) compared)
-    END;
+    -- Of a declared reference with several columns, only the one that tells rows apart can serve.
+    IF r.form <> 'foreign key' AND cardinality(v_columns) > 1 THEN
+        SELECT ARRAY[t.term], v_columns, compared.operator, compared.compared_in
+        INTO v_terms, v_leading, c.operator, c.compared_in
+        FROM graphprune._telling_term(g, r) t,
+            graphprune._comparison(g.table_oid, t.key_column, r.host_table, v_columns[t.place], NULL) compared;
+    END IF;
+    v_quality := graphprune._index_quality(
+        r.host_table, v_terms, v_leading || r.condition_column, graphprune._condition_sql(g, r, NULL), c.operator,
+        c.compared_in);
     r.indexed := v_quality <> 'none';
     r.match := c.match || v_filters;
     -- Statistics may be stale or missing, and the planner might then scan some other index. Batches disable sorting,
@@ -87,8 +88,7 @@ BEGIN
         string_agg(format('%s %s item.value%s', key, equals, place), ' AND ') AS of_items,
         count(*) FILTER (WHERE is_list) AS lists
     INTO c
-    FROM graphprune._named_sources(g, r), format('u.%I', key_column) key,
-        graphprune._equality_of(r.host_table, key_column) equals;
+    FROM graphprune._sources_named(g, r), format('u.%I', key_column) key;
 
     v_filters := concat(' AND ' || graphprune._condition_sql(g, r, 'e'), CASE WHEN c.lists > 1 THEN format(
         ' AND EXISTS (SELECT FROM (%s) item WHERE %s)', graphprune._items_sql(g, r, 'e', NULL), c.of_items) END);
@@ -103,23 +103,22 @@ $$;
 
 -- For each of a source's columns, the key or the array of keys by which e names it, in that column's own type. What is
 -- no key gives NULL.
-CREATE OR REPLACE FUNCTION graphprune._named_sources(g graphprune._attached, r graphprune._ref)
-RETURNS TABLE (place integer, key_column name, named text, is_list boolean)
+CREATE OR REPLACE FUNCTION graphprune._sources_named(g graphprune._attached, r graphprune._ref)
+RETURNS TABLE (place integer, key_column name, equals text, named text, is_list boolean)
 LANGUAGE sql STABLE
 AS $$
     SELECT
-        t.place, t.key_column,
+        t.place, t.key_column, k.equals,
         concat('(', CASE
-            WHEN t.form = 'text' THEN graphprune._item_as_key_sql(t.term, t.type, t.key_type)
-            WHEN t.form = 'json' OR graphprune._type_class(t.type) = 'text[]' AND key_class <> 'text'
+            WHEN t.form = 'text' THEN graphprune._item_as_key_sql(t.term, t.type, k.type)
+            WHEN t.form = 'json' OR graphprune._type_class(t.type) = 'text[]' AND k.class <> 'text'
                 THEN format('ARRAY(SELECT %s FROM (SELECT %s AS item) items)',
-                    graphprune._item_as_key_sql('items.item', t.type, t.key_type),
+                    graphprune._item_as_key_sql('items.item', t.type, k.type),
                     graphprune._item_sql(t.term, t.type, NULL))
-            ELSE format('(%s)::%s%s',
-                t.term, graphprune._key_type(r.host_table, t.key_column), CASE t.form WHEN 'array' THEN '[]' END)
-        END, graphprune._collate(t.key_collation), ')'),
+            ELSE format('(%s)::%s%s', t.term, k.key_type, CASE t.form WHEN 'array' THEN '[]' END)
+        END, k.collated, ')'),
         t.form IN ('array', 'json')
-    FROM graphprune._terms(g, r, 'e') t, graphprune._type_class(t.key_type) key_class
+    FROM graphprune._terms(g, r, 'e') t, graphprune._typed_columns(r.host_table, ARRAY[t.key_column]) k
 $$;
 
 -- The two sides of one column's comparison, as a foreign key makes it: by the key's own operator if it has one, and
@@ -132,57 +131,40 @@ LANGUAGE plpgsql STABLE
 ROWS 1
 AS $$
 DECLARE
-    t pg_attribute := (SELECT a FROM graphprune._column(p_entities, p_target) a);
-    c pg_attribute := (SELECT a FROM graphprune._column(p_table, p_column) a);
-    v_target_type oid := graphprune._base_type(t.atttypid);
-    v_own_type oid := graphprune._base_type(c.atttypid);
+    t record;
+    c record;
     o pg_operator;
 BEGIN
-    operator := coalesce(
-        p_operator,
-        graphprune._equality(v_target_type, v_own_type),
-        graphprune._equality(v_target_type, v_target_type));
+    SELECT type, collation_oid INTO t FROM graphprune._typed_columns(p_entities, ARRAY[p_target]);
+    SELECT type, collation_oid INTO c FROM graphprune._typed_columns(p_table, ARRAY[p_column]);
+    operator := coalesce(p_operator, graphprune._equality(t.type, c.type), graphprune._equality(t.type, t.type));
     SELECT * INTO o FROM pg_operator WHERE oid = operator;
     -- All deterministic collations agree on what is equal, and using the column's own lets its index serve.
-    compared_in := CASE
-        WHEN t.attcollation = 0 OR c.attcollation = 0 THEN t.attcollation
-        WHEN (SELECT bool_and(collisdeterministic) FROM pg_collation WHERE oid IN (t.attcollation, c.attcollation))
-            THEN c.attcollation
-        ELSE t.attcollation
-    END;
-    target := format('(e.%I%s%s)',
-        p_target, graphprune._cast(v_target_type, o.oprleft), graphprune._collate(compared_in));
-    own := format('u.%I%s', p_column, graphprune._cast(v_own_type, o.oprright));
+    compared_in := CASE WHEN (
+        SELECT count(*) FILTER (WHERE collisdeterministic) = 2
+        FROM pg_collation, unnest(ARRAY[t.collation_oid, c.collation_oid]) wanted
+        WHERE oid = wanted
+    ) THEN c.collation_oid ELSE t.collation_oid END;
+    -- Each side is cast to the type that the operator takes, unless it has that type or any will do.
+    SELECT
+        format('(e.%I%s%s)', p_target, min(to_type) FILTER (WHERE oid = o.oprleft AND oid <> t.type),
+            graphprune._collate(compared_in)),
+        format('u.%I%s', p_column, min(to_type) FILTER (WHERE oid = o.oprright AND oid <> c.type))
+    INTO target, own
+    FROM pg_type, concat('::', graphprune._type_name(oid)) to_type
+    WHERE oid IN (o.oprleft, o.oprright) AND typtype <> 'p';
     equals := graphprune._operator_name(operator);
     RETURN NEXT;
 END
 $$;
 
--- The operator = of a column's type, as it is written in SQL.
-CREATE OR REPLACE FUNCTION graphprune._equality_of(p_table oid, p_column name)
+-- The condition that e has certain values in these columns. p_value is a format for each of them, in which %1$I is the
+-- column's name and %2$s its place. It is written so that the index on those columns serves it.
+CREATE OR REPLACE FUNCTION graphprune._names_entity_sql(g graphprune._attached, p_columns name[], p_value text)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT graphprune._operator_name(graphprune._equality(base, base))
-    FROM graphprune._column(p_table, p_column) a, graphprune._base_type(a.atttypid) base
-$$;
-
--- The condition that e is the entity named by these values, one for each of the reference's targets. It is written
--- so that the index on the targets serves it.
-CREATE OR REPLACE FUNCTION graphprune._names_entity_sql(g graphprune._attached, r graphprune._ref, p_values text[])
-RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN (
-        SELECT string_agg(
-            format('e.%I %s %s%s%s', k.target, graphprune._equality_of(g.table_oid, k.target), k.value,
-                -- Integers of any width can be compared as they are, and a cast to a narrower one could fail.
-                CASE WHEN graphprune._type_class(a.atttypid) IS DISTINCT FROM 'integer'
-                    THEN '::' || graphprune._type_name(graphprune._base_type(a.atttypid)) END,
-                graphprune._collate(a.attcollation)),
-            ' AND ')
-        FROM unnest(r.targets, p_values) k (target, value), graphprune._column(g.table_oid, k.target) a
-    );
-END
+    SELECT string_agg(
+        format('e.%I %s %s::%s%s', name, equals, format(p_value, name, place), key_type, collated), ' AND ')
+    FROM graphprune._typed_columns(g.table_oid, p_columns)
 $$;

@@ -14,7 +14,16 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     g graphprune._attached;
+    v_defaults jsonb;
+    v_digest text;
 BEGIN
+    EXECUTE (
+        SELECT format('SELECT jsonb_build_object(%s)',
+            string_agg(format('%L, %s', attname, pg_get_expr(adbin, adrelid)), ', '))
+        FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+        WHERE adrelid = 'graphprune._attached'::regclass
+    ) INTO v_defaults;
+    g := jsonb_populate_record(g, v_defaults);
     g.kind := 'table';
     g.has_pairs := false;
     g.deletes_forget := false;
@@ -22,48 +31,22 @@ BEGIN
     g.collect_never_used := false;
     g.schema_name := p_schema;
     g.table_name := p_table;
-    g.pairs_are_ordered := false;
-    g.was_emptied := false;
-    g.tables := '{}'::oid[];
-    g.refs := '{}'::graphprune._ref[];
-    g.handles := '{}'::graphprune._handle[];
-    g.files := '{}'::text[];
-    g.safeguards := '{}'::graphprune._safeguard[];
     g := graphprune._hook_draft(g);
-    g.id := graphprune._new_id(g.schema_name, g.table_name);
-    RETURN g;
-END
-$$;
 
--- A new graph's id. All its triggers carry it, so it is derived from the table's names, and two databases that ran the
--- same migrations have the same schema. A table that was renamed or copied may have taken the first choice along.
-CREATE OR REPLACE FUNCTION graphprune._new_id(p_schema name, p_table name)
-RETURNS uuid
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    c_table CONSTANT oid := graphprune._table(p_schema, p_table);
-    v_digest text := length(p_schema) || ' ' || p_schema || p_table;
-    v_id uuid;
-BEGIN
+    -- All of a graph's triggers carry its id. So that is derived from the table's names, as a uuid of version 3, and
+    -- two databases that ran the same migrations have the same schema. A table that was renamed or copied may have
+    -- taken the first choice along.
+    v_digest := length(p_schema) || ' ' || p_schema || g.table_name;
     LOOP
         v_digest := md5(convert_to(v_digest, 'UTF8'));
-        v_id := overlay(v_digest PLACING '3' FROM 13)::uuid;
-        EXIT WHEN NOT EXISTS (SELECT FROM graphprune._attached WHERE id = v_id) AND NOT EXISTS (
-            SELECT FROM pg_trigger
-            WHERE tgname = 'graphprune_entities' AND tgrelid IS DISTINCT FROM c_table
-              AND substr(tgargs, 1, 36) = convert_to(v_id::text, 'UTF8'));
+        g.id := overlay(v_digest PLACING '3' FROM 13)::uuid;
+        EXIT WHEN NOT EXISTS (SELECT FROM graphprune._attached WHERE id = g.id) AND NOT EXISTS (
+            SELECT FROM graphprune._our_triggers()
+            WHERE name = 'graphprune_entities' AND graph_id = g.id::text
+              AND host_table IS DISTINCT FROM graphprune._table(p_schema, g.table_name));
     END LOOP;
-    RETURN v_id;
+    RETURN g;
 END
-$$;
-
--- Whether another database may have a graph of this id. Up to 0.3.0, ids were random, and so uuids of version 4.
-CREATE OR REPLACE FUNCTION graphprune._is_derived(p_graph_id uuid)
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT substr(p_graph_id::text, 15, 1) = '3'
 $$;
 
 -- The name of a graph that was given none. It follows a rename of the table or schema.

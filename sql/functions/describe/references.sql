@@ -57,13 +57,19 @@ AS $$
     SELECT * FROM unnest(g.refs) r WHERE r.role = 'source' AND graphprune._is_readable(r)
 $$;
 
--- The references whose rows keep an entity: its uses and its sources.
+-- Whether a reference's rows keep an entity, as those of uses and sources do.
+CREATE OR REPLACE FUNCTION graphprune._keeps(g graphprune._attached, r graphprune._ref)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT r.role IN ('use', graphprune._use_role(g), 'source') AND graphprune._is_readable(r)
+$$;
+
 CREATE OR REPLACE FUNCTION graphprune._keeping(g graphprune._attached)
 RETURNS SETOF graphprune._ref
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT * FROM unnest(g.refs) r
-    WHERE r.role IN ('use', graphprune._use_role(g), 'source') AND graphprune._is_readable(r)
+    SELECT * FROM unnest(g.refs) r WHERE graphprune._keeps(g, r)
 $$;
 
 -- The references whose writers hold the entity that they name, and rescue it.

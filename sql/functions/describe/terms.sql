@@ -43,20 +43,15 @@ AS $$
     SELECT CASE r.role WHEN 'source' THEN r.targets ELSE r.columns END
 $$;
 
--- All the columns that a reference reads in its own table.
-CREATE OR REPLACE FUNCTION graphprune._host_columns_read(r graphprune._ref)
+-- All the columns that a reference reads in the attached table or, without p_of_entities, in its own.
+CREATE OR REPLACE FUNCTION graphprune._columns_read(r graphprune._ref, p_of_entities boolean)
 RETURNS name[]
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT array_remove(r.columns || CASE WHEN r.role <> 'source' THEN r.condition_column END, NULL)
-$$;
-
--- All the columns that it reads in the attached table.
-CREATE OR REPLACE FUNCTION graphprune._entity_columns_read(r graphprune._ref)
-RETURNS name[]
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT array_remove(r.targets || CASE WHEN r.role = 'source' THEN r.condition_column END, NULL)
+    SELECT array_remove(
+        CASE WHEN p_of_entities THEN r.targets ELSE r.columns END
+            || CASE WHEN p_of_entities = (r.role = 'source') THEN r.condition_column END,
+        NULL)
 $$;
 
 -- The column of its own table that a reference is known by. In a declared one, any before the last may be a tenant's.
@@ -110,9 +105,7 @@ CREATE OR REPLACE FUNCTION graphprune._column_types(p_table oid, p_columns name[
 RETURNS jsonb
 LANGUAGE sql STABLE
 AS $$
-    SELECT jsonb_agg((
-        SELECT graphprune._type_name(graphprune._base_type(atttypid)) FROM graphprune._column(p_table, c)))
-    FROM unnest(p_columns) c
+    SELECT jsonb_agg(type_name) FROM graphprune._typed_columns(p_table, p_columns)
 $$;
 
 -- How a term of one class of types names keys of another: as a key, as text that spells one, in an array or in JSON.
@@ -147,16 +140,16 @@ BEGIN
         IF v_expressions IS NULL THEN
             v_column := (graphprune._naming_columns(r))[i];
             term := concat(p_alias || '.', quote_ident(v_column)) COLLATE "default";
-            type := (SELECT graphprune._base_type(atttypid)
-                FROM graphprune._column(graphprune._naming_table(g, r), v_column));
+            type := (SELECT c.type FROM graphprune._typed_columns(graphprune._naming_table(g, r), ARRAY[v_column]) c);
         ELSE
             term := graphprune._expression_sql(r, v_expressions -> 'terms' ->> (i - 1), p_alias);
             type := graphprune._type_named(v_expressions -> 'term_types' ->> (i - 1));
         END IF;
         place := i;
         key_column := v_keys[i];
-        SELECT graphprune._base_type(atttypid), attcollation INTO key_type, key_collation
-        FROM graphprune._column(CASE r.role WHEN 'source' THEN r.host_table ELSE g.table_oid END, key_column);
+        SELECT c.type, c.collation_oid INTO key_type, key_collation
+        FROM graphprune._typed_columns(
+            CASE r.role WHEN 'source' THEN r.host_table ELSE g.table_oid END, ARRAY[key_column]) c;
         form := graphprune._form_of(graphprune._type_class(type), graphprune._type_class(key_type));
         path := CASE i WHEN cardinality(v_keys) THEN graphprune._json_path_of(r) END;
         RETURN NEXT;
@@ -187,12 +180,12 @@ BEGIN
         RETURN graphprune._expression_sql(r, graphprune._expressions_of(r) ->> 'condition', p_alias);
     END IF;
     RETURN (
-        SELECT format('%s%I%s %s %L::%s', p_alias || '.', a.attname,
-            -- An enum's = does not take a domain over it.
-            (SELECT graphprune._cast(a.atttypid, base) FROM pg_type WHERE oid = a.atttypid AND typtype = 'd'),
-            graphprune._operator_name(graphprune._equality(base, base)), r.condition_value, graphprune._type_name(base))
-        FROM graphprune._column(graphprune._naming_table(g, r), r.condition_column) a,
-            graphprune._base_type(a.atttypid) base
+        -- The column is cast because an enum's = does not take a domain over it.
+        SELECT format('%s%I%s %s %L::%s', p_alias || '.', c.name,
+            (SELECT '::' || c.type_name FROM pg_type WHERE oid = a.atttypid AND typtype = 'd'),
+            c.equals, r.condition_value, c.type_name)
+        FROM graphprune._typed_columns(graphprune._naming_table(g, r), ARRAY[r.condition_column]) c,
+            graphprune._column(graphprune._naming_table(g, r), c.name) a
     );
 END
 $$;
@@ -264,15 +257,6 @@ AS $$
                 ELSE '(%s)::text' END,
             p_item) || ' COLLATE "default"')
     END
-$$;
-
--- The names of the values of _items_sql, in the row p_alias of that query.
-CREATE OR REPLACE FUNCTION graphprune._value_names(r graphprune._ref, p_alias text)
-RETURNS text[]
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT array_agg(p_alias || '.value' || place)
-    FROM generate_subscripts(CASE r.role WHEN 'source' THEN r.columns ELSE r.targets END, 1) place
 $$;
 
 -- Columns as an operator would write them: one bare, and several in parentheses.

@@ -1,30 +1,5 @@
 -- What `install`, `attach` and sql/install.sql call, once the routines are loaded.
 
-CREATE OR REPLACE FUNCTION graphprune._attached_graphs()
-RETURNS TABLE (name text, kind text)
-LANGUAGE sql STABLE
-SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT (graphprune._locate(g)).name, g.kind FROM graphprune._attached g ORDER BY 1
-$$;
-
--- The schemas that `install` attaches when none is named: with p_every all that it could, and else the usual ones.
-CREATE OR REPLACE FUNCTION graphprune._schemas_to_install(p_every boolean)
-RETURNS SETOF text
-LANGUAGE sql STABLE
-SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT graphprune._hook_discover(p_every) ORDER BY 1
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._refuse_unfit_graph(p_graph text)
-RETURNS void
-LANGUAGE sql
-SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT graphprune._refuse_to_repair(graphprune._graph_or_draft(p_graph))
-$$;
-
 -- Gives one graph the triggers of this version. The outcome is one of:
 --   sound      it had them
 --   repaired   it has them now
@@ -48,14 +23,6 @@ EXCEPTION WHEN OTHERS THEN
 END
 $$;
 
--- Takes over a bounded part of the backlog of the host's own collector. Returns whether there may be more.
-CREATE OR REPLACE FUNCTION graphprune._adopt_some_backlog(p_graph text)
-RETURNS boolean
-LANGUAGE sql
-AS $$
-    SELECT graphprune._hook_adopt(p_graph)
-$$;
-
 -- The repair step in one transaction. Returns whether the install can be finished.
 CREATE OR REPLACE FUNCTION graphprune._repair_every_graph()
 RETURNS boolean
@@ -70,10 +37,10 @@ DECLARE
     v_repair record;
 BEGIN
     PERFORM graphprune._refuse_old_snapshot();
-    FOR v_graph IN SELECT name FROM graphprune._attached_graphs() LOOP
+    FOR v_graph IN SELECT graphprune._select_graphs(NULL) LOOP
         SELECT * INTO v_repair FROM graphprune._try_to_repair(v_graph, c_patience);
         IF v_repair.error IS NULL THEN
-            WHILE graphprune._adopt_some_backlog(v_graph) LOOP
+            WHILE graphprune._hook_adopt(v_graph) LOOP
             END LOOP;
         ELSE
             RAISE WARNING 'graph % was not repaired: %', quote_literal(v_graph), v_repair.error
@@ -83,22 +50,6 @@ BEGIN
     END LOOP;
     RETURN v_can_finish;
 END
-$$;
-
--- What attach_table would do on this search path. p_given has its arguments, by their names.
-CREATE OR REPLACE FUNCTION graphprune._plan_to_attach(p_given jsonb, p_path name[])
-RETURNS jsonb
-LANGUAGE sql
-AS $$
-    SELECT graphprune._plan(graphprune._declare(p_given, p_path))
-$$;
-
--- attach_table, with the arguments that _plan_to_attach was given.
-CREATE OR REPLACE FUNCTION graphprune._attach_as_planned(p_given jsonb, p_path name[])
-RETURNS text
-LANGUAGE sql
-AS $$
-    SELECT graphprune._attach_table(p_given, p_path, interval '30 seconds')
 $$;
 
 -- What `install` and `attach` report of a graph.

@@ -1,15 +1,6 @@
 -- What the Python client reads for `status`, `audit`, `deleted`, `run` and the worker's metrics, where no public
 -- routine or view will do. Nothing here changes anything.
 
--- The names of the given graphs, each once, or with NULL those of all graphs. An unknown name is an error.
-CREATE OR REPLACE FUNCTION graphprune._list_graphs(p_names text[])
-RETURNS SETOF text
-LANGUAGE sql STABLE
-SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT graphprune._select_graphs(p_names)
-$$;
-
 -- The name of the graph that an operator means, who may have typed its table as for `attach`. What is no graph's table
 -- stays as it is, for the caller to refuse or to take for a schema.
 CREATE OR REPLACE FUNCTION graphprune._graph_meant(p_typed text, p_path name[])
@@ -29,15 +20,6 @@ EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_parameter_value 
 END
 $$;
 
--- The schemas that `install --all` would newly attach.
-CREATE OR REPLACE FUNCTION graphprune._list_unattached()
-RETURNS SETOF text
-LANGUAGE sql STABLE
-SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT graphprune._hook_discover(true) EXCEPT SELECT name FROM graphprune.graphs ORDER BY 1
-$$;
-
 -- The rows of graphprune.audit for one bank or all, each with the facts about its graph that the command prints.
 -- The view `graphs` cannot supply those, because a schema can be audited before it is attached.
 CREATE OR REPLACE FUNCTION graphprune._count_garbage(p_graph text, p_bank text)
@@ -47,30 +29,28 @@ SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT to_jsonb(counts)
         || jsonb_build_object('graph', g.name, 'kind', g.kind, 'collect_never_used', g.collect_never_used)
-    FROM graphprune._graph_to_read(p_graph) g, graphprune.audit(p_graph) counts
+    FROM graphprune._readable_graph(p_graph, p_may_be_draft => true) g, graphprune.audit(p_graph) counts
     WHERE p_bank IS NULL OR counts.bank = p_bank
 $$;
 
--- The newest rows of graphprune.deleted for these graphs. Sorting that view would read every saved row.
+-- The newest rows of graphprune.deleted for these graphs, at a cost that follows p_limit. Sorting that view would read
+-- every saved row.
 CREATE OR REPLACE FUNCTION graphprune._list_saved(p_graphs text[], p_limit bigint)
 RETURNS TABLE (graph text, key text, "row" jsonb, reason text, deleted_at timestamptz)
 LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT saved.*
-    FROM unnest(p_graphs) name, graphprune._newest_saved(name, p_limit) saved
-    ORDER BY saved.deleted_at DESC
+    SELECT named, graphprune._shown_key(s.key), s.row, s.reason, s.deleted_at
+    FROM unnest(p_graphs) named, graphprune._graph_named(named) g, LATERAL (
+        SELECT * FROM graphprune_private._saved_rows
+        WHERE graph_id = ANY (ARRAY[g.id]) AND part = 'entity'
+        ORDER BY graph_id DESC, deleted_at DESC
+        LIMIT p_limit
+    ) s
+    ORDER BY s.deleted_at DESC
     LIMIT p_limit
 $$;
-
--- Whether any of these graphs has a bank of this name. `run --bank` asks, so that a misspelt name gets a warning.
-CREATE OR REPLACE FUNCTION graphprune._has_bank(p_graphs text[], p_bank text)
-RETURNS boolean
-LANGUAGE sql
-SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT EXISTS (SELECT FROM unnest(p_graphs) name WHERE graphprune._hook_has_bank(name, p_bank))
-$$;
+CALL graphprune._give_settings('_list_saved', 'by index');
 
 -- The figures of one scrape. They are summed for each graph, because banks can be too many to serve as labels.
 CREATE OR REPLACE FUNCTION graphprune._read_metrics()

@@ -1,13 +1,5 @@
 -- Catching up: acting on what happened to a graph's tables behind its triggers' back, and storing what is seen now.
 
--- Whether a described graph is whole enough for its gaps to be judged. In the middle of a restore it is not.
-CREATE OR REPLACE FUNCTION graphprune._can_catch_up(g graphprune._attached)
-RETURNS boolean
-LANGUAGE sql STABLE
-AS $$
-    SELECT NOT EXISTS (SELECT FROM graphprune._faults_of(g, false) WHERE severity IN ('unfit', 'unknown', 'stale'))
-$$;
-
 -- Returns the graph as stored or, if it could not be stored, with no fingerprint. A gap starts a rescan if the graph
 -- may collect whatever is unused. Otherwise a rescan would also delete rows that never had a use, so the gap is left to
 -- an operator, in `missed`.
@@ -66,7 +58,8 @@ DECLARE
 BEGIN
     PERFORM graphprune._wait_for_batches(p_stored);
     g := graphprune._describe(graphprune._stored_graph(p_stored.id));
-    IF graphprune._can_catch_up(g) THEN
+    -- In the middle of a restore, the graph is not whole enough for its gaps to be judged.
+    IF NOT graphprune._has_fault(g, false, '{unfit, unknown, stale}') THEN
         PERFORM graphprune._catch_up(g);
     END IF;
     UPDATE graphprune._rounds SET due_at = clock_timestamp(), gap_at = NULL WHERE graph_id = g.id;
@@ -92,13 +85,12 @@ BEGIN
         safeguards = graphprune._safeguards(g),
         -- A stored fingerprint vouches for all that a batch would otherwise check.
         fingerprint = CASE
-            WHEN NOT graphprune._is_half_upgraded() AND NOT EXISTS (
-                SELECT FROM graphprune._faults_of(g, false) WHERE severity = ANY (graphprune._stopping_severities()))
-            THEN graphprune._fingerprint(g)
+            WHEN NOT graphprune._is_half_upgraded() AND NOT graphprune._has_fault(g, false)
+                THEN graphprune._fingerprint(g)
         END
     WHERE stored.id = g.id
     RETURNING * INTO g;
     RETURN g;
 END
 $$;
-CALL graphprune._set_planner('_store', 'by index');
+CALL graphprune._give_settings('_store', 'by index');

@@ -2,18 +2,22 @@
 --
 --   severity    the fault                                        stops collection   `attach`   `install`
 --   unfit       its tables cannot be read or given triggers      yes                refuses    refuses
---   unknown     it has something that catalog/known.sql lacks    yes                refuses    leaves it
+--   unknown     it has something that known.sql lacks    yes                refuses    leaves it
 --   undecided   a column needs a role                            yes                refuses    leaves it
 --   rights      our triggers lack a right                        yes                leaves it  leaves it
 --   stale       a trigger is missing or out of date              yes                repairs    repairs
 --   unwatched   something new has no trigger yet                 no                 repairs    repairs
 --   slow        an index is missing                              no                 refuses    leaves it
 
-CREATE OR REPLACE FUNCTION graphprune._stopping_severities()
-RETURNS text[]
-LANGUAGE sql IMMUTABLE
+-- Whether a described graph has a fault of these severities or, by default, one that stops collection.
+CREATE OR REPLACE FUNCTION graphprune._has_fault(
+    g graphprune._attached, p_as_collector boolean,
+        p_severities text[] DEFAULT '{unfit, unknown, undecided, rights, stale}'
+)
+RETURNS boolean
+LANGUAGE sql STABLE
 AS $$
-    SELECT ARRAY['unfit', 'unknown', 'undecided', 'rights', 'stale']
+    SELECT EXISTS (SELECT FROM graphprune._faults_of(g, p_as_collector) WHERE severity = ANY (p_severities))
 $$;
 
 -- With p_as_collector, the current role's lack of rights is a fault too.
@@ -63,7 +67,7 @@ BEGIN
     SELECT * FROM graphprune._hindrances(g);
 END
 $$;
-CALL graphprune._set_planner('_faults_of', 'by index');
+CALL graphprune._give_settings('_faults_of', 'by index');
 
 -- Raises all of a graph's faults that have these severities in one error, so that one round of fixes is enough.
 CREATE OR REPLACE FUNCTION graphprune._refuse(g graphprune._attached, p_severities text[])

@@ -25,12 +25,11 @@ AS $$
             UNION
             -- A partition has its own copies of its parent's row triggers. They can be disabled by themselves, and
             -- are gone for as long as it is detached.
-            SELECT s.*
-            FROM (
-                SELECT unnest(graphprune._tables_of(g))
-                UNION
-                SELECT graphprune._family(r.host_table) FROM graphprune._keeping(g) r
-            ) watched (t), graphprune._trigger_safeguards(g.id, t) s
+            SELECT 'trigger', format('%s/%s', oid, xmin)
+            FROM pg_trigger
+            WHERE tgrelid = ANY (graphprune._tables_of(g)
+                || ARRAY(SELECT graphprune._family(r.host_table) FROM graphprune._keeping(g) r))
+              AND substr(tgargs, 1, 36) = convert_to(g.id::text, 'UTF8')
             UNION
             SELECT 'parentless', r.mark
             FROM graphprune._keeping(g) r
@@ -39,9 +38,9 @@ AS $$
             SELECT of_column.*
             FROM graphprune._keeping(g) r,
                 LATERAL (
-                    SELECT r.host_table, unnest(graphprune._host_columns_read(r))
+                    SELECT r.host_table, unnest(graphprune._columns_read(r, p_of_entities => false))
                     UNION ALL
-                    SELECT g.table_oid, unnest(graphprune._entity_columns_read(r))
+                    SELECT g.table_oid, unnest(graphprune._columns_read(r, p_of_entities => true))
                 ) joined (host_table, name),
                 LATERAL (
                     SELECT attrelid, attnum, xmin FROM pg_attribute
@@ -55,17 +54,6 @@ AS $$
         ) found (kind, identity)
         WHERE identity IS NOT NULL
     )
-$$;
-
--- A graph's triggers on one table or partition. Each has the graph's id as its first argument.
-CREATE OR REPLACE FUNCTION graphprune._trigger_safeguards(p_graph_id uuid, p_table oid)
-RETURNS SETOF graphprune._safeguard
-LANGUAGE sql STABLE
-AS $$
-    SELECT 'trigger', format('%s/%s', oid, xmin)
-    FROM pg_trigger
-    WHERE tgrelid = p_table AND substr(tgargs, 1, 36) = convert_to(p_graph_id::text, 'UTF8')
-    OFFSET 0
 $$;
 
 -- Why a described graph may have missed a loss since it last caught up, or NULL if it cannot have.
@@ -104,7 +92,7 @@ BEGIN
 END
 $$;
 
--- Whether a queued row tells of a gap. The note of a new partition (see queue/new_partitions.sql) does so only if
+-- Whether a queued row tells of a gap. The note of a new partition (see _is_genuine) does so only if
 -- that partition's rows have gone since.
 CREATE OR REPLACE FUNCTION graphprune._is_a_gap(g graphprune._attached, q graphprune._gaps)
 RETURNS boolean
@@ -112,16 +100,4 @@ LANGUAGE sql STABLE
 AS $$
     SELECT CASE WHEN q.reason = 'new_partition'
         THEN g.lineage = graphprune._lineage() AND q.file <> ALL (graphprune._files(g)) ELSE true END
-$$;
-
--- Whether a foreign key that has no triggers yet may have lost uses: whether its table has ever held a row. A table
--- that VACUUM has shrunk to nothing keeps its free space map, and a truncated one is no longer in its first data file.
-CREATE OR REPLACE FUNCTION graphprune._may_have_lost_uses(r graphprune._ref)
-RETURNS boolean
-LANGUAGE sql STABLE
-AS $$
-    SELECT EXISTS (
-        SELECT FROM graphprune._family(r.host_table) t
-        WHERE pg_relation_size(t) > 0 OR pg_relation_size(t, 'fsm') > 0 OR pg_relation_filenode(t) <> t
-    )
 $$;

@@ -36,11 +36,3 @@ LANGUAGE sql IMMUTABLE
 AS $$
     SELECT 'graphprune attach ' || graphprune._shell_word(format('%I.%I', g.schema_name, g.table_name))
 $$;
-
--- The option of `attach` that stands for an argument of attach_table.
-CREATE OR REPLACE FUNCTION graphprune._option_for(p_argument text)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT '--' || CASE p_argument WHEN 'sources' THEN 'source' ELSE replace(p_argument, '_', '-') END
-$$;

@@ -12,13 +12,14 @@ DECLARE
     g graphprune._attached := p_stored;
     v_missed text := g.missed;
 BEGIN
-    IF graphprune._is_as_verified(g) THEN
+    IF graphprune._is_still_verified(g) THEN
         RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._hindrances(g) f;
     ELSE
         g := graphprune._describe(g);
         RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._faults_of(g, graphprune._has_owners_rights()) f;
         -- No batch has looked for a gap yet. An operator should hear of one before a repeated `attach` accepts it.
-        IF NOT FOUND OR graphprune._can_catch_up(g) THEN
+        -- But in the middle of a restore there is no telling.
+        IF NOT FOUND OR NOT graphprune._has_fault(g, false, '{unfit, unknown, stale}') THEN
             v_missed := coalesce(v_missed, graphprune._gap(g));
         END IF;
     END IF;
@@ -49,7 +50,7 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN;
 END
 $$;
-CALL graphprune._set_planner('_problems_of', 'cached');
+CALL graphprune._give_settings('_problems_of', 'cached');
 
 -- Saved rows that something wants, and those that stay past their window because a graph is not collecting.
 CREATE OR REPLACE FUNCTION graphprune._saved_problems(g graphprune._attached, p_name text)
@@ -62,17 +63,16 @@ DECLARE
     other graphprune._attached;
 BEGIN
     SELECT * INTO v_kept FROM graphprune._kept_counts WHERE graph_id = g.id;
-    IF v_kept.for_uses > 0 THEN
-        RETURN QUERY SELECT
-            format('%s named by a use, and not back yet', graphprune._saved_rows_are(v_kept.for_uses)),
-            v_restore || ' puts back those that can come, and says why the others cannot';
-    END IF;
-    IF v_kept.for_sources > 0 THEN
-        RETURN QUERY SELECT
-            format('%s wanted by a source that exists again', graphprune._saved_rows_are(v_kept.for_sources)),
-            v_restore || ' puts them back; if a source is a stranger under an old key, '
-                'first erase its rows through the view graphprune.deleted';
-    END IF;
+    RETURN QUERY
+    SELECT format('%s saved %s %s', count, CASE count WHEN 1 THEN 'row is' ELSE 'rows are' END, what), v_restore || mend
+    FROM (VALUES
+        (v_kept.for_uses, 'named by a use, and not back yet',
+            ' puts back those that can come, and says why the others cannot'),
+        (v_kept.for_sources, 'wanted by a source that exists again',
+            ' puts them back; if a source is a stranger under an old key, '
+            'first erase its rows through the view graphprune.deleted')
+    ) wanted (count, what, mend)
+    WHERE count > 0;
 
     IF v_kept.is_overdue THEN
         other := graphprune._stored_graph((SELECT waits_for FROM graphprune._rounds WHERE graph_id = g.id));
@@ -93,14 +93,7 @@ BEGIN
     END IF;
 END
 $$;
-CALL graphprune._set_planner('_saved_problems', 'by index');
-
-CREATE OR REPLACE FUNCTION graphprune._saved_rows_are(p_count bigint)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT p_count || CASE p_count WHEN 1 THEN ' saved row is' ELSE ' saved rows are' END
-$$;
+CALL graphprune._give_settings('_saved_problems', 'by index');
 
 -- The graphs whose last two runs failed. A graph that is stopped has a problem that says more.
 CREATE OR REPLACE FUNCTION graphprune._failing_graphs()
@@ -191,4 +184,4 @@ BEGIN
     SELECT (graphprune._locate(graphprune._stored_graph(found.graph_id))).name, found.problem, found.hint FROM found;
 END
 $$;
-CALL graphprune._set_planner('_backlog_problems', 'cached');
+CALL graphprune._give_settings('_backlog_problems', 'cached');

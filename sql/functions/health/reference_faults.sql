@@ -42,131 +42,6 @@ AS $$
       AND (graphprune._class_of(g.table_oid, g.outbox) IN ('integer', 'uuid', 'text', 'bytea')) IS NOT TRUE
 $$;
 
--- What the graph's tables have that catalog/known.sql does not list, and rows that we could not see or could not save.
-CREATE OR REPLACE FUNCTION graphprune._unknown_faults(g graphprune._attached)
-RETURNS TABLE (problem text, hint text)
-LANGUAGE sql STABLE
-AS $$
-    SELECT format('%s %s', member::regclass, u.fault), u.hint
-    FROM unnest(graphprune._tables_of(g)) t,
-        graphprune._family(t) member,
-        graphprune._unknown_table(
-            member, graphprune._writes(g, t), CASE WHEN g.sweep IS NOT NULL THEN g.table_oid END) u
-    UNION ALL
-    -- With no trigger, nothing takes a file off the list while a writer is storing it again.
-    SELECT
-        format('%s is swept, and so cannot have an outbox', g.table_oid::regclass),
-        'do without the outbox, which --outbox '''' clears; or attach the table without --sweep'
-    WHERE g.outbox IS NOT NULL AND g.sweep IS NOT NULL
-    UNION ALL
-    SELECT format('%s.%I %s', t::regclass, a.attname, u.fault), u.hint
-    FROM unnest(graphprune._tables_of(g)) t,
-        graphprune._columns_of(t) a,
-        graphprune._unknown_column(
-            a,
-            p_is_joined => EXISTS (
-                SELECT FROM unnest(g.refs) r
-                WHERE r.role <> 'ignored' AND (
-                    t = r.host_table AND a.attname = ANY (graphprune._host_columns_read(r))
-                    OR t = g.table_oid AND a.attname = ANY (graphprune._entity_columns_read(r) || g.outbox))),
-            p_is_saved => t = g.table_oid OR t IN (SELECT host_table FROM graphprune._owned(g))) u
-    WHERE a.attgenerated <> '' OR a.atttypid IN ('oid'::regtype, 'oid[]'::regtype) OR a.atttypid >= 16384
-    UNION ALL
-    SELECT format('foreign key %I of %s %s', k.conname, k.conrelid::regclass, u.fault), u.hint
-    FROM graphprune._keys_into(g.table_oid) k, graphprune._unknown_key(k) u
-    UNION ALL
-    -- Neither a trigger nor a foreign key reaches the rows of an inheriting table, although queries show them.
-    SELECT
-        format('%s has the child table %s, which its triggers cannot reach',
-            r.host_table::regclass, i.inhrelid::regclass),
-        format('give the child''s column %I a role or a foreign key too', graphprune._main_column(r))
-    FROM unnest(g.refs) r, LATERAL (SELECT * FROM pg_inherits WHERE inhparent = r.host_table OFFSET 0) i
-    WHERE r.role <> 'ignored' AND graphprune._is_readable(r)
-      AND (SELECT relkind FROM pg_class WHERE oid = r.host_table) = 'r'
-      AND NOT EXISTS (
-        SELECT FROM unnest(g.refs) heir
-        WHERE heir.host_table = i.inhrelid
-          AND (heir.columns = r.columns OR heir.role = 'ignored' AND heir.columns = ARRAY[graphprune._main_column(r)]))
-    UNION ALL
-    -- Queries of the parent no longer show such a partition's rows, and it has no foreign key of its own yet.
-    SELECT
-        format('%s is being detached from %s', i.inhrelid::regclass, i.inhparent::regclass),
-        format('let that finish; if it was interrupted, ALTER TABLE %s DETACH PARTITION %s FINALIZE;',
-            i.inhparent::regclass, i.inhrelid::regclass)
-    FROM unnest(g.refs) r, graphprune._family(r.host_table) t,
-        LATERAL (SELECT * FROM pg_inherits WHERE inhrelid = t OFFSET 0) i
-    WHERE r.role <> 'ignored' AND i.inhdetachpending
-    UNION ALL
-    -- Deleting the owned row would fail on such rows, or delete them unsaved.
-    SELECT
-        format('foreign key %I of %s points at %s, whose rows are owned',
-            k.conname, k.conrelid::regclass, r.host_table::regclass),
-        format('make %s a use, with --uses; or, if those rows should die with the entity too, give --owns %s',
-            graphprune._shell_word(graphprune._spell(r)),
-            graphprune._shell_word(
-                format('%s.%I', k.conrelid::regclass, (graphprune._column_names(k.conrelid, k.conkey))[1])))
-    FROM unnest(g.refs) r, graphprune._family(r.host_table) t, graphprune._keys_into(t) k
-    WHERE r.role IN ('owned', 'nested') AND r.state <> 'gone'
-      AND NOT EXISTS (
-        SELECT FROM graphprune._owned(g) child
-        WHERE (child.role, child.host_table, child.key_name) = ('nested', k.conrelid, k.conname)
-          AND child.depth > r.depth)
-    UNION ALL
-    -- With no trigger, only a foreign key's own lock keeps a writer from naming an entity that is being deleted.
-    SELECT
-        format(CASE r.role WHEN 'source' THEN '%s is a source, which a swept graph cannot have'
-            ELSE '%s has no enforced foreign key, which a swept graph needs' END, graphprune._spell(r)),
-        'give it a foreign key, or attach the table without --sweep'
-    FROM unnest(g.refs) r
-    WHERE g.sweep IS NOT NULL AND r.role <> 'ignored' AND r.state = 'present' AND NOT r.enforced
-    UNION ALL
-    SELECT * FROM graphprune._clashes(g)
-$$;
-
--- Where this graph and another, or this graph alone, give one table two roles that do not go together.
-CREATE OR REPLACE FUNCTION graphprune._clashes(g graphprune._attached)
-RETURNS TABLE (problem text, hint text)
-LANGUAGE sql STABLE
-AS $$
-    WITH graphs (graph) AS MATERIALIZED (
-        SELECT g
-        UNION ALL
-        SELECT graphprune._follow_graph(other)
-        FROM (
-            SELECT graphprune._as_uuid(t.graph_id)
-            FROM graphprune._our_triggers() t
-            WHERE t.host_table = ANY (graphprune._tables_of(g))
-            UNION
-            SELECT id FROM graphprune._attached WHERE sweep IS NOT NULL
-        ) sharing (id), graphprune._stored_graph(sharing.id) other
-        WHERE other.id <> g.id
-    ), roles (graph_id, name, host_table, role) AS MATERIALIZED (
-        SELECT (graph).id, (graph).name, (graph).table_oid,
-            CASE WHEN EXISTS (SELECT FROM graphprune._uses(graph)) THEN 'attached with a use' ELSE 'attached' END
-        FROM graphs
-        UNION
-        SELECT (graph).id, (graph).name, r.host_table, CASE r.role WHEN 'source' THEN 'source' ELSE 'owned' END
-        FROM graphs, unnest((graph).refs) r
-        WHERE r.role IN ('source', 'owned', 'nested') AND r.state <> 'gone'
-    )
-    SELECT
-        format(clash.problem, one.host_table::regclass, one.name, other.name), clash.hint
-    FROM roles one
-    JOIN roles other ON other.host_table = one.host_table
-    JOIN (VALUES
-        -- The owner would delete rows that their own graph keeps.
-        ('owned', ARRAY['attached', 'attached with a use'],
-            '%s is owned by the graph %s, and is attached as the graph %s',
-            'an attached table cannot be owned; make it a use, or give it a source'),
-        -- A rescue would bring the source's row back without the rows that went because of it.
-        ('source', ARRAY['owned', 'attached with a use'],
-            '%s is a source of the graph %s, but the graph %s can rescue its rows',
-            'a table that is owned, or is attached and has a use, cannot be a source; '
-            'own the rows that name it instead')
-    ) clash (role, other_roles, problem, hint) ON one.role = clash.role AND other.role = ANY (clash.other_roles)
-    WHERE g.id IN (one.graph_id, other.graph_id)
-$$;
-
 -- References whose meaning is not settled.
 CREATE OR REPLACE FUNCTION graphprune._role_faults(g graphprune._attached)
 RETURNS TABLE (severity text, problem text, hint text)
@@ -249,10 +124,26 @@ DECLARE
     v_fits boolean;
 BEGIN
     FOREACH r IN ARRAY g.refs LOOP
-        CONTINUE WHEN NOT graphprune._is_readable(r);
-        IF graphprune._expressions_of(r) IS NOT NULL THEN
-            RETURN QUERY SELECT * FROM graphprune._expression_faults(g, r);
-        END IF;
+        CONTINUE WHEN r.path IS NULL AND r.condition_column IS NULL OR NOT graphprune._is_readable(r);
+        BEGIN
+            -- The expressions are parsed, on a row of the right types and without reading any table.
+            IF graphprune._expressions_of(r) IS NOT NULL THEN
+                EXECUTE format('SELECT FROM (%s) v WHERE false', graphprune._items_sql(g, r, 'u', (
+                    SELECT format('(SELECT %s OFFSET 0)',
+                        string_agg(DISTINCT format('NULL::%s%s AS %I', type_name, collated, name), ', '))
+                    FROM graphprune._typed_columns(
+                        graphprune._naming_table(g, r),
+                            graphprune._columns_read(r, p_of_entities => r.role = 'source')))));
+            END IF;
+        EXCEPTION
+            -- A monitor may have no right to the schema of a type or a function.
+            WHEN insufficient_privilege THEN NULL;
+            WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name THEN
+                problem := format('the expressions of %s can no longer be run: %s', graphprune._spell(r), SQLERRM);
+                hint := 'ignore the column and declare all of its references anew in one command';
+                RETURN NEXT;
+        END;
+
         CONTINUE WHEN r.condition_column IS NULL;
         SELECT * INTO a FROM graphprune._column(graphprune._naming_table(g, r), r.condition_column);
         v_fits := graphprune._takes_a_constant(a.atttypid);
@@ -275,28 +166,6 @@ BEGIN
             RETURN NEXT;
         END IF;
     END LOOP;
-END
-$$;
-
--- A reference's expressions are parsed, on a row of the right types and without reading any table.
-CREATE OR REPLACE FUNCTION graphprune._expression_faults(g graphprune._attached, r graphprune._ref)
-RETURNS TABLE (problem text, hint text)
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    EXECUTE format('SELECT FROM (%s) v WHERE false', graphprune._items_sql(g, r, 'u', (
-        SELECT format('(SELECT %s OFFSET 0)', string_agg(
-            format('NULL::%s%s AS %I', graphprune._type_name(graphprune._base_type(a.atttypid)),
-                graphprune._collate(a.attcollation), a.attname), ', '))
-        FROM graphprune._columns_of(graphprune._naming_table(g, r)) a
-        WHERE a.attname = ANY (graphprune._naming_columns(r) || r.condition_column))));
-EXCEPTION
-    -- A monitor may have no right to the schema of a type or a function.
-    WHEN insufficient_privilege THEN NULL;
-    WHEN syntax_error_or_access_rule_violation OR data_exception OR invalid_schema_name THEN
-        RETURN QUERY SELECT
-            format('the expressions of %s can no longer be run: %s', graphprune._spell(r), SQLERRM),
-            'ignore the column and declare all of its references anew in one command';
 END
 $$;
 

@@ -19,12 +19,9 @@ BEGIN
         RETURN 'paused';
     ELSIF graphprune._is_half_upgraded() THEN
         RETURN 'stopped';
-    ELSIF NOT graphprune._is_as_verified(g) THEN
+    ELSIF NOT graphprune._is_still_verified(g) THEN
         g := graphprune._describe(g);
-        IF EXISTS (
-            SELECT FROM graphprune._faults_of(g, graphprune._has_owners_rights())
-            WHERE severity = ANY (graphprune._stopping_severities())
-        ) THEN
+        IF graphprune._has_fault(g, graphprune._has_owners_rights()) THEN
             RETURN 'stopped';
         END IF;
         g := graphprune._with_reloads(g);
@@ -37,7 +34,7 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN 'stopped';
 END
 $$;
-CALL graphprune._set_planner('_state_of', 'cached');
+CALL graphprune._give_settings('_state_of', 'cached');
 
 -- The state of a graph that has no fault and has caught up, which is much cheaper to tell.
 CREATE OR REPLACE FUNCTION graphprune._state_if_sound(g graphprune._attached)

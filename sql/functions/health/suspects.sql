@@ -9,24 +9,48 @@ CREATE OR REPLACE FUNCTION graphprune._suspect_faults(g graphprune._attached)
 RETURNS TABLE (problem text, hint text)
 LANGUAGE plpgsql STABLE
 AS $$
+DECLARE
+    r graphprune._ref;
 BEGIN
     IF NOT g.asks_for_roles THEN
         RETURN;
     END IF;
-    RETURN QUERY
-    SELECT
-        format('%s %s', graphprune._spell_briefly(g, s.guess), min(s.evidence)),
-        CASE WHEN bool_and((s.guess).form IS NOT NULL)
-            THEN format('ignore it if it needs no rows kept, or else run %s %s',
-                graphprune._attach_command(g), string_agg(DISTINCT graphprune._declaration_of(g, s.guess), ' '))
-            ELSE graphprune._advice_for_unreadable(graphprune._spell_briefly(g, s.guess))
-        END
-    FROM (
-        SELECT * FROM graphprune._name_takers(g) UNION ALL SELECT * FROM graphprune._named_like_a_use(g, g.schema_name)
-    ) s
-    GROUP BY graphprune._spell_briefly(g, s.guess)
-    UNION ALL
-    SELECT * FROM graphprune._left_behind_faults(g);
+
+    -- Every batch comes here, so the usual one only learns that there is no suspect.
+    IF EXISTS (SELECT FROM graphprune._suspects_in(g, g.schema_name)) THEN
+        RETURN QUERY
+        SELECT
+            format('%s %s', spelled, min(s.evidence)),
+            CASE WHEN bool_and((s.guess).form IS NOT NULL)
+                THEN format('ignore it if it needs no rows kept, or else run %s %s',
+                    graphprune._attach_command(g), string_agg(DISTINCT graphprune._declaration_of(g, s.guess), ' '))
+                ELSE graphprune._advice_for_unreadable(spelled)
+            END
+        FROM graphprune._suspects_in(g, g.schema_name) s, graphprune._spell_in(g, s.guess) spelled
+        GROUP BY spelled;
+    END IF;
+
+    -- What takes a renamed table's name may have no column that could be given a role: it is a view of another table,
+    -- or it calls the column something else. The declared reference is then the suspect, until it is declared again.
+    FOREACH r IN ARRAY g.refs LOOP
+        CONTINUE WHEN r.role = 'ignored' OR r.form = 'foreign key' OR NOT graphprune._is_readable(r)
+            OR (coalesce(r.declared_schema, g.schema_name), r.declared_table) = (r.schema_name, r.table_name);
+        RETURN QUERY
+        SELECT
+            format('%s may have been replaced by %s, which took its table''s name',
+                graphprune._spell_in(g, r), taker.oid::regclass),
+            'declare whatever holds the keys now, and in the same command declare this column again'
+        FROM pg_class taker
+        WHERE taker.oid = (SELECT graphprune._former_table(g, r)) AND CASE
+            -- A view of the renamed table itself is the usual way to keep old code working, and hides nothing.
+            WHEN taker.relkind IN ('v', 'm') THEN NOT EXISTS (
+                SELECT FROM pg_rewrite w
+                JOIN pg_depend d ON (d.classid, d.objid) = ('pg_rewrite'::regclass, w.oid)
+                WHERE w.ev_class = taker.oid AND (d.refclassid, d.refobjid) = ('pg_class'::regclass, r.host_table))
+            WHEN taker.relkind IN ('r', 'p', 'f')
+                THEN NOT EXISTS (SELECT FROM graphprune._column(taker.oid, r.declared_column))
+        END;
+    END LOOP;
 END
 $$;
 
@@ -72,7 +96,7 @@ BEGIN
         v_form := NULL;
         v_tenant := '{}';
     END IF;
-    r := graphprune._new_reference(g, p_table, v_tenant || p_column, v_form,
+    r := graphprune._make_reference(g, p_table, v_tenant || p_column, v_form,
         ROW(p_targets, v_in_words, p_path, p_condition_column, p_constant)::text);
     r.targets := v_tenant || v_target;
     r.path := CASE v_form WHEN 'json' THEN coalesce(p_path, c_anywhere) END;
@@ -110,20 +134,14 @@ BEGIN
 END
 $$;
 
--- A reference's table as `attach` takes it, with its schema only if that is not the graph's.
-CREATE OR REPLACE FUNCTION graphprune._table_as_typed(g graphprune._attached, r graphprune._ref)
+-- A reference's table as `attach` takes it, with its schema only if that is not the graph's, and then p_rest. By
+-- default that is the column that it is known by.
+CREATE OR REPLACE FUNCTION graphprune._spell_in(g graphprune._attached, r graphprune._ref, p_rest text DEFAULT NULL)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT concat(quote_ident(nullif(r.schema_name, g.schema_name)) || '.', quote_ident(r.table_name)) COLLATE "default"
-$$;
-
--- The same, with the column that it is known by.
-CREATE OR REPLACE FUNCTION graphprune._spell_briefly(g graphprune._attached, r graphprune._ref)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT graphprune._table_as_typed(g, r) || '.' || quote_ident(graphprune._main_column(r)) COLLATE "default"
+    SELECT format('%s%I.%s', quote_ident(nullif(r.schema_name, g.schema_name)) || '.', r.table_name,
+        coalesce(p_rest, quote_ident(graphprune._main_column(r)) COLLATE "default")) COLLATE "default"
 $$;
 
 -- The reference r, as `attach` takes it.
@@ -133,9 +151,9 @@ LANGUAGE sql STABLE
 AS $$
     SELECT concat(
         CASE WHEN r.role = 'source'
-                THEN terms || '=' || graphprune._table_as_typed(g, r) || '.' || graphprune._columns_as_typed(r.columns)
-            WHEN r.form = 'foreign key' OR r.role = 'ignored' THEN graphprune._spell_briefly(g, r)
-            ELSE graphprune._table_as_typed(g, r) || '.' || terms
+                THEN terms || '=' || graphprune._spell_in(g, r, graphprune._columns_as_typed(r.columns))
+            WHEN r.form = 'foreign key' OR r.role = 'ignored' THEN graphprune._spell_in(g, r)
+            ELSE graphprune._spell_in(g, r, terms)
         END,
         CASE WHEN r.role IN ('use', 'owned') AND r.targets <> (g.key).columns
             THEN '=' || graphprune._columns_as_typed(r.targets) END,
@@ -157,152 +175,111 @@ CREATE OR REPLACE FUNCTION graphprune._declaration_of(g graphprune._attached, r 
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT graphprune._option_for(graphprune._argument_for(r.role)) || ' '
-        || graphprune._shell_word(graphprune._as_typed(g, r))
+    SELECT format('--%s %s', replace(graphprune._argument_for(r.role), 'sources', 'source'),
+        graphprune._shell_word(graphprune._as_typed(g, r)))
 $$;
 
--- A reference follows its table and column through renames. If another then takes the name that it was declared
--- under, as when a migration swaps a filled copy in, the application now writes that one, and we do not watch it.
-CREATE OR REPLACE FUNCTION graphprune._name_takers(g graphprune._attached)
+-- The suspects that every batch looks for: the columns that have taken a reference's name, and those in one schema that
+-- could hold a key and are named like a use's column.
+CREATE OR REPLACE FUNCTION graphprune._suspects_in(g graphprune._attached, p_schema name)
 RETURNS TABLE (guess graphprune._ref, evidence text)
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    r graphprune._ref;
-    a pg_attribute;
-BEGIN
-    FOREACH r IN ARRAY g.refs LOOP
-        CONTINUE WHEN r.role = 'ignored' OR NOT graphprune._is_readable(r)
-            OR (coalesce(r.declared_schema, g.schema_name), r.declared_table, r.declared_column)
-                = (r.schema_name, r.table_name, graphprune._main_column(r));
-        SELECT taker.* INTO a
-        FROM graphprune._table(coalesce(r.declared_schema, g.schema_name), r.declared_table) t,
-            graphprune._column(t, r.declared_column) taker
-        WHERE (SELECT relkind IN ('r', 'p', 'f') FROM pg_class WHERE oid = t);
-        CONTINUE WHEN NOT FOUND OR NOT graphprune._is_unexplained(g, a);
-
-        IF r.form <> 'foreign key' AND (r.role = 'source' OR cardinality(r.columns) > 1 OR r.form = 'expression') THEN
-            -- It is read in the same way, if it has the same columns.
-            guess := graphprune._new_reference(
-                g, a.attrelid, r.columns[:cardinality(r.columns) - 1] || a.attname, r.form, r.mark);
-            guess.targets := r.targets;
-            guess.path := r.path;
-            guess.condition_column := r.condition_column;
-            guess.condition_value := r.condition_value;
-            guess.form := CASE WHEN array_position(guess.attnums, NULL) IS NULL THEN r.form END;
-        ELSE
-            guess := graphprune._guess_use(
-                g, a.attrelid, a.attname, r.targets, false, r.path, r.condition_column, r.condition_value);
-        END IF;
-        guess.role := r.role;
-        guess.form := CASE WHEN r.role <> 'nested' THEN guess.form END;
-        evidence := format('has the name that %s had before it was renamed', graphprune._spell(r));
-        RETURN NEXT;
-    END LOOP;
-END
-$$;
-
--- What takes a renamed table's name may have no column that could be given a role: it is a view of another table, or
--- it calls the column something else. The declared reference is then the suspect itself, until it is declared again.
-CREATE OR REPLACE FUNCTION graphprune._left_behind_faults(g graphprune._attached)
-RETURNS TABLE (problem text, hint text)
-LANGUAGE sql STABLE
-AS $$
-    SELECT DISTINCT
-        format('%s may have been replaced by %s, which took its table''s name',
-            graphprune._spell_briefly(g, r), taker.oid::regclass),
-        'declare whatever holds the keys now, and in the same command declare this column again'
-    FROM unnest(g.refs) r,
-        LATERAL (
-            SELECT oid, relkind FROM pg_class
-            WHERE (coalesce(r.declared_schema, g.schema_name), r.declared_table) <> (r.schema_name, r.table_name)
-              AND oid = (SELECT graphprune._table(coalesce(r.declared_schema, g.schema_name), r.declared_table))
-            OFFSET 0
-        ) taker
-    WHERE r.role <> 'ignored' AND r.form <> 'foreign key' AND graphprune._is_readable(r)
-      AND CASE
-        -- A view of the renamed table itself is the usual way to keep old code working, and hides nothing.
-        WHEN taker.relkind IN ('v', 'm') THEN NOT EXISTS (
-            SELECT FROM pg_rewrite w
-            JOIN pg_depend d ON (d.classid, d.objid) = ('pg_rewrite'::regclass, w.oid)
-            WHERE w.ev_class = taker.oid AND (d.refclassid, d.refobjid) = ('pg_class'::regclass, r.host_table))
-        WHEN taker.relkind IN ('r', 'p', 'f')
-            THEN NOT EXISTS (SELECT FROM graphprune._column(taker.oid, r.declared_column))
-      END
-$$;
-
--- The suspects in one schema that could hold a key, and are named like a use's column. A stem is such a name without
--- its final s.
-CREATE OR REPLACE FUNCTION graphprune._named_like_a_use(g graphprune._attached, p_schema name)
-RETURNS TABLE (guess graphprune._ref, evidence text)
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
+    -- A stem is the name of a use's column without its final s. Its target is the column that the use names.
     v_stems text[];
-    -- For each stem, the column of the attached table that its use names.
     v_targets name[];
     -- These patterns are a cheap first test, which the catalog's index answers alone. They leave out each stem's first
     -- letter, which may change its case.
     v_sieve text[];
+    v_explained text[];
     v_known text[] := graphprune._known_json_use(g.table_name);
+    v_tables oid[];
+    v_columns name[];
+    v_place integer;
+    r graphprune._ref;
+    a pg_attribute;
 BEGIN
-    SELECT array_agg(stem), array_agg(target), array_agg('%' || replace(substr(stem, 2), E'\\', '_') || '%')
-    INTO v_stems, v_targets, v_sieve
-    FROM (
-        SELECT DISTINCT regexp_replace(c.name, '(?<=.)s$', '') AS stem, c.target
-        FROM graphprune._uses(g) r, unnest(graphprune._term_columns(r), r.targets) c (name, target)
-        WHERE r.form NOT IN ('json', 'text', 'expression') AND c.name <> 'id'
-          AND r.condition_column IS NULL AND graphprune._expressions_of(r) IS NULL
-          AND (cardinality(r.columns) = 1 OR c.target = graphprune._telling_key_column(g))
-          -- After --uses stats.name=name, every column that ends in `name` would stop the graph.
-          AND NOT (r.form <> 'foreign key' AND r.targets <> (g.key).columns AND graphprune._is_common_name(c.name))
-    ) stems;
+    FOREACH r IN ARRAY g.refs LOOP
+        CONTINUE WHEN r.role = 'ignored' OR NOT graphprune._is_readable(r);
+
+        v_place := CASE cardinality(r.columns) WHEN 1 THEN 1
+            ELSE array_position(r.targets, graphprune._telling_key_column(g)) END;
+        IF r.role = 'use' AND r.form IN ('foreign key', 'key', 'array') AND num_nulls(r.path, r.condition_column) = 2
+            AND r.columns[v_place] <> 'id'
+            -- After --uses stats.name=name, every column that ends in `name` would stop the graph.
+            AND (r.form = 'foreign key' OR r.targets = (g.key).columns
+                OR NOT graphprune._is_common_name(r.columns[v_place]))
+        THEN
+            v_stems := v_stems || regexp_replace(r.columns[v_place], '(?<=.)s$', '');
+            v_targets := v_targets || r.targets[v_place];
+            v_sieve := v_sieve || format('%%%s%%', replace(substr(v_stems[cardinality(v_stems)], 2), E'\\', '_'));
+            v_explained := v_explained || concat_ws(' ', r.host_table, r.columns[v_place]);
+        END IF;
+
+        -- A reference follows its table and column through renames. If another then takes the name that it was declared
+        -- under, as when a migration swaps a filled copy in, the application now writes that one, and we do not watch
+        -- it.
+        CONTINUE WHEN (coalesce(r.declared_schema, g.schema_name), r.declared_table, r.declared_column)
+            = (r.schema_name, r.table_name, graphprune._main_column(r));
+        SELECT * INTO a
+        FROM graphprune._column(graphprune._former_table(g, r), r.declared_column)
+        WHERE (SELECT relkind IN ('r', 'p', 'f') FROM pg_class WHERE oid = attrelid);
+        CONTINUE WHEN NOT FOUND OR NOT graphprune._is_unexplained(g, a);
+
+        IF r.form <> 'foreign key' AND (r.role = 'source' OR cardinality(r.columns) > 1 OR r.form = 'expression') THEN
+            -- It is read in the same way, if it has the same columns.
+            guess := graphprune._make_reference(
+                g, a.attrelid, r.columns[:cardinality(r.columns) - 1] || a.attname, r.form, r.mark, r);
+        ELSE
+            guess := graphprune._guess_use(
+                g, a.attrelid, a.attname, r.targets, false, r.path, r.condition_column, r.condition_value);
+            guess.role := r.role;
+        END IF;
+        IF r.role = 'nested' OR array_position(guess.attnums, NULL) > 0 THEN
+            guess.form := NULL;
+        END IF;
+        evidence := format('has the name that %s had before it was renamed', graphprune._spell(r));
+        RETURN NEXT;
+    END LOOP;
+
+    SELECT array_agg(objid), array_agg(attname) INTO v_tables, v_columns
+    FROM pg_depend, LATERAL (
+        SELECT attname FROM pg_attribute
+        WHERE attrelid = objid AND (attname LIKE ANY (v_sieve) OR attname = v_known[2]::name)
+        OFFSET 0
+    ) sifted
+    WHERE (refclassid, classid) = ('pg_namespace'::regclass, 'pg_class'::regclass)
+      AND refobjid = (SELECT oid FROM pg_namespace WHERE nspname = p_schema)
+      AND array_position(v_explained, concat_ws(' ', objid, attname)) IS NULL;
+    IF v_tables IS NULL THEN
+        RETURN;
+    END IF;
 
     RETURN QUERY
-    WITH named AS MATERIALIZED (
-        SELECT d.objid AS host_table, a.attname, s.target, NULL AS path
-        FROM pg_depend d,
-            LATERAL (
-                SELECT attname FROM pg_attribute WHERE attrelid = d.objid AND attname LIKE ANY (v_sieve) OFFSET 0
-            ) a,
-            LATERAL (
-                SELECT target FROM unnest(v_stems, v_targets) s (stem, target)
-                WHERE graphprune._is_named_like(a.attname, stem)
-                OFFSET 0
-            ) s
-        WHERE d.refclassid = 'pg_namespace'::regclass
-          AND d.refobjid = (SELECT oid FROM pg_namespace WHERE nspname = p_schema)
-          AND d.classid = 'pg_class'::regclass
-        UNION ALL
-        SELECT graphprune._table(p_schema, v_known[1]::name), v_known[2]::name, (g.key).columns[1], v_known[3]
-        WHERE v_known IS NOT NULL
-    )
     SELECT
-        graphprune._guess_use(g, c.oid, a.attname, ARRAY[named.target], p_path => named.path),
+        graphprune._guess_use(g, c.oid, col.attname, ARRAY[named.target], p_path => named.path),
         format('looks like a use of %s, and has no foreign key', g.table_oid::regclass)
-    FROM named,
-        LATERAL (SELECT * FROM pg_class WHERE oid = named.host_table OFFSET 0) c,
-        graphprune._column(c.oid, named.attname) a
-    WHERE CASE WHEN c.relkind IN ('r', 'p') AND NOT c.relispartition AND graphprune._is_unexplained(g, a) THEN
-        graphprune._could_hold(graphprune._type_class(a.atttypid), graphprune._class_of(g.table_oid, named.target))
-        AND NOT graphprune._identifies_its_own_row(g, c.oid, a.attname, named.target)
+    FROM unnest(v_tables, v_columns) sifted (t, name),
+        LATERAL (SELECT * FROM pg_class WHERE oid = t OFFSET 0) c,
+        graphprune._column(t, name) col,
+        LATERAL (
+            SELECT target, NULL FROM unnest(v_stems, v_targets) s (stem, target)
+            WHERE graphprune._is_named_like(name, stem)
+            UNION
+            SELECT (g.key).columns[1], v_known[3] WHERE ARRAY[c.relname, name]::text[] = v_known[:2] COLLATE "C"
+        ) named (target, path)
+    WHERE CASE WHEN c.relkind IN ('r', 'p') AND NOT c.relispartition AND graphprune._is_unexplained(g, col) THEN
+        graphprune._could_hold(graphprune._type_class(col.atttypid), graphprune._class_of(g.table_oid, target))
+        -- A unique column more likely identifies its own row, if it is the attached table's, or is one that every table
+        -- may have, such as `gid`. An integer in another table is never taken for such a column, because no sample
+        -- could show that it holds keys after all.
+        AND NOT (graphprune._is_unique(t, ARRAY[name]) AND (
+            t = g.table_oid
+            OR name = target AND graphprune._class_of(g.table_oid, target) IN ('text', 'uuid')
+                AND NOT graphprune._is_named_for_table(g, name)))
     END;
 END
-$$;
-
--- Whether a column that is named like a use of p_target more likely identifies its own row. That is so for a unique
--- column of the attached table, and for one that every table may have, such as `gid`. An integer in another table is
--- never taken for such a column, because no sample could show that it holds keys after all.
-CREATE OR REPLACE FUNCTION graphprune._identifies_its_own_row(
-    g graphprune._attached, p_table oid, p_column name, p_target name
-)
-RETURNS boolean
-LANGUAGE sql STABLE
-AS $$
-    SELECT graphprune._is_unique(p_table, ARRAY[p_column]) AND (
-        p_table = g.table_oid
-        OR p_column = p_target AND graphprune._class_of(g.table_oid, p_target) IN ('text', 'uuid')
-            AND NOT graphprune._is_named_for_table(g, p_column))
 $$;
 
 -- The column of the key that most likely tells entities apart. Any others are often a tenant's, which every table has.

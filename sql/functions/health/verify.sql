@@ -23,8 +23,7 @@ BEGIN
     END IF;
 
     BEGIN
-        PERFORM graphprune._lock_host_tables(g);
-        v_locked := true;
+        v_locked := graphprune._lock_host_tables(g) IS NOT NULL;
     EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR null_value_not_allowed
         OR internal_error
     THEN
@@ -32,7 +31,7 @@ BEGIN
         v_locked := false;
     END;
 
-    IF NOT v_locked OR NOT graphprune._is_as_verified(g) THEN
+    IF NOT v_locked OR NOT graphprune._is_still_verified(g) THEN
         IF graphprune._is_half_upgraded() THEN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = 'an upgrade is not finished', HINT = 'run graphprune install';
@@ -41,7 +40,7 @@ BEGIN
         PERFORM graphprune._refuse(graphprune._describe(g), '{unfit, unknown}');
         PERFORM graphprune._lock_host_tables(graphprune._describe(g));
         g := graphprune._describe(g);
-        PERFORM graphprune._refuse(g, graphprune._stopping_severities());
+        PERFORM graphprune._refuse(g, '{unfit, unknown, undecided, rights, stale}');
         g := graphprune._catch_up(g);
     END IF;
 
@@ -54,36 +53,27 @@ END
 $$;
 
 -- Whether a stored graph's description still holds and has no fault, so that neither need be worked out again.
--- Suspects lie in other tables and a constant's enum is a type, so the fingerprint covers neither.
-CREATE OR REPLACE FUNCTION graphprune._is_as_verified(g graphprune._attached)
-RETURNS boolean
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    IF NOT graphprune._is_unchanged(g) THEN
-        RETURN false;
-    ELSIF NOT g.asks_for_roles THEN
-        RETURN true;
-    END IF;
-    RETURN NOT EXISTS (SELECT FROM graphprune._suspect_faults(g))
-        AND NOT EXISTS (SELECT FROM graphprune._constant_faults(g));
-END
-$$;
-CALL graphprune._set_planner('_is_as_verified', 'by index');
-
--- Whether nothing has happened to a stored graph's tables that its triggers could not queue.
-CREATE OR REPLACE FUNCTION graphprune._is_unchanged(g graphprune._attached)
+--
+-- Suspects lie in other tables and a constant's enum is a type, so the fingerprint covers neither. Without
+-- p_in_full they are not looked for, and this only says that nothing has happened to the graph's own tables.
+CREATE OR REPLACE FUNCTION graphprune._is_still_verified(g graphprune._attached, p_in_full boolean DEFAULT true)
 RETURNS boolean
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 SET quote_all_identifiers = off
 AS $$
 BEGIN
-    RETURN (g.fingerprint = graphprune._fingerprint(g)) IS TRUE
-        AND NOT EXISTS (SELECT FROM graphprune._gaps WHERE graph_id = g.id);
+    IF (g.fingerprint = graphprune._fingerprint(g)) IS NOT TRUE
+        OR EXISTS (SELECT FROM graphprune._gaps WHERE graph_id = g.id) THEN
+        RETURN false;
+    ELSIF g.asks_for_roles AND p_in_full THEN
+        RETURN NOT EXISTS (SELECT FROM graphprune._suspect_faults(g) UNION ALL SELECT
+            FROM graphprune._constant_faults(g));
+    END IF;
+    RETURN true;
 END
 $$;
-CALL graphprune._set_planner('_is_unchanged', 'by index');
+CALL graphprune._give_settings('_is_still_verified', 'by index');
 
 -- A number that changes with every catalog row about the graph's tables. Each change of such a row writes a new
 -- version of it, which has its own place (ctid) and transaction id (xmin), so only those are added up.
@@ -109,7 +99,13 @@ BEGIN
         v_print := (pg_relation_size(g.table_oid) > 0)::integer;
     END IF;
 
-    v_print := v_print + graphprune._citus_fingerprint(v_tables) + graphprune._subscribes_by_pglogical()::integer;
+    -- Two extensions keep what they do to a table in catalogs of their own.
+    IF EXISTS (SELECT FROM pg_extension WHERE extname IN ('citus', 'pglogical')) THEN
+        v_print := v_print + graphprune._subscribes_by_pglogical()::integer + coalesce(
+            graphprune._ask_extension('citus', $sql$
+            SELECT sum(hash_record(ROW(ctid, xmin))) FROM pg_dist_partition WHERE logicalrelid = ANY ($1)
+        $sql$, v_tables)::bigint, 0);
+    END IF;
 
     -- Each round reads the partitions and heirs that the round before it found.
     WHILE v_tables <> '{}' LOOP
@@ -163,8 +159,9 @@ BEGIN
 END
 $$;
 
--- The same, if its tables can be read as described. Faults that only stop collection do not matter to a reader.
-CREATE OR REPLACE FUNCTION graphprune._graph_to_read(p_name text)
+-- The graph of that name, described, if its tables can be read that way. Faults that only stop collection do not
+-- matter to a reader. With p_may_be_draft, it may also be the draft of a schema that is not attached.
+CREATE OR REPLACE FUNCTION graphprune._readable_graph(p_name text, p_may_be_draft boolean DEFAULT false)
 RETURNS graphprune._attached
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -173,20 +170,42 @@ DECLARE
     g graphprune._attached := graphprune._graph_or_draft(p_name);
     v_fault record;
 BEGIN
-    IF g.number IS NULL AND g.table_oid IS NULL THEN
+    IF g.number IS NULL AND (g.table_oid IS NULL OR NOT p_may_be_draft) THEN
         -- This raises the error for an unknown name.
         PERFORM graphprune._graph_named(p_name);
     END IF;
-    SELECT * INTO v_fault FROM graphprune._hook_faults(g, p_to_read => true);
-    IF NOT FOUND THEN
-        SELECT * INTO v_fault FROM graphprune._entity_faults(g);
-    END IF;
-    IF NOT FOUND THEN
-        SELECT * INTO v_fault FROM graphprune._type_faults(g);
-    END IF;
+
+    -- Each of these is asked only if those before it have found nothing.
+    SELECT * INTO v_fault FROM graphprune._hook_faults(g, p_to_read => true)
+    UNION ALL SELECT * FROM graphprune._entity_faults(g)
+    UNION ALL SELECT * FROM graphprune._type_faults(g)
+    LIMIT 1;
     IF FOUND THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = v_fault.problem, HINT = v_fault.hint;
     END IF;
     RETURN g;
+END
+$$;
+
+-- From here to the end of the batch, no key, index or trigger can come or go. It fails at once if a migration has one
+-- of the tables, because writers would queue up behind a lock request that waited.
+CREATE OR REPLACE FUNCTION graphprune._lock_host_tables(g graphprune._attached)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    v_written text := g.table_oid::regclass;
+    v_read text := v_written;
+    r graphprune._ref;
+BEGIN
+    FOREACH r IN ARRAY g.refs LOOP
+        CONTINUE WHEN r.state = 'gone' OR r.role = 'ignored';
+        IF r.role IN ('use', graphprune._use_role(g), 'source') THEN
+            v_read := v_read || ', ' || r.host_table::regclass;
+        ELSE
+            v_written := v_written || ', ' || r.host_table::regclass;
+        END IF;
+    END LOOP;
+    EXECUTE format('LOCK %s IN ROW EXCLUSIVE MODE NOWAIT; LOCK %s IN ACCESS SHARE MODE NOWAIT', v_written, v_read);
 END
 $$;

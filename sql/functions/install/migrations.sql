@@ -3,41 +3,37 @@
 -- The record is yoyo's. The view _release repeats it in the catalog, because a copy made with pg_dump --schema-only
 -- has the record's tables and none of their rows.
 
-CREATE OR REPLACE FUNCTION graphprune._open_record_of_migrations()
+-- The step `open`. It makes the record, and fills that of a copy.
+CREATE OR REPLACE FUNCTION graphprune._open_install()
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    v_applied text[];
 BEGIN
+    -- The rights on what migrations create are settled afterwards. yoyo may apply those between two statements of the
+    -- installer, so what was there before is noted in a setting that lasts for the transaction.
+    PERFORM set_config('graphprune.noted_relations', graphprune._our_relations()::text, true);
+
     IF to_regclass('graphprune._yoyo_migrations') IS NULL THEN
         CREATE TABLE graphprune._yoyo_migrations (
             migration_hash varchar(64) PRIMARY KEY, migration_id varchar(255), applied_at_utc timestamp);
         CREATE TABLE graphprune._yoyo_version (version integer PRIMARY KEY, installed_at_utc timestamp);
     END IF;
     INSERT INTO graphprune._yoyo_version VALUES (2, now() AT TIME ZONE 'UTC') ON CONFLICT DO NOTHING;
-    IF graphprune._applied_migrations() = '{}' THEN
-        PERFORM graphprune._record_migration(name) FROM unnest(graphprune._migrations_in_the_catalog()) name;
-    END IF;
-END
-$$;
 
-CREATE OR REPLACE FUNCTION graphprune._migrations_in_the_catalog()
-RETURNS text[]
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF to_regclass('graphprune._release') IS NOT NULL THEN
-        RETURN (SELECT migrations FROM graphprune._release);
+    IF graphprune._applied_migrations() <> '{}' THEN
+        RETURN;
+    ELSIF to_regclass('graphprune._release') IS NOT NULL THEN
+        v_applied := (SELECT migrations FROM graphprune._release);
+    ELSE
+        -- Releases 0.1.0 and 0.2.0 have no such view, and are known by their tables.
+        v_applied := (ARRAY['0001_tables', '0002_any_table', '0003_first_queue_cleanup'])[:CASE
+            WHEN to_regclass('graphprune._graph') IS NULL THEN num_nonnulls(to_regclass('graphprune._queue'))
+            WHEN to_regclass('graphprune._queue') IS NULL THEN 3 ELSE 2 END];
     END IF;
-    -- Releases 0.1.0 and 0.2.0 have no such view, and are known by their tables.
-    RETURN CASE
-        WHEN to_regclass('graphprune._graph') IS NOT NULL AND to_regclass('graphprune._queue') IS NULL
-            THEN ARRAY['0001_tables', '0002_any_table', '0003_first_queue_cleanup']
-        WHEN to_regclass('graphprune._graph') IS NOT NULL THEN ARRAY['0001_tables', '0002_any_table']
-        WHEN to_regclass('graphprune._queue') IS NOT NULL THEN ARRAY['0001_tables']
-        ELSE ARRAY[]::text[]
-    END;
+    PERFORM graphprune._record_migration(unnest(v_applied));
 END
 $$;
 

@@ -30,6 +30,7 @@ AS $$
 DECLARE
     v_routine regprocedure;
     v_source text;
+    v_old oid[];
 BEGIN
     FOR v_routine IN SELECT oid FROM pg_proc WHERE pronamespace = 'graphprune'::regnamespace LOOP
         EXECUTE format('ALTER ROUTINE %s SET application_name = not_loaded', v_routine);
@@ -57,95 +58,22 @@ BEGIN
             'ALTER ROUTINE %1$s RESET application_name; COMMENT ON ROUTINE %1$s IS %2$L',
             v_routine, graphprune._old_routine_comment());
     END LOOP;
-    PERFORM graphprune._retire_public_overloads();
-    PERFORM graphprune._retire_generated_functions();
-END
-$$;
-
--- A public routine that has gained an optional argument would make every call without it ambiguous, for as long as
--- the old one has the same name.
-CREATE OR REPLACE FUNCTION graphprune._retire_public_overloads()
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    c_old CONSTANT oid[] := ARRAY(SELECT graphprune._old_routines());
-    v_routine regprocedure;
-BEGIN
+    v_old := ARRAY(SELECT graphprune._old_routines());
     FOR v_routine IN
+        -- A public routine that has gained an optional argument would make every call without it ambiguous, for as long
+        -- as the old one has the same name.
         SELECT oid FROM pg_proc
-        WHERE oid = ANY (c_old)
-          AND NOT starts_with(proname, '_')
-          AND (pronamespace, proname) IN (SELECT pronamespace, proname FROM pg_proc WHERE oid <> ALL (c_old))
+        WHERE oid = ANY (v_old) AND NOT starts_with(proname, '_')
+          AND (pronamespace, proname) IN (SELECT pronamespace, proname FROM pg_proc WHERE oid <> ALL (v_old))
+        UNION
+        -- A generated trigger function that calls an old routine is old too. Under another name it goes on working, and
+        -- a repair cannot take it for the function that this version would generate.
+        SELECT generated.oid FROM pg_proc generated, pg_proc called
+        WHERE generated.pronamespace = 'graphprune_private'::regnamespace AND generated.oid <> ALL (v_old)
+          AND called.oid = ANY (v_old) AND strpos(generated.prosrc, format('graphprune.%s(', called.proname)) > 0
     LOOP
-        EXECUTE format('ALTER ROUTINE %s RENAME TO %I', v_routine, '_old_' || v_routine::oid);
+        EXECUTE format('COMMENT ON ROUTINE %1$s IS %2$L; ALTER ROUTINE %1$s RENAME TO %3$I',
+            v_routine, graphprune._old_routine_comment(), '_old_' || v_routine::oid);
     END LOOP;
-END
-$$;
-
--- A generated trigger function that calls an old routine is old too. Under another name it goes on working, and
--- a repair cannot take it for the function that this version would generate.
-CREATE OR REPLACE FUNCTION graphprune._retire_generated_functions()
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    c_old CONSTANT oid[] := ARRAY(SELECT graphprune._old_routines());
-    c_calls CONSTANT text[] := ARRAY(
-        SELECT format('graphprune.%s(', proname)
-        FROM pg_proc
-        WHERE oid = ANY (c_old) AND pronamespace = 'graphprune'::regnamespace
-    );
-    v_function regprocedure;
-BEGIN
-    FOR v_function IN
-        SELECT oid FROM pg_proc
-        WHERE pronamespace = 'graphprune_private'::regnamespace
-          AND oid <> ALL (c_old)
-          AND EXISTS (SELECT FROM unnest(c_calls) old_call WHERE strpos(prosrc, old_call) > 0)
-    LOOP
-        EXECUTE format(
-            'COMMENT ON FUNCTION %1$s IS %2$L; ALTER FUNCTION %1$s RENAME TO %3$I',
-            v_function, graphprune._old_routine_comment(), '_old_' || v_function::oid);
-    END LOOP;
-END
-$$;
-
--- Old triggers are left on graphs that were too broken to repair, and on copies of tables. They would fail every
--- write once their routines had gone.
-CREATE OR REPLACE FUNCTION graphprune._drop_old_triggers()
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    v_tables regclass[];
-    v_drops text;
-BEGIN
-    SELECT array_agg(DISTINCT tgrelid), string_agg(format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass), ';')
-    INTO v_tables, v_drops
-    FROM pg_trigger
-    WHERE tgparentid = 0 AND tgfoid IN (SELECT graphprune._old_routines());
-
-    IF v_tables IS NOT NULL THEN
-        PERFORM graphprune._lock_tables(v_tables, v_tables, interval '30 seconds');
-        EXECUTE v_drops;
-    END IF;
-END
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._drop_old_routines()
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    c_routines CONSTANT text := (SELECT string_agg(routine::text, ', ') FROM graphprune._old_routines() routine);
-BEGIN
-    IF c_routines IS NOT NULL THEN
-        EXECUTE 'DROP ROUTINE ' || c_routines;
-    END IF;
 END
 $$;

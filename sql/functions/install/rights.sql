@@ -13,61 +13,42 @@ AS $$
     ]::name[]
 $$;
 
--- Makes a role a monitor, and perhaps a writer too. Routines that run as their owner are left out, but for one that
--- only names graphs. The others can do no more than their caller could.
-CREATE OR REPLACE FUNCTION graphprune._grant(p_quoted_role text, p_writer boolean)
+-- Gives a role the rights of a monitor, a writer, a collector or a consumer of the outbox.
+CREATE OR REPLACE FUNCTION graphprune._grant(p_grantee oid, p_rights text)
 RETURNS void
 LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
+SET search_path = graphprune, pg_temp
 AS $$
+DECLARE
+    v_grant text;
 BEGIN
-    EXECUTE format(
-        'GRANT USAGE ON SCHEMA graphprune TO %1$s; GRANT SELECT ON %2$s TO %1$s; GRANT EXECUTE ON ROUTINE %3$s TO %1$s',
-        p_quoted_role,
-        (SELECT string_agg(format('graphprune.%I', name), ', ') FROM unnest(graphprune._relations_for_monitors()) name),
-        (SELECT string_agg(oid::regprocedure::text, ', ')
-         FROM pg_proc
-         WHERE pronamespace = 'graphprune'::regnamespace
-           AND (NOT prosecdef OR proname = '_graphs_awaiting_last_look')));
-    IF p_writer THEN
-        EXECUTE format(
-            'GRANT INSERT ON %2$s TO %1$s; GRANT UPDATE, DELETE ON graphprune._run TO %1$s',
-            p_quoted_role,
-            (SELECT string_agg(format('graphprune.%I', name), ', ')
-             FROM unnest('_run'::name || graphprune._hook_writable()) name));
-    END IF;
-END
-$$;
-
--- Makes a role a monitor that also runs batches, as runs/collectors.sql explains. Neither default privileges nor
--- GRANT ON ALL TABLES give a right on single columns, so that right marks a collector.
-CREATE OR REPLACE FUNCTION graphprune._grant_collector(p_quoted_role text)
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    PERFORM graphprune._grant(p_quoted_role, false);
-    EXECUTE format(
-        'GRANT INSERT (id, graph_id, bank, kind, state, stage, stage_since, counters), UPDATE, DELETE '
-        'ON graphprune._run TO %1$s; '
-        'GRANT EXECUTE ON FUNCTION graphprune._run_batch_as_owner TO %1$s',
-        p_quoted_role);
-END
-$$;
-
--- Lets a role consume the outbox. FOR UPDATE takes the right to update a column, and `graph` cannot be updated.
-CREATE OR REPLACE FUNCTION graphprune._grant_outbox(p_quoted_role text)
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    EXECUTE format(
-        'GRANT USAGE ON SCHEMA graphprune TO %1$s; '
-        'GRANT SELECT, DELETE, UPDATE (graph) ON graphprune.outbox TO %1$s; '
-        'GRANT EXECUTE ON FUNCTION graphprune._open_outboxes, graphprune._is_still_unclaimed TO %1$s',
-        p_quoted_role);
+    FOR v_grant IN
+        SELECT privileges
+        FROM (VALUES
+            ('{monitor, writer, collector, outbox}'::text[], 'USAGE ON SCHEMA graphprune'),
+            ('{monitor, writer, collector}', 'SELECT ON '
+                || array_to_string(graphprune._relations_for_monitors(), ', ')),
+            -- Routines that run as their owner are left out, but for one that only names graphs. The others can do no
+            -- more than their caller could.
+            ('{monitor, writer, collector}', (
+                SELECT 'EXECUTE ON ROUTINE ' || string_agg(oid::regprocedure::text, ', ')
+                FROM pg_proc
+                WHERE pronamespace = 'graphprune'::regnamespace
+                  AND (NOT prosecdef OR proname = '_graphs_awaiting_last_look'))),
+            ('{writer, collector}', 'UPDATE, DELETE ON _run'),
+            ('{writer}', 'INSERT ON ' || array_to_string('_run'::name || graphprune._hook_writable(), ', ')),
+            -- Neither default privileges nor GRANT ON ALL TABLES give a right on single columns, so that right shows
+            -- that a role is a collector. runs/collectors.sql explains the function.
+            ('{collector}', 'INSERT (id, graph_id, bank, kind, state, stage, stage_since, counters) ON _run'),
+            ('{collector}', 'EXECUTE ON FUNCTION _run_batch_as_owner'),
+            -- FOR UPDATE takes the right to update a column, and `graph` cannot be updated.
+            ('{outbox}', 'SELECT, DELETE, UPDATE (graph) ON outbox'),
+            ('{outbox}', 'EXECUTE ON FUNCTION _open_outboxes, _is_still_unclaimed')
+        ) grants (roles, privileges)
+        WHERE p_rights = ANY (roles)
+    LOOP
+        EXECUTE format('GRANT %s TO %s', v_grant, graphprune._quoted_grantee(p_grantee));
+    END LOOP;
 END
 $$;
 
@@ -77,21 +58,35 @@ RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    v_revoke text;
 BEGIN
     PERFORM graphprune._close_routines();
     PERFORM graphprune._revoke_default_privileges(p_earlier_relations);
-    PERFORM graphprune._hide_keys();
+    
+    -- Up to 0.2.0 a monitor could read every table of the schema, and so the keys in the queue. A role that may also
+    -- delete from a table was given it for another purpose, and keeps it.
+    FOR v_revoke IN
+        SELECT format('REVOKE SELECT ON %s FROM %s CASCADE', oid::regclass, graphprune._quoted_grantee(grantee))
+        FROM pg_class, aclexplode(relacl)
+        WHERE relnamespace = 'graphprune'::regnamespace AND relkind <> 'S' AND grantee <> relowner
+          AND starts_with(relname, '_') AND relname <> ALL (graphprune._relations_for_monitors())
+        GROUP BY oid, grantee
+        HAVING bool_or(privilege_type = 'SELECT') AND NOT bool_or(privilege_type = 'DELETE')
+    LOOP
+        EXECUTE v_revoke;
+    END LOOP;
 
     -- Rights outlast an upgrade because they are read back from the grants: whoever may read one of the
     -- views of status is a monitor, and whoever may insert where a writer does is a writer.
-    PERFORM graphprune._grant(graphprune._quoted_grantee(grantee), bool_or(privilege_type = 'INSERT'))
+    PERFORM graphprune._grant(grantee, CASE WHEN bool_or(privilege_type = 'INSERT') THEN 'writer' ELSE 'monitor' END)
     FROM pg_class, aclexplode(relacl)
     WHERE relnamespace = 'graphprune'::regnamespace
       AND grantee <> relowner
       AND (privilege_type = 'SELECT' AND relname IN ('graphs', 'status', 'runs', 'problems')
         OR privilege_type = 'INSERT' AND relname = ANY ('_run'::name || graphprune._hook_writable()))
     GROUP BY grantee;
-    PERFORM graphprune._grant_collector(graphprune._quoted_grantee(grantee))
+    PERFORM graphprune._grant(grantee, 'collector')
     FROM pg_attribute, aclexplode(attacl)
     WHERE (attrelid, attname, privilege_type) = ('graphprune._run'::regclass, 'kind', 'INSERT');
 END
@@ -114,33 +109,6 @@ BEGIN
         SELECT t.tgfoid FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid WHERE c.relkind = 'p'
     LOOP
         EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', v_function);
-    END LOOP;
-END
-$$;
-
--- Up to 0.2.0 a monitor could read every table of the schema, and so the keys in the queue. A role that may also
--- delete from a table was given it for another purpose, and keeps it.
-CREATE OR REPLACE FUNCTION graphprune._hide_keys()
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    v_relation regclass;
-    v_role text;
-BEGIN
-    FOR v_relation, v_role IN
-        SELECT c.oid, graphprune._quoted_grantee(a.grantee)
-        FROM pg_class c, aclexplode(c.relacl) a
-        WHERE c.relnamespace = 'graphprune'::regnamespace
-          AND c.relkind <> 'S'
-          AND starts_with(c.relname, '_')
-          AND c.relname <> ALL (graphprune._relations_for_monitors())
-          AND a.grantee <> c.relowner
-        GROUP BY c.oid, a.grantee
-        HAVING bool_or(a.privilege_type = 'SELECT') AND NOT bool_or(a.privilege_type = 'DELETE')
-    LOOP
-        EXECUTE format('REVOKE SELECT ON %s FROM %s CASCADE', v_relation, v_role);
     END LOOP;
 END
 $$;

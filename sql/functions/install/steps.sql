@@ -1,31 +1,6 @@
 -- The steps of sql/install.sql, which has taken the install's lock and become our owner.
 -- This folder is loaded before any migration, so no routine in it may have a type of ours in its signature.
 
-CREATE OR REPLACE FUNCTION graphprune._open_install()
-RETURNS void
-LANGUAGE sql
-SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT graphprune._note_relations();
-    SELECT graphprune._open_record_of_migrations();
-$$;
-
--- Notes which tables and views we have before migrations are applied. yoyo may apply those between two statements of
--- the installer, so the note is a setting that lasts for the transaction.
-CREATE OR REPLACE FUNCTION graphprune._note_relations()
-RETURNS void
-LANGUAGE sql
-AS $$
-    SELECT set_config('graphprune.noted_relations', graphprune._our_relations()::text, true)
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._noted_relations()
-RETURNS oid[]
-LANGUAGE sql STABLE
-AS $$
-    SELECT current_setting('graphprune.noted_relations')::oid[]
-$$;
-
 -- Whether this install includes agent memory, given that it was asked to always, never or where needed. A database
 -- needs it once it has been given it, and also if an earlier release attached a schema. Leaving it out there would
 -- take that graph's triggers away. This is asked after the core's migrations, which bring every release's graphs
@@ -59,7 +34,7 @@ SET search_path = graphprune, pg_temp
 SET standard_conforming_strings = on
 AS $$
 DECLARE
-    c_earlier_relations CONSTANT oid[] := graphprune._noted_relations();
+    c_earlier_relations CONSTANT oid[] := current_setting('graphprune.noted_relations')::oid[];
     v_is_same_version boolean := false;
 BEGIN
     IF NOT p_allow_publication AND EXISTS (
@@ -75,34 +50,29 @@ BEGIN
     PERFORM graphprune._write_release(p_version);
     PERFORM graphprune._load_routines(p_routines);
     IF NOT v_is_same_version OR EXISTS (SELECT FROM graphprune._old_routines()) THEN
-        PERFORM graphprune._begin_upgrade();
+        -- This stops collection until _finish_install. The view is only a flag, which _is_half_upgraded reads.
+        CREATE OR REPLACE VIEW graphprune._unfinished_upgrade AS SELECT;
+        -- A fingerprint lets a batch skip its checks, and vouches only for those of the version that stored it.
+        UPDATE graphprune._attached SET fingerprint = NULL WHERE fingerprint IS NOT NULL;
     END IF;
     PERFORM graphprune._settle_rights(c_earlier_relations);
 END
 $$;
 
--- Stops collection until _finish_install. The view is only a flag, which _is_half_upgraded reads.
-CREATE OR REPLACE FUNCTION graphprune._begin_upgrade()
+CREATE OR REPLACE FUNCTION graphprune._prepare_cleanups()
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    CREATE OR REPLACE VIEW graphprune._unfinished_upgrade AS SELECT;
-    -- A fingerprint lets a batch skip its checks, and vouches only for those of the version that stored it.
-    UPDATE graphprune._attached SET fingerprint = NULL WHERE fingerprint IS NOT NULL;
+    -- The triggers of a copied schema write rows that belong to no graph, and a restore brings some. Erasing those
+    -- reads whole tables, so it comes before any cleanup takes a lock that writers wait for.
+    DELETE FROM graphprune._queued WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
+    DELETE FROM graphprune_private._saved_rows WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
+    DELETE FROM graphprune_private._outbox WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
+    -- As in _open_install, what is there before the migrations is noted.
+    PERFORM set_config('graphprune.noted_relations', graphprune._our_relations()::text, true);
 END
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._prepare_cleanups()
-RETURNS void
-LANGUAGE sql
-SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT graphprune._refuse_old_snapshot();
-    -- This reads whole tables, so it comes before any cleanup takes a lock that writers wait for.
-    SELECT graphprune._erase_stray_rows();
-    SELECT graphprune._note_relations();
 $$;
 
 -- No trigger of an older version is left by now, so what only those used can go.
@@ -113,44 +83,13 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM graphprune._write_release(p_version);
-    PERFORM graphprune._drop_old_routines();
+    EXECUTE coalesce(
+        (SELECT 'DROP ROUTINE ' || string_agg(routine::text, ', ') FROM graphprune._old_routines() routine), '');
     PERFORM graphprune._drop_if_unused(ARRAY(SELECT oid FROM pg_proc));
     IF graphprune._is_half_upgraded() THEN
         DROP VIEW graphprune._unfinished_upgrade;
     END IF;
-    PERFORM graphprune._settle_rights(graphprune._noted_relations());
-END
-$$;
-
--- Of these functions, drops the generated ones that no trigger calls.
-CREATE OR REPLACE FUNCTION graphprune._drop_if_unused(p_functions oid[])
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    v_function regprocedure;
-BEGIN
-    FOR v_function IN
-        SELECT oid FROM pg_proc
-        WHERE pronamespace = 'graphprune_private'::regnamespace AND oid = ANY (p_functions)
-          AND oid NOT IN (SELECT tgfoid FROM pg_trigger)
-    LOOP
-        EXECUTE format('DROP FUNCTION %s', v_function);
-    END LOOP;
-END
-$$;
-
--- Erases the rows that belong to no graph. The triggers of a copied schema write such rows, and a restore brings some.
-CREATE OR REPLACE FUNCTION graphprune._erase_stray_rows()
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    DELETE FROM graphprune._queued WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
-    DELETE FROM graphprune_private._saved_rows WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
-    DELETE FROM graphprune_private._outbox WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
+    PERFORM graphprune._settle_rights(current_setting('graphprune.noted_relations')::oid[]);
 END
 $$;
 

@@ -48,20 +48,39 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     h graphprune._halving := graphprune._start_halving(cardinality(p_keys), p_deadline);
+    -- A batch may run in a transaction of the host's, which has its own value of this.
+    v_hosts_forget text := coalesce(current_setting('graphprune.forget', true), '');
+    -- The entities may be the last uses of others, so two settings tell our own triggers what kind of delete this is
+    -- (see _reason_for_a_loss).
+    v_ignored text := set_config('graphprune.saving', graphprune._is_saved(g, p_reason)::text, true)
+        || set_config('graphprune.forget', (p_reason = 'forgotten' AND NOT g.deletes_forget)::text, true);
+    v_values text[];
+    r graphprune._ref;
 BEGIN
     WHILE NOT h.done LOOP
         BEGIN
+            -- A foreign key of the table to itself that has no triggers yet would leave each parent to its next retry.
+            FOREACH r IN ARRAY g.refs LOOP
+                CONTINUE WHEN r.watched OR (r.role, r.state, r.host_table) <> ('use', 'present', g.table_oid);
+                EXECUTE format('SELECT ARRAY(SELECT DISTINCT %1$s FROM %2$s WHERE %3$s AND %1$s IS NOT NULL)',
+                    graphprune._value_sql(g, r, 'e'), graphprune._entities_sql(g), g.among_sql)
+                INTO v_values
+                USING p_keys[h.low:h.high];
+                PERFORM graphprune._queue_changes(g.id, graphprune._reason_for_a_loss(g.deletes_forget), v_values,
+                    r.targets);
+            END LOOP;
+
             -- If a trigger skips an entity, its owned rows must stay too, so the whole slice is undone.
-            IF graphprune._delete_for_reason(g, p_keys[h.low:h.high], p_reason) < h.high - h.low + 1 THEN
+            IF graphprune._delete_and_save(g, p_keys[h.low:h.high], p_reason) < h.high - h.low + 1 THEN
                 RAISE SQLSTATE 'GP001';
             END IF;
-            -- SET CONSTRAINTS does not reach Citus's workers, and undoing it sends each a slow request to cancel.
-            PERFORM graphprune._check_deletes(g) WHERE NOT graphprune._is_on_shards(g);
+            v_ignored := graphprune._check_deletes(g);
             h := graphprune._next_slice(h);
         EXCEPTION WHEN OTHERS THEN
             h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);
         END;
     END LOOP;
+    v_ignored := set_config('graphprune.saving', '', true) || set_config('graphprune.forget', v_hosts_forget, true);
     RETURN graphprune._left_by_halving(h, p_keys);
 END
 $$;
@@ -75,40 +94,9 @@ AS $$
 DECLARE
     v_ignored text := set_config('search_path', graphprune._host_path(g), true);
 BEGIN
-    PERFORM graphprune._try_deferred_checks();
-END
-$$;
-
--- Deletes the entities, and returns how many went. They may be the last uses of other entities, so two settings tell
--- our own triggers what kind of delete this is (see _reason_for_a_loss).
-CREATE OR REPLACE FUNCTION graphprune._delete_for_reason(g graphprune._attached, p_keys text[], p_reason text)
-RETURNS bigint
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    -- A batch may run in a transaction of the host's, which has its own value of this.
-    v_hosts_forget text := coalesce(current_setting('graphprune.forget', true), '');
-    v_values text[];
-    v_gone bigint;
-    r graphprune._ref;
-BEGIN
-    PERFORM set_config('graphprune.saving', graphprune._is_saved(g, p_reason)::text, true),
-        set_config('graphprune.forget', (p_reason = 'forgotten' AND NOT g.deletes_forget)::text, true);
-
-    -- A foreign key of the table to itself that has no triggers yet would leave each parent to its next retry.
-    FOREACH r IN ARRAY g.refs LOOP
-        IF r.role = 'use' AND r.state = 'present' AND r.host_table = g.table_oid AND NOT r.watched THEN
-            EXECUTE 'SELECT ' || graphprune._all_values_sql(
-                g, r, format('(SELECT * FROM %s WHERE %s)', graphprune._entities_sql(g), g.among_sql))
-            INTO v_values
-            USING p_keys;
-            PERFORM graphprune._queue_changes(
-                g.id, graphprune._reason_for_a_loss(g.deletes_forget), v_values, r.targets);
-        END IF;
-    END LOOP;
-
-    v_gone := graphprune._delete_and_save(g, p_keys, p_reason);
-    PERFORM set_config('graphprune.saving', '', true), set_config('graphprune.forget', v_hosts_forget, true);
-    RETURN v_gone;
+    -- SET CONSTRAINTS does not reach Citus's workers, and undoing it sends each a slow request to cancel.
+    IF NOT graphprune._is_on_shards(g) THEN
+        v_ignored := graphprune._try_deferred_checks();
+    END IF;
 END
 $$;

@@ -11,19 +11,22 @@
 -- Returns the orphans among the candidates, locked until the batch ends. Each other candidate has turned out to be
 -- used or gone, and leaves the queue, or is a leftover, which the caller queues again.
 CREATE OR REPLACE FUNCTION graphprune._find_orphans(
-    g graphprune._attached, s graphprune._scope, p_candidates graphprune._candidate[],
+    g graphprune._attached, s graphprune._scope, p_candidates graphprune._candidate[], p_were_just_screened boolean,
     OUT orphans text[], OUT leftovers graphprune._leftover[]
 )
 LANGUAGE plpgsql
 AS $$
 DECLARE
     v_room integer := least(s.max_entities, graphprune._deletes_per_batch(g), graphprune._deletes_left(g));
-    v_unused text[];
+    v_unused text[] := ARRAY(SELECT key FROM unnest(p_candidates));
     v_locked text[];
-    v_kept graphprune._leftover[];
+    v_rest record;
 BEGIN
-    -- Look first, so that no entity in use is ever locked against its writers.
-    v_unused := graphprune._look(g, ARRAY(SELECT key FROM unnest(p_candidates)));
+    -- Look first, so that no entity in use is ever locked against its writers. A batch that has just screened all its
+    -- candidates has taken this look.
+    IF NOT p_were_just_screened THEN
+        v_unused := graphprune._look(g, v_unused);
+    END IF;
     IF v_unused = '{}' THEN
         RETURN;
     END IF;
@@ -31,14 +34,19 @@ BEGIN
     -- Lock, then look again: a statement that began before a writer committed would not see its use.
     v_locked := graphprune._lock(g, v_unused[:v_room]);
     orphans := graphprune._look(g, v_locked);
-    leftovers := graphprune._left_over(v_unused[v_room + 1:], 'unfinished')
-        || graphprune._left_over(graphprune._minus(v_unused[:v_room], v_locked), 'busy');
+    IF v_locked <> v_unused THEN
+        leftovers := graphprune._left_over(v_unused[v_room + 1:], 'unfinished')
+            || graphprune._left_over(graphprune._minus(v_unused[:v_room], v_locked), 'busy');
+    END IF;
 
     -- What no index can find is asked only now, so that a batch scans each such table once.
-    SELECT * INTO orphans, v_kept FROM graphprune._without_the_kept(g, orphans);
-    leftovers := leftovers || v_kept;
-    SELECT * INTO orphans, v_kept FROM graphprune._without_the_ruled(g, orphans);
-    leftovers := leftovers || v_kept;
+    v_rest := graphprune._without_the_kept(g, orphans);
+    leftovers := leftovers || v_rest.leftovers;
+    IF g.keep IS NOT NULL THEN
+        v_rest := graphprune._without_the_ruled(g, v_rest.keys);
+        leftovers := leftovers || v_rest.leftovers;
+    END IF;
+    orphans := v_rest.keys;
 END
 $$;
 

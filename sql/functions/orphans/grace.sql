@@ -51,29 +51,36 @@ DECLARE
     -- Here and elsewhere, `(x IN (SELECT ...)) IS TRUE` keeps the subquery hashed instead of joined.
     v_packs graphprune._changed_entities[] := ARRAY(
         SELECT q FROM graphprune._changed_entities q
-        WHERE q.graph_id = g.id AND CASE WHEN q.targets IS NULL AND (g.key).compared_by = 'text'
-            THEN EXISTS (SELECT FROM unnest(q.keys) key WHERE (key IN (SELECT unnest(p_keys))) IS TRUE)
-            ELSE graphprune._can_read(g, q.targets) END
+        WHERE q.graph_id = g.id AND (q.targets IS NOT NULL OR (g.key).compared_by <> 'text'
+            OR EXISTS (SELECT FROM unnest(q.keys) key WHERE (key IN (SELECT unnest(p_keys))) IS TRUE))
     );
-    -- In a graph with no references every entity is unused, so _unused only finds the entities that values name.
+    v_events graphprune._candidate[] := ARRAY(
+        SELECT ROW(key, q.reason, q.queued_at, 0, NULL)::graphprune._candidate
+        FROM unnest(p_keys) key, graphprune._rows_about(g.id, key) q);
     v_bare graphprune._attached := g;
+    r graphprune._ref;
 BEGIN
-    v_bare.refs := '{}'::graphprune._ref[];
-    RETURN graphprune._hook_events(g, p_bank, p_keys) || ARRAY(
-        SELECT ROW(key, reason, queued_at, 0, NULL)::graphprune._candidate
-        FROM (
-            SELECT key, q.reason, q.queued_at FROM unnest(p_keys) key, graphprune._rows_about(g.id, key) q
-            UNION ALL
-            SELECT e.key, packed.reason, packed.times[e.place]
-            FROM graphprune._values_in(v_packs) packed, graphprune._unused(v_bare, packed.values, packed.targets) e
-            WHERE (e.key IN (SELECT unnest(p_keys))) IS TRUE
-            UNION ALL
-            SELECT key, q.reason, q.queued_at
-            FROM graphprune._sources(g) r,
-                LATERAL (SELECT * FROM graphprune._lost_sources WHERE graph_id = g.id AND mark = r.mark OFFSET 0) q,
-                graphprune._among_those_naming(g, r, p_keys, q.keys) key
-        ) events
-    );
+    IF cardinality(v_packs) > 0 THEN
+        -- In a graph with no references every entity is unused, so _unused only finds the entities that values name.
+        v_bare.refs := '{}'::graphprune._ref[];
+        v_events := v_events || ARRAY(
+            SELECT ROW(e.key, packed.reason, packed.times[e.place], 0, NULL)::graphprune._candidate
+            FROM (
+                -- The columns that no use points at any longer may be gone.
+                SELECT * FROM graphprune._values_in(v_packs)
+                WHERE targets IS NULL OR targets IN (SELECT targets FROM graphprune._uses(g))
+                OFFSET 0
+            ) packed, graphprune._unused(v_bare, packed.values, packed.targets) e
+            WHERE (e.key IN (SELECT unnest(p_keys))) IS TRUE);
+    END IF;
+    FOREACH r IN ARRAY g.refs LOOP
+        CONTINUE WHEN r.role <> 'source' OR NOT graphprune._is_readable(r);
+        v_events := v_events || ARRAY(
+            SELECT ROW(key, q.reason, q.queued_at, 0, NULL)::graphprune._candidate
+            FROM graphprune._lost_sources q, graphprune._among_those_naming(g, r, p_keys, q.keys) key
+            WHERE q.graph_id = g.id AND q.mark = r.mark);
+    END LOOP;
+    RETURN graphprune._hook_events(g, p_bank, p_keys) || v_events;
 END
 $$;
 

@@ -25,8 +25,8 @@ BEGIN
     IF v_unwatched <> '{}' THEN
         v_unwatched := ARRAY(SELECT unnest(v_unwatched) INTERSECT SELECT unnest(keys));
         keys := graphprune._minus(keys, v_unwatched);
+        leftovers := graphprune._left_over(v_unwatched, 'kept');
     END IF;
-    leftovers := graphprune._left_over(v_unwatched, 'kept');
 END
 $$;
 
@@ -38,13 +38,9 @@ CREATE OR REPLACE FUNCTION graphprune._without_the_ruled(
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    h graphprune._halving;
+    h graphprune._halving := graphprune._start_halving(cardinality(keys));
     v_kept text[];
 BEGIN
-    IF g.keep IS NULL THEN
-        RETURN;
-    END IF;
-    h := graphprune._start_halving(cardinality(keys));
     WHILE NOT h.done LOOP
         BEGIN
             v_kept := v_kept || ARRAY(SELECT * FROM graphprune._ruled(g, keys[h.low:h.high]));

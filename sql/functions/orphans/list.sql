@@ -32,24 +32,4 @@ BEGIN
     GROUP BY key;
 END
 $$;
-CALL graphprune._set_planner('_all_unused', 'whole tables');
-
--- The first p_limit of them in the order of their keys, with their rows.
-CREATE OR REPLACE FUNCTION graphprune._list_unused(g graphprune._attached, p_bank text, p_limit bigint)
-RETURNS TABLE (key text, "row" jsonb, kept_by text)
-LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp
-SET row_security = off
-AS $$
-BEGIN
-    RETURN QUERY
-    WITH unused AS MATERIALIZED (
-        SELECT * FROM graphprune._all_unused(g) u WHERE p_bank IS NULL OR u.bank = p_bank
-    )
-    SELECT r.key, r.row, unused.kept_by
-    FROM graphprune._rows(g, ARRAY(SELECT unused.key FROM unused), p_limit) WITH ORDINALITY r
-    JOIN unused ON unused.key = r.key
-    ORDER BY r.ordinality;
-END
-$$;
-CALL graphprune._set_planner('_list_unused', 'whole tables');
+CALL graphprune._give_settings('_all_unused', 'whole tables');

@@ -68,16 +68,6 @@ BEGIN
 END
 $$;
 
--- Whether entities can still be looked up by the columns p_targets. NULL stands for the key, by which they always can.
-CREATE OR REPLACE FUNCTION graphprune._can_read(g graphprune._attached, p_targets name[])
-RETURNS boolean
-LANGUAGE plpgsql IMMUTABLE
-AS $$
-BEGIN
-    RETURN p_targets IS NULL OR EXISTS (SELECT FROM graphprune._uses(g) r WHERE r.targets = p_targets);
-END
-$$;
-
 -- The values that these packs hold for each reason and list of columns, each once and with its latest time.
 CREATE OR REPLACE FUNCTION graphprune._values_in(p_packs graphprune._changed_entities[])
 RETURNS TABLE (reason text, targets name[], "values" text[], times timestamptz[], last_time timestamptz)
@@ -114,7 +104,7 @@ BEGIN
                 v_in_use := v_in_use + graphprune._queue_the_unused(
                     g, v_packed.reason, v_packed.values, v_packed.times, v_packed.targets);
             EXCEPTION WHEN undefined_column OR data_exception THEN
-                PERFORM graphprune._report_gap(g.id, 'a column that uses point at was changed');
+                PERFORM graphprune._note_gap(g.id, 'a column that uses point at was changed');
             END;
         ELSE
             -- An event that leads to no delete matters only beside an earlier one. Unless that could still be
@@ -127,27 +117,6 @@ BEGIN
         END IF;
     END LOOP;
     RETURN v_in_use;
-END
-$$;
-
--- The keys of up to p_size entities that name these sources, from p_first or, with NULL, from the start. If there may
--- be more, they are in order. Most sources have few, so a first look asks for no order, which could cost a long walk.
-CREATE OR REPLACE FUNCTION graphprune._next_keys_naming(
-    g graphprune._attached, r graphprune._ref, p_sources text[], p_first text, p_size integer
-)
-RETURNS text[]
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_keys text[];
-BEGIN
-    IF p_first IS NULL THEN
-        v_keys := graphprune._keys_naming(g, r, p_sources, p_size);
-        IF cardinality(v_keys) < p_size THEN
-            RETURN v_keys;
-        END IF;
-    END IF;
-    RETURN graphprune._keys_naming(g, r, p_sources, p_size, p_in_order => true, p_first => p_first);
 END
 $$;
 

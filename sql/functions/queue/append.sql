@@ -47,32 +47,21 @@ BEGIN
 END
 $$;
 
--- Queues the keys of deleted rows of the source that has this mark.
-CREATE OR REPLACE FUNCTION graphprune._queue_lost_sources(p_graph_id uuid, p_mark text, p_keys text[])
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    v_reason text := graphprune._reason_for_a_loss(false);
-BEGIN
-    INSERT INTO graphprune._lost_sources (graph_id, state, reason, size, mark, keys)
-    SELECT p_graph_id, graphprune._first_state(v_reason, NULL), v_reason, count(*), p_mark, array_agg(key)
-    FROM unnest(p_keys) WITH ORDINALITY k (key, place)
-    GROUP BY (place - 1) / graphprune._pack_size();
-END
-$$;
-
--- Notes that uses may have gone unseen, which leads to a rescan. One row for each cause is enough.
-CREATE OR REPLACE FUNCTION graphprune._report_gap(p_graph_id uuid, p_cause text)
+-- Notes that uses may have gone unseen, which leads to a rescan. One row for each cause is enough. p_file is the data
+-- file of the table that this is about, if health/ needs to know it.
+CREATE OR REPLACE FUNCTION graphprune._note_gap(
+    p_graph_id uuid, p_cause text, p_file text DEFAULT NULL, p_reason text DEFAULT 'recheck'
+)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    INSERT INTO graphprune._gaps (graph_id, state, reason, cause)
-    SELECT p_graph_id, 'young', 'recheck', p_cause
+    INSERT INTO graphprune._gaps (graph_id, state, reason, cause, file)
+    SELECT p_graph_id, 'young', p_reason, p_cause, p_file
     -- Serializable writers skip the look: two that read what the other writes would fail at commit.
-    WHERE CASE WHEN current_setting('transaction_isolation') = 'serializable' THEN true
-        ELSE NOT EXISTS (SELECT FROM graphprune._gaps WHERE graph_id = p_graph_id AND cause = p_cause) END;
+    WHERE CASE WHEN current_setting('transaction_isolation') = 'serializable' THEN true ELSE NOT EXISTS (
+        SELECT FROM graphprune._gaps
+        WHERE graph_id = p_graph_id AND cause = p_cause AND file IS NOT DISTINCT FROM p_file) END;
 END
 $$;
 

@@ -81,4 +81,4 @@ BEGIN
     GROUP BY graph_id, bank;
 END
 $$;
-CALL graphprune._set_planner('_measure_backlog', 'by index');
+CALL graphprune._give_settings('_measure_backlog', 'by index');

@@ -1,10 +1,12 @@
 -- The daily limit: the most entities that a graph deletes in any 24 hours. A graph that has reached it is treated
 -- like a paused one, so its queue stays as it is. Deletes are counted only while the graph has a limit.
 
--- How many more entities the graph may delete now, or NULL if it has no limit.
+-- How many more entities the graph may delete now, or NULL if it has no limit. A batch may change its search path
+-- between two calls, and with a path of its own this is not planned anew each time.
 CREATE OR REPLACE FUNCTION graphprune._deletes_left(g graphprune._attached)
 RETURNS bigint
 LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF g.daily_limit IS NULL THEN
@@ -15,27 +17,6 @@ BEGIN
         FROM graphprune._recent_deletes
         WHERE graph_id = g.id AND last_at > clock_timestamp() - interval '24 hours'
     );
-END
-$$;
-
--- Whether a graph is paused, or has reached its limit.
-CREATE OR REPLACE FUNCTION graphprune._is_halted(g graphprune._attached)
-RETURNS boolean
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN g.paused OR graphprune._deletes_left(g) IS NOT DISTINCT FROM 0;
-END
-$$;
-
--- Lets only one batch at a time work on a graph that has a limit, since two could each use up all that is left.
--- Returns false if another has the lock.
-CREATE OR REPLACE FUNCTION graphprune._lock_daily_limit(g graphprune._attached)
-RETURNS boolean
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    RETURN CASE WHEN g.daily_limit IS NULL THEN true ELSE pg_try_advisory_xact_lock(uuid_hash_extended(g.id, 2)) END;
 END
 $$;
 

@@ -71,7 +71,7 @@ RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT p_tried_at IS NULL
-        OR (p_tried_at >= s.tried_before OR s.skips_slow AND graphprune._was_slow(p_setback)) IS NOT TRUE
+        OR (p_tried_at >= s.tried_before OR s.skips_slow AND p_setback IN ('slow', 'timed out')) IS NOT TRUE
 $$;
 
 -- The parts of the queue that have due rows, in the order in which a batch takes them. A batch may change its

@@ -17,7 +17,7 @@
 --   met         an insert met the entity, or it was restored to a swept graph, so a grace that is running starts again
 --
 -- orphans/grace.sql says which reason counts where an entity has several. A row of the kind gap may also have the
--- reason new_partition, which new_partitions.sql explains.
+-- reason new_partition, which _is_genuine explains.
 
 CREATE OR REPLACE FUNCTION graphprune._has_grace(p_reason text)
 RETURNS boolean

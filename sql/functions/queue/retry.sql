@@ -14,33 +14,23 @@
 -- The columns with which a leftover goes back into the queue, whatever its kind.
 CREATE OR REPLACE FUNCTION graphprune._retry(p_setback text, p_tries integer)
 RETURNS TABLE (state text, tries integer, tried_at timestamptz, counted_from timestamptz)
-LANGUAGE plpgsql
+LANGUAGE sql
 ROWS 1
 AS $$
-BEGIN
-    IF p_setback = 'unfinished' THEN
-        RETURN QUERY VALUES ('ready', p_tries, NULL::timestamptz, clock_timestamp());
-    ELSIF p_setback = 'timed out' THEN
-        RETURN QUERY VALUES ('retry', p_tries, clock_timestamp(), clock_timestamp());
-    ELSE
-        RETURN QUERY VALUES ('retry', p_tries + 1, clock_timestamp(), clock_timestamp() + CASE p_setback
-            WHEN 'ruled' THEN graphprune._backoff(0, interval '1 day', interval '1 day')
-            WHEN 'kept' THEN graphprune._backoff(p_tries, interval '1 second', interval '1 hour')
-            WHEN 'vetoed' THEN graphprune._backoff(p_tries, interval '1 second', interval '1 hour')
-            -- Each try of a slow item costs a whole timeout.
-            WHEN 'slow' THEN graphprune._backoff(p_tries, interval '5 seconds', interval '1 hour')
-            ELSE graphprune._backoff(p_tries, interval '1 second', interval '5 minutes')
-        END);
-    END IF;
-END
-$$;
-
--- A delay that doubles with each try. Up to a quarter is taken off at random, so that retries spread out.
-CREATE OR REPLACE FUNCTION graphprune._backoff(p_tries integer, p_first interval, p_longest interval)
-RETURNS interval
-LANGUAGE sql
-AS $$
-    SELECT least(p_first * 2 ^ least(p_tries, 20), p_longest) * (0.75 + 0.25 * random())
+    SELECT
+        CASE p_setback WHEN 'unfinished' THEN 'ready' ELSE 'retry' END,
+        p_tries + num_nonnulls(first),
+        CASE WHEN p_setback <> 'unfinished' THEN clock_timestamp() END,
+        -- Up to a quarter is taken off at random, so that retries spread out.
+        clock_timestamp() + coalesce(least(first * 2 ^ least(p_tries, 20), longest) * (1 - random() / 4), '0')
+    FROM (SELECT) one
+    LEFT JOIN (VALUES
+        ('{busy, failed}'::text[], interval '1 second', interval '5 minutes'),
+        ('{kept, vetoed}', '1 second', '1 hour'),
+        ('{ruled}', '1 day', '1 day'),
+        -- Each try of a slow item costs a whole timeout.
+        ('{slow}', '5 seconds', '1 hour')
+    ) waits (setbacks, first, longest) ON p_setback = ANY (setbacks)
 $$;
 
 -- Makes the entities that a keep rule kept, or failed on, due now, so that a new rule takes effect at once.
@@ -106,14 +96,6 @@ AS $$
     SELECT CASE s.max_entities WHEN 1 THEN 'slow' ELSE 'timed out' END
 $$;
 
--- Whether a row's last try was in a batch that timed out.
-CREATE OR REPLACE FUNCTION graphprune._was_slow(p_setback text)
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT p_setback IN ('slow', 'timed out')
-$$;
-
 -- Whether any of a graph's rows, due or not, were in a batch that timed out.
 CREATE OR REPLACE FUNCTION graphprune._has_slow_rows(p_graph_id uuid)
 RETURNS boolean
@@ -123,10 +105,11 @@ BEGIN
     RETURN EXISTS (
         SELECT FROM graphprune._oldest_rows(p_graph_id) part, LATERAL (
             SELECT FROM graphprune._queued q
-            WHERE (q.graph_id, q.kind, q.state) = (p_graph_id, part.kind, 'retry') AND graphprune._was_slow(q.setback)
+            WHERE (q.graph_id, q.kind, q.state) = (p_graph_id, part.kind, 'retry')
+                AND q.setback IN ('slow', 'timed out')
             LIMIT 1
         ) slow
     );
 END
 $$;
-CALL graphprune._set_planner('_has_slow_rows', 'by index');
+CALL graphprune._give_settings('_has_slow_rows', 'by index');

@@ -25,31 +25,14 @@ CREATE OR REPLACE FUNCTION graphprune._move_sweep_on(
 RETURNS void
 LANGUAGE plpgsql
 AS $$
-DECLARE
-    -- Without a rest, a run would never end on a table that takes longer to sweep than the setting allows.
-    c_shortest_rest CONSTANT interval := interval '0.1 seconds';
-    v_began_at timestamptz := (
-        SELECT CASE next_key WHEN '{}' THEN p_page_began_at ELSE queued_at END
-        FROM graphprune._rescans
-        WHERE ctid = p_tid
-    );
 BEGIN
     UPDATE graphprune._rescans
-    SET next_key = coalesce(p_next_key, '{}'),
-        queued_at = v_began_at,
-        tried_at = CASE WHEN p_next_key IS NULL THEN v_began_at END,
-        counted_from = CASE WHEN p_next_key IS NULL
-            THEN greatest(v_began_at + g.sweep, clock_timestamp() + c_shortest_rest) ELSE p_page_began_at END
+    SET (next_key, queued_at, tried_at, counted_from) = (
+        SELECT coalesce(p_next_key, '{}'), began_at, CASE WHEN p_next_key IS NULL THEN began_at END,
+            -- Without a rest, a run would never end on a table that takes longer to sweep than the setting allows.
+            CASE WHEN p_next_key IS NULL
+                THEN greatest(began_at + g.sweep, clock_timestamp() + '0.1 seconds') ELSE p_page_began_at END
+        FROM (SELECT CASE next_key WHEN '{}' THEN p_page_began_at ELSE queued_at END) sweep (began_at))
     WHERE ctid = p_tid;
 END
-$$;
-
--- Makes a new duration hold for the sweep that a graph is resting before.
-CREATE OR REPLACE FUNCTION graphprune._reschedule_sweep(g graphprune._attached)
-RETURNS void
-LANGUAGE sql
-AS $$
-    UPDATE graphprune._rescans
-    SET counted_from = greatest(tried_at + g.sweep, clock_timestamp())
-    WHERE graph_id = g.id AND reason = 'swept' AND tried_at IS NOT NULL
 $$;

@@ -50,7 +50,7 @@ BEGIN
     PERFORM set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
 END
 $$;
-CALL graphprune._set_exact_text('_guard_shards');
+CALL graphprune._give_settings('_guard_shards', 'exact text');
 
 -- The condition that the row p_alias has one of the keys in the text array $1, all of which must be among p_keys.
 -- Its constants show Citus which shards to ask, and each worker which rows to look up.
@@ -66,14 +66,13 @@ BEGIN
         WITH keys AS MATERIALIZED (SELECT key, graphprune._split_value(key, v_width) AS parts FROM unnest(p_keys) key)
         SELECT format('%s AND (%s) IN (SELECT %s FROM unnest(%s, %L::text[]) k (%3$s, key) WHERE k.key = ANY ($1))',
             min(format('%s.%I %s ANY (%L::%s[])',
-                p_alias, c.name, graphprune._equality_of(g.table_oid, c.name),
-                ARRAY(SELECT DISTINCT parts[c.place] FROM keys), type_name)) FILTER (WHERE c.name = v_tenant_column),
+                p_alias, c.name, c.equals, ARRAY(SELECT DISTINCT parts[c.place] FROM keys), c.key_type
+            )) FILTER (WHERE c.name = v_tenant_column),
             string_agg(format('%s.%I', p_alias, c.name), ', ' ORDER BY c.place),
             string_agg('part' || c.place, ', ' ORDER BY c.place),
-            string_agg(format('%L::%s[]', ARRAY(SELECT parts[c.place] FROM keys), type_name), ', ' ORDER BY c.place),
+            string_agg(format('%L::%s[]', ARRAY(SELECT parts[c.place] FROM keys), c.key_type), ', ' ORDER BY c.place),
             ARRAY(SELECT key FROM keys))
-        FROM unnest((g.key).columns) WITH ORDINALITY c (name, place),
-            graphprune._key_type(g.table_oid, c.name) type_name
+        FROM graphprune._typed_columns(g.table_oid, (g.key).columns) c
     );
 END
 $$;
@@ -97,8 +96,11 @@ BEGIN
     IF v_column IS NULL THEN
         RETURN 'true';
     END IF;
-    RETURN format('u.%I %s %L', v_column, graphprune._equality_of(r.host_table, v_column),
-        graphprune._tenant_of(g.key, graphprune._tenant_column(g.table_oid), p_keys[1]));
+    RETURN (
+        SELECT format('u.%I %s %L', name, equals,
+            graphprune._tenant_of(g.key, graphprune._tenant_column(g.table_oid), p_keys[1]))
+        FROM graphprune._typed_columns(r.host_table, ARRAY[v_column])
+    );
 END
 $$;
 
@@ -148,14 +150,4 @@ BEGIN
     FROM unnest(v_keys) WITH ORDINALITY k (key, place)
     WHERE (k.key IN (SELECT unnest(v_unused))) IS TRUE;
 END
-$$;
-
--- The query of _ruled, for keys of any tenants. The CASE keeps the rule from other rows, for which it might fail.
-CREATE OR REPLACE FUNCTION graphprune._ruled_on_shards_sql(g graphprune._attached, p_keys text[])
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT format(E'SELECT %1$s FROM ONLY %2$I.%3$I WHERE %4$s AND CASE WHEN %1$s = ANY ($1) THEN (%5$s\n) END',
-        graphprune._text_sql(g.table_oid, quote_ident(g.table_name), (g.key).columns), g.schema_name, g.table_name,
-        graphprune._among_on_shards_sql(g, quote_ident(g.table_name), p_keys), g.keep)
 $$;

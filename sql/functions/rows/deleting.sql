@@ -43,13 +43,6 @@ AS $$
     WHERE same_table.host_table = r.host_table
 $$;
 
-CREATE OR REPLACE FUNCTION graphprune._delete_entities_sql(g graphprune._attached)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT format('DELETE FROM %s WHERE %s', graphprune._entities_sql(g), g.among_sql)
-$$;
-
 -- Locks the entities' owned rows from the top down, and returns how many it found.
 --
 -- This must come before the statements that read and delete them. A statement that began before its rows were locked

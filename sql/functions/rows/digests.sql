@@ -2,24 +2,7 @@
 -- the index of saved rows. Equal values have equal digests. Different ones may share one, so a digest may only ever
 -- narrow a search or make a batch wait.
 
--- The SQL for the digest of a value in these columns of the entities. p_parts_sql has the text of each column's part.
-CREATE OR REPLACE FUNCTION graphprune._digest_sql(
-    g graphprune._attached, p_graph_sql text, h graphprune._handle, p_parts_sql text[]
-)
-RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    IF h.compared_by = 'type' THEN
-        p_parts_sql := ARRAY(
-            SELECT graphprune._hash_sql(a, part.sql)
-            FROM unnest(h.columns, p_parts_sql) part (name, sql), graphprune._column(g.table_oid, part.name) a);
-    END IF;
-    RETURN format('graphprune._digest(concat(%s, %s))', p_graph_sql, array_to_string(p_parts_sql, ', '));
-END
-$$;
-
--- The same for the one text that such a value is queued as.
+-- The SQL for the digest of a value of a handle, given the SQL for its text. It gives NULL where that does.
 CREATE OR REPLACE FUNCTION graphprune._digest_of_value_sql(
     g graphprune._attached, p_graph_sql text, h graphprune._handle, p_value_sql text
 )
@@ -27,13 +10,27 @@ RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_parts text := format('graphprune._split_value(%s, %s)', p_value_sql, cardinality(h.columns));
+    c_hash CONSTANT text := 'hash_array_extended(ARRAY[graphprune._saved_value(%s, NULL::%s)%s], 0)';
+    v_text text := p_value_sql;
+    c record;
 BEGIN
-    RETURN graphprune._digest_sql(g, p_graph_sql, h, CASE
-        WHEN cardinality(h.columns) = 1 THEN ARRAY[p_value_sql]
-        WHEN h.compared_by <> 'type' THEN ARRAY[format('array_to_string(%s, '''')', v_parts)]
-        ELSE ARRAY(SELECT format('(%s)[%s]', v_parts, place) FROM generate_subscripts(h.columns, 1) place)
-    END);
+    IF h.compared_by = 'type' THEN
+        -- Two texts of a date or a number may be equal, so each part is hashed as its own type and collation do it.
+        v_text := format('left(%s, 0)', p_value_sql);
+        FOR c IN SELECT * FROM graphprune._typed_columns(g.table_oid, h.columns) LOOP
+            BEGIN
+                EXECUTE 'SELECT ' || format(c_hash, 'NULL', c.type_name, c.collated);
+                v_text := v_text || ' || '
+                    || format(c_hash, graphprune._part_sql(p_value_sql, h.columns, c.place), c.type_name, c.collated);
+            EXCEPTION WHEN undefined_function THEN
+                -- All values of a type that has no such hash share one.
+                v_text := v_text || ' || 0';
+            END;
+        END LOOP;
+    ELSIF cardinality(h.columns) > 1 THEN
+        v_text := format('array_to_string(graphprune._split_value(%s, %s), '''')', p_value_sql, cardinality(h.columns));
+    END IF;
+    RETURN format('graphprune._digest(%s::text || (%s))', p_graph_sql, v_text);
 END
 $$;
 
@@ -44,33 +41,15 @@ CREATE OR REPLACE FUNCTION graphprune._digests_of_row_sql(
 RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
-BEGIN
-    RETURN (
-        SELECT 'ARRAY[' || string_agg(
-            format('CASE WHEN num_nulls(%s) = 0 THEN %s END',
-                array_to_string(parts, ', '), graphprune._digest_sql(g, p_graph_sql, h, parts)),
-            ', ' ORDER BY h.columns) || ']'
-        FROM unnest(p_handles) h, LATERAL (
-            SELECT ARRAY(SELECT graphprune._parts_sql(g.table_oid, p_alias, ARRAY[c]) FROM unnest(h.columns) c)
-        ) of_columns (parts)
-    );
-END
-$$;
-
--- A hash of a text as the column's own type and collation make it, since two texts of a date or a number may be equal.
--- All values of a type that has no such hash share one.
-CREATE OR REPLACE FUNCTION graphprune._hash_sql(a pg_catalog.pg_attribute, p_text_sql text)
-RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
 DECLARE
-    c_hash CONSTANT text := 'hash_array_extended(ARRAY[graphprune._saved_value(%s, NULL::%s)%s], 0)';
-    v_type text := graphprune._type_name(graphprune._base_type(a.atttypid));
+    h graphprune._handle;
+    v_digests text[];
 BEGIN
-    EXECUTE 'SELECT ' || format(c_hash, 'NULL', v_type, graphprune._collate(a.attcollation));
-    RETURN format(c_hash, p_text_sql, v_type, graphprune._collate(a.attcollation));
-EXCEPTION WHEN undefined_function THEN
-    RETURN '0';
+    FOREACH h IN ARRAY p_handles LOOP
+        v_digests := v_digests || graphprune._digest_of_value_sql(g, p_graph_sql, h,
+            CASE p_alias WHEN 'e' THEN h.text_sql ELSE graphprune._text_sql(g.table_oid, p_alias, h.columns) END);
+    END LOOP;
+    RETURN 'ARRAY[' || array_to_string(v_digests, ', ') || ']';
 END
 $$;
 
@@ -113,18 +92,4 @@ RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT h.columns = (g.key).columns AND h.compared_by = 'text'
-$$;
-
--- The handles, besides the key, that references with triggers name entities by. A foreign key that has just been added
--- has none, and must not make the entities' own triggers out of date.
-CREATE OR REPLACE FUNCTION graphprune._watched_handles(g graphprune._attached)
-RETURNS graphprune._handle[]
-LANGUAGE sql STABLE
-AS $$
-    SELECT ARRAY(
-        SELECT graphprune._handle_of(g, targets)
-        FROM (SELECT DISTINCT r.targets FROM graphprune._holders(g) r WHERE r.watched) each_once
-        WHERE targets <> (g.key).columns
-        ORDER BY targets
-    )
 $$;

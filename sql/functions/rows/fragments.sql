@@ -5,13 +5,13 @@ CREATE OR REPLACE FUNCTION graphprune._table_sql(r graphprune._ref)
 RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
-DECLARE
-    v_table text := format('%I.%I', r.schema_name, r.table_name);
 BEGIN
-    IF r.in_family AND (SELECT relkind FROM pg_class WHERE oid = r.host_table) <> 'p' THEN
-        RETURN 'ONLY ' || v_table;
+    IF r.in_family THEN
+        IF (SELECT relkind FROM pg_class WHERE oid = r.host_table) <> 'p' THEN
+            RETURN format('ONLY %I.%I', r.schema_name, r.table_name);
+        END IF;
     END IF;
-    RETURN v_table;
+    RETURN format('%I.%I', r.schema_name, r.table_name);
 END
 $$;
 
@@ -34,17 +34,14 @@ $$;
 -- The text that an unscanned reference's row p_alias is joined by, or NULL if it is joined to nothing.
 CREATE OR REPLACE FUNCTION graphprune._value_sql(g graphprune._attached, r graphprune._ref, p_alias text)
 RETURNS text
-LANGUAGE plpgsql STABLE
+LANGUAGE sql STABLE
 AS $$
-DECLARE
-    v_text text;
-BEGIN
-    IF r.role = 'source' THEN
-        RETURN graphprune._text_sql(r.host_table, p_alias, r.columns);
-    END IF;
-    v_text := graphprune._text_sql(r.host_table, p_alias, graphprune._term_columns(r));
-    RETURN coalesce('CASE WHEN ' || graphprune._condition_sql(g, r, p_alias) || ' THEN ' || v_text || ' END', v_text);
-END
+    SELECT coalesce(
+        'CASE WHEN ' || CASE WHEN r.role <> 'source' THEN graphprune._condition_sql(g, r, p_alias) END
+            || ' THEN ' || value || ' END',
+        value)
+    FROM graphprune._text_sql(
+        r.host_table, p_alias, CASE r.role WHEN 'source' THEN r.columns ELSE graphprune._term_columns(r) END) value
 $$;
 
 -- A query for each `value`, as one text, that the terms of the row p_alias name. p_from is as for _items_sql.
@@ -56,8 +53,7 @@ LANGUAGE sql STABLE
 AS $$
     SELECT format('SELECT %s COLLATE "C" AS value FROM (%s) v',
         graphprune._one_text_sql(
-            count(*)::integer,
-            string_agg(graphprune._as_text_sql(graphprune._type_class(t.key_type), 'v.value' || t.place), ', ')),
+            array_agg(graphprune._as_text_sql(graphprune._type_class(t.key_type), 'v.value' || t.place))),
         graphprune._items_sql(g, r, p_alias, p_from))
     FROM graphprune._terms(g, r, p_alias) t
 $$;
@@ -65,45 +61,27 @@ $$;
 -- A query for each `value`, as text, that the row p_alias is joined by. p_from is as for _items_sql.
 CREATE OR REPLACE FUNCTION graphprune._texts_sql(g graphprune._attached, r graphprune._ref, p_alias text, p_from text)
 RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    IF graphprune._is_scanned(r) THEN
-        RETURN graphprune._item_texts_sql(g, r, p_alias, p_from);
-    END IF;
-    RETURN format('SELECT %s COLLATE "C" AS value%s',
-        graphprune._value_sql(g, r, p_alias), ' FROM ' || p_from || ' ' || p_alias);
-END
-$$;
-
--- An array of the distinct values that the rows of a table are joined by.
-CREATE OR REPLACE FUNCTION graphprune._all_values_sql(g graphprune._attached, r graphprune._ref, p_from text)
-RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT format('ARRAY(SELECT DISTINCT v.value FROM (%s) v WHERE v.value IS NOT NULL)',
-        graphprune._texts_sql(g, r, 'u', p_from))
+    SELECT CASE WHEN graphprune._is_scanned(r) THEN graphprune._item_texts_sql(g, r, p_alias, p_from)
+        ELSE format('SELECT %s COLLATE "C" AS value%s',
+            graphprune._value_sql(g, r, p_alias), ' FROM ' || p_from || ' ' || p_alias) END
 $$;
 
--- _texts_sql for a trigger's row, which is missing if it is an insert's OLD or a delete's NEW. Its columns then read as
--- NULL, from which an expression such as coalesce could still make a key.
-CREATE OR REPLACE FUNCTION graphprune._texts_of_row_sql(g graphprune._attached, r graphprune._ref, p_row text)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT concat(graphprune._texts_sql(g, r, p_row, NULL),
-        CASE WHEN r.form = 'expression' AND r.role <> 'source' THEN format(' WHERE num_nulls(%s) = 0', p_row) END)
-$$;
-
--- An array of the values that a trigger's row p_row is joined by, and its row p_other is not.
+-- An array of the values that a trigger's row p_row is joined by, and its row p_other, if one is given, is not.
 CREATE OR REPLACE FUNCTION graphprune._difference_sql(
     g graphprune._attached, r graphprune._ref, p_row text, p_other text
 )
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
-    SELECT format('ARRAY(SELECT v.value FROM (%s EXCEPT %s) v WHERE v.value IS NOT NULL)',
-        graphprune._texts_of_row_sql(g, r, p_row), graphprune._texts_of_row_sql(g, r, p_other))
+    SELECT format('ARRAY(SELECT v.value FROM (%s) v WHERE v.value IS NOT NULL)', string_agg(
+        -- An insert has no OLD and a delete no NEW. Their columns read as NULL, from which an expression such as
+        -- coalesce could still make a key.
+        concat(graphprune._texts_sql(g, r, alias, NULL),
+            CASE WHEN r.form = 'expression' AND r.role <> 'source' THEN format(' WHERE num_nulls(%s) = 0', alias) END),
+        ' EXCEPT '))
+    FROM unnest(array_remove(ARRAY[p_row, p_other], NULL)) alias
 $$;
 
 -- The condition that e names at least one source, whether or not that exists. It is true in a graph with no sources.
@@ -121,7 +99,7 @@ BEGIN
                     ELSE string_agg(
                         format(CASE WHEN is_list THEN 'num_nonnulls(VARIADIC %s) > 0' ELSE '%s IS NOT NULL' END, named),
                         ' AND ') END
-                 FROM graphprune._named_sources(g, r)),
+                 FROM graphprune._sources_named(g, r)),
                 graphprune._condition_sql(g, r, 'e')),
             ' OR ') || ')'
         FROM graphprune._sources(g) r
@@ -129,12 +107,17 @@ BEGIN
 END
 $$;
 
--- Those of these integers that fit into so many bits and a sign.
-CREATE OR REPLACE FUNCTION graphprune._integers_within(p_values text[], p_bits integer)
+-- The distinct values that these keys of p_count columns have in one of them. With p_bits they are integers, and those
+-- are left out that do not fit into so many bits and a sign.
+CREATE OR REPLACE FUNCTION graphprune._values_at(p_keys text[], p_count integer, p_place integer, p_bits integer)
 RETURNS text[]
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT ARRAY(SELECT v FROM unnest(p_values) v WHERE v::numeric <@ numrange(-(2.0 ^ p_bits), 2.0 ^ p_bits))
+    SELECT ARRAY(
+        SELECT DISTINCT parts[p_place]
+        FROM unnest(p_keys) key, graphprune._split_value(key, p_count) parts
+        WHERE CASE WHEN p_bits IS NULL THEN true
+            ELSE parts[p_place]::numeric <@ numrange(-(2.0 ^ p_bits), 2.0 ^ p_bits) END)
 $$;
 
 -- These keys as JSON may have them: as strings, and those that are integers as numbers too.
@@ -146,14 +129,6 @@ AS $$
         SELECT spelled
         FROM unnest(p_keys) key, unnest(ARRAY[to_jsonb(key), to_jsonb(graphprune._as_integer(key))]) spelled
         WHERE spelled IS NOT NULL)
-$$;
-
--- The distinct values that these keys of p_count columns have in one of them.
-CREATE OR REPLACE FUNCTION graphprune._parts_at(p_keys text[], p_count integer, p_place integer)
-RETURNS text[]
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT ARRAY(SELECT DISTINCT (graphprune._split_value(key, p_count))[p_place] FROM unnest(p_keys) key)
 $$;
 
 -- The condition that e names one of the source's rows whose keys are in the text array p_keys_sql.
@@ -180,11 +155,9 @@ BEGIN
         v_element := CASE t.form WHEN 'array' THEN (SELECT typelem FROM pg_type WHERE oid = t.type) ELSE t.type END;
         -- The planner can work these out in advance, and so tells from its statistics whether a source has many
         -- entities. The source's key may be a wider integer than the term, and a cast of such a key would fail.
-        v_keys := CASE v_count WHEN 1 THEN p_keys_sql
-            ELSE format('graphprune._parts_at(%s, %s, %s)', p_keys_sql, v_count, t.place) END;
-        v_keys := coalesce((
-            SELECT format('graphprune._integers_within(%s, %s)', v_keys, 8 * typlen - 1) FROM pg_type
-            WHERE oid = graphprune._base_type(v_element) AND graphprune._type_class(oid) = 'integer'), v_keys);
+        v_keys := format('graphprune._values_at(%s, %s, %s, %L)', p_keys_sql, v_count, t.place, (
+            SELECT 8 * typlen - 1 FROM pg_type
+            WHERE oid = graphprune._base_type(v_element) AND graphprune._type_class(oid) = 'integer'));
         v_conditions := v_conditions || format(
             CASE t.form
                 WHEN 'json' THEN '%1$s OPERATOR(pg_catalog.@>) ANY (graphprune._keys_as_json(%2$s))'
@@ -214,7 +187,7 @@ AS $$
 $$;
 
 -- The row p_alias as a JSON object of texts, which is how rows are saved and shown. to_jsonb would lose JSON's own
--- null, an array's bounds and a float's digits. The statement must run under the settings of _set_exact_text.
+-- null, an array's bounds and a float's digits. The statement must run under the settings 'exact text'.
 CREATE OR REPLACE FUNCTION graphprune._row_sql(p_table oid, p_alias text)
 RETURNS text
 LANGUAGE plpgsql STABLE

@@ -54,7 +54,8 @@ BEGIN
                 RETURN false;
             END IF;
             v_entry := NULL;
-        ELSIF graphprune._has_most_pins(v_pins) THEN
+        -- By default, the server's lock table has room for 64 locks for each connection.
+        ELSIF octet_length(v_pins) >= 32 * octet_length(v_entry || '!') THEN
             v_entry := NULL;
             IF (strpos(current_setting('graphprune.horizons', true), p_graph_id) > 0) IS NOT TRUE THEN
                 PERFORM graphprune._take_horizon(p_graph_id::uuid);
@@ -64,7 +65,9 @@ BEGIN
             ORDER BY digest
             FOR SHARE;
         ELSE
-            v_is_announced := graphprune._pin_and_ask(p_graph_id::uuid, p_digest);
+            -- The CASE takes the pin first, and only then asks.
+            v_is_announced := CASE WHEN pg_advisory_xact_lock_shared(p_digest) IS NOT NULL
+                THEN graphprune._is_taken(graphprune._graph_lock(p_graph_id::uuid, 'announcement')) END;
         END IF;
     END IF;
     IF v_is_announced OR NOT p_is_enforced AND graphprune._has_old_snapshot() THEN
@@ -105,23 +108,6 @@ AS $$
         current_setting('graphprune.pins', true), graphprune._pin_entry(p_graph_id, p_targets, p_value) || '!') > 0
 $$;
 
--- Whether that setting has 32 entries. By default, the server's lock table has room for 64 locks for each connection.
-CREATE OR REPLACE FUNCTION graphprune._has_most_pins(p_entries text)
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT octet_length(p_entries) >= 32 * octet_length(graphprune._pin_entry('', '', '') || '!')
-$$;
-
--- Takes a pin, and then says whether a batch is announced.
-CREATE OR REPLACE FUNCTION graphprune._pin_and_ask(p_graph_id uuid, p_digest bigint)
-RETURNS boolean
-LANGUAGE sql
-AS $$
-    SELECT CASE WHEN pg_advisory_xact_lock_shared(p_digest) IS NOT NULL
-        THEN graphprune._is_taken(graphprune._announcement_lock(p_graph_id)) END
-$$;
-
 CREATE OR REPLACE FUNCTION graphprune._take_horizon(p_graph_id uuid)
 RETURNS void
 LANGUAGE plpgsql
@@ -130,13 +116,13 @@ DECLARE
     v_horizon integer := (SELECT coalesce(max(number), 0) FROM graphprune_private._notices WHERE graph_id = p_graph_id);
 BEGIN
     PERFORM pg_advisory_xact_lock_shared(graphprune._horizon_class(p_graph_id), v_horizon);
-    PERFORM pg_advisory_xact_lock_shared(graphprune._bulk_lock(p_graph_id));
+    PERFORM pg_advisory_xact_lock_shared(graphprune._graph_lock(p_graph_id, 'bulk writer'));
     PERFORM graphprune._wait_for_announced(p_graph_id);
     PERFORM set_config('graphprune.horizons',
         concat(current_setting('graphprune.horizons', true), p_graph_id, CASE v_horizon WHEN 0 THEN '!' END), true);
 END
 $$;
-CALL graphprune._set_planner('_take_horizon', 'by index');
+CALL graphprune._give_settings('_take_horizon', 'by index');
 
 -- In these two, only an error can give up again what was taken in order to wait.
 CREATE OR REPLACE FUNCTION graphprune._wait_for_announced(p_graph_id uuid)
@@ -144,7 +130,7 @@ RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    PERFORM pg_advisory_xact_lock(graphprune._announcement_lock(p_graph_id));
+    PERFORM pg_advisory_xact_lock(graphprune._graph_lock(p_graph_id, 'announcement'));
     RAISE SQLSTATE 'GP000';
 EXCEPTION WHEN SQLSTATE 'GP000' THEN
     RETURN;
@@ -166,13 +152,62 @@ $$;
 
 -- The batch's side.
 
+-- Locks those of p_keys that no writer holds, and returns them, some perhaps twice. Nothing can come to use these
+-- before the batch ends. A swept graph has no triggers, so there a writer holds an entity only by its foreign key's
+-- lock.
+CREATE OR REPLACE FUNCTION graphprune._lock(g graphprune._attached, p_keys text[])
+RETURNS text[]
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    -- Each key stands beside one of its digests.
+    v_locked text[];
+    v_digests bigint[];
+    v_held bigint[];
+BEGIN
+    IF g.sweep IS NULL THEN
+        PERFORM graphprune._trim_holds(g.id, 100 + 4 * cardinality(p_keys));
+        IF NOT graphprune._announce_deletes_unless_busy(g.id) THEN
+            RETURN '{}'::text[];
+        END IF;
+    END IF;
+
+    EXECUTE format($sql$
+        SELECT coalesce(array_agg(key), '{}'), array_agg(digest)
+        FROM (
+            SELECT key, unnest(digests)
+            FROM (SELECT %s, %s FROM %s WHERE %s FOR UPDATE SKIP LOCKED) locked (key, digests)
+        ) named (key, digest)
+        WHERE digest IS NOT NULL
+    $sql$,
+        (g.key).text_sql,
+        CASE WHEN g.sweep IS NULL THEN graphprune._digests_of_row_sql(g, '$2', g.key || g.handles, 'e')
+            ELSE 'ARRAY[0]' END,
+        graphprune._entities_sql(g), g.among_sql)
+    INTO v_locked, v_digests
+    USING p_keys, g.id;
+
+    IF g.sweep IS NULL THEN
+        v_held := graphprune._held_in_bulk(g.id, v_digests);
+        PERFORM graphprune._lay_tombstones(v_locked, v_digests);
+        v_held := v_held || graphprune._pinned(v_digests);
+    END IF;
+    IF v_held <> '{}' THEN
+        RETURN graphprune._minus(v_locked, ARRAY(
+            SELECT key FROM unnest(v_locked, v_digests) locked (key, digest)
+            WHERE (digest IN (SELECT unnest(v_held))) IS TRUE));
+    END IF;
+    RETURN v_locked;
+END
+$$;
+
 -- Announces a batch, and returns false if it must not delete now because a bulk writer is waiting for other batches.
 CREATE OR REPLACE FUNCTION graphprune._announce_deletes_unless_busy(p_graph_id uuid)
 RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    PERFORM pg_advisory_xact_lock_shared(graphprune._announcement_lock(p_graph_id));
+    PERFORM pg_advisory_xact_lock_shared(graphprune._graph_lock(p_graph_id, 'announcement'));
     -- A batch may run in a writer's own transaction, whose holds do not keep it from deleting. That writer must then
     -- look for its entities again.
     IF current_setting('graphprune.pins', true) <> '' THEN
@@ -181,24 +216,6 @@ BEGIN
     RETURN true;
 EXCEPTION WHEN lock_not_available THEN
     RETURN false;
-END
-$$;
-
--- Those of the locked entities that no writer holds. Each of p_keys stands beside one of its digests in p_digests.
-CREATE OR REPLACE FUNCTION graphprune._unheld(p_graph_id uuid, p_keys text[], p_digests bigint[])
-RETURNS text[]
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    v_held bigint[] := graphprune._held_in_bulk(p_graph_id, p_digests);
-BEGIN
-    PERFORM graphprune._lay_tombstones(p_keys, p_digests);
-    v_held := v_held || graphprune._pinned(p_digests);
-    RETURN ARRAY(
-        SELECT key FROM unnest(p_keys, p_digests) locked (key, digest)
-        GROUP BY key
-        HAVING NOT bool_or(digest IN (SELECT unnest(v_held)))
-    );
 END
 $$;
 
@@ -222,7 +239,7 @@ DECLARE
     v_free bigint[];
 BEGIN
     -- Reading pg_locks stops every other lock for a moment, so it is read only beside a bulk writer.
-    IF graphprune._is_taken(graphprune._bulk_lock(p_graph_id)) THEN
+    IF graphprune._is_taken(graphprune._graph_lock(p_graph_id, 'bulk writer')) THEN
         SELECT min(objid::bigint) INTO v_horizon
         FROM pg_locks
         WHERE (locktype, classid, objsubid) = ('advisory', graphprune._horizon_class(p_graph_id)::oid, 2)
@@ -238,7 +255,7 @@ BEGIN
         WHERE digest = ANY (p_digests) AND (number <= v_horizon) IS TRUE
         FOR UPDATE SKIP LOCKED);
     -- One batch at a time gives notice, so that whoever sees a number sees all that are lower.
-    IF pg_try_advisory_xact_lock(graphprune._notice_lock(p_graph_id)) THEN
+    IF pg_try_advisory_xact_lock(graphprune._graph_lock(p_graph_id, 'notices')) THEN
         v_number := nextval('graphprune_private._notice_numbers');
         INSERT INTO graphprune_private._notices (digest, graph_id, number)
         SELECT unnest(p_digests), p_graph_id, v_number
@@ -311,28 +328,7 @@ BEGIN
 END
 $$;
 
--- The advisory locks of both sides.
-
-CREATE OR REPLACE FUNCTION graphprune._announcement_lock(p_graph_id uuid)
-RETURNS bigint
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT uuid_hash_extended(p_graph_id, 1)
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._bulk_lock(p_graph_id uuid)
-RETURNS bigint
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT uuid_hash_extended(p_graph_id, 3)
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._notice_lock(p_graph_id uuid)
-RETURNS bigint
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT uuid_hash_extended(p_graph_id, 4)
-$$;
+-- Both sides use these.
 
 -- A horizon's lock has two keys: this, and the horizon itself, so that a batch can read it in pg_locks.
 CREATE OR REPLACE FUNCTION graphprune._horizon_class(p_graph_id uuid)

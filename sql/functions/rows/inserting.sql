@@ -13,11 +13,10 @@ AS $$
         a.attname,
         -- The cast leaves lengths and domains to the assignment, which raises an error where a cast would cut.
         -- Going through bpchar makes a type read the text as it would a client's, whatever casts from text it has.
-        format('(%s ->> %L)%s::%s', p_row_sql, a.attname,
-            CASE WHEN graphprune._type_class(base) IS DISTINCT FROM 'text' THEN '::bpchar' END,
-            graphprune._type_name(base)),
+        format('(%s ->> %L)%s::%s',
+            p_row_sql, a.attname, CASE WHEN c.class IS DISTINCT FROM 'text' THEN '::bpchar' END, c.type_name),
         format_type(a.atttypid, a.atttypmod)
-    FROM graphprune._columns_of(p_table) a, graphprune._base_type(a.atttypid) base
+    FROM graphprune._columns_of(p_table) a, graphprune._typed_columns(p_table, ARRAY[a.attname]) c
     WHERE a.attgenerated = '' AND p_row ? a.attname
 $$;
 
@@ -36,8 +35,13 @@ DECLARE
             p_table::regclass, string_agg(quote_ident(c.name), ', '), string_agg(c.value_sql, ', '))
         FROM graphprune._saved_columns(p_table, p_row, '$1') c
     );
-    -- Guarding a row against triggers costs two more statements, and most tables have none.
-    v_is_guarded boolean := graphprune._has_hosts_triggers(p_table);
+    -- Guarding a row costs two more statements, and most tables have no trigger that is neither ours nor a
+    -- constraint's.
+    v_is_guarded boolean := EXISTS (
+        SELECT FROM graphprune._family(p_table) member,
+            LATERAL (SELECT tgfoid FROM pg_trigger WHERE tgrelid = member AND NOT tgisinternal OFFSET 0) t
+        WHERE (SELECT pronamespace FROM pg_proc WHERE oid = t.tgfoid)
+            NOT IN ('graphprune'::regnamespace, 'graphprune_private'::regnamespace));
     -- The insert may rescue another row, so whatever these held is given back afterwards.
     v_outer_depth text := current_setting('graphprune.inserting_at_depth', true);
     v_outer_insert text := current_setting('graphprune.inserting', true);
@@ -57,7 +61,7 @@ BEGIN
     ELSIF v_is_guarded THEN
         tid := graphprune._make_exact(g, host_table, tid, p_row, p_may_update => true);
     END IF;
-    PERFORM graphprune._refuse_deferred_duplicate(host_table, tid);
+    PERFORM graphprune._refuse_deferred_duplicate(host_table, tid), graphprune._advance_sequences(p_table, p_row);
 END
 $$;
 
@@ -74,8 +78,8 @@ DECLARE
 BEGIN
     FOR v_constraint IN
         SELECT conname, (
-            SELECT string_agg(format('other.%1$I %2$s ours.%1$I', c, graphprune._equality_of(p_table, c)), ' AND ')
-            FROM unnest(graphprune._column_names(p_table, conkey)) c) AS same
+            SELECT string_agg(format('other.%1$I %2$s ours.%1$I', name, equals), ' AND ')
+            FROM graphprune._typed_columns(p_table, graphprune._column_names(p_table, conkey))) AS same
         FROM pg_constraint
         WHERE conrelid = p_table AND contype IN ('p', 'u') AND condeferrable
     LOOP
@@ -89,21 +93,6 @@ BEGIN
                 MESSAGE = format('duplicate key value violates unique constraint "%s"', v_constraint.conname);
         END IF;
     END LOOP;
-END
-$$;
-
--- Whether a table or one of its partitions has a trigger that is neither ours nor a constraint's.
-CREATE OR REPLACE FUNCTION graphprune._has_hosts_triggers(p_table oid)
-RETURNS boolean
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    RETURN EXISTS (
-        SELECT FROM graphprune._family(p_table) member,
-            LATERAL (SELECT tgfoid FROM pg_trigger WHERE tgrelid = member AND NOT tgisinternal OFFSET 0) t
-        WHERE (SELECT pronamespace FROM pg_proc WHERE oid = t.tgfoid)
-            NOT IN ('graphprune'::regnamespace, 'graphprune_private'::regnamespace)
-    );
 END
 $$;
 
@@ -132,36 +121,6 @@ BEGIN
 END
 $$;
 
--- The columns in which the row at p_tid lacks its saved value. NULL if no row is there any longer.
-CREATE OR REPLACE FUNCTION graphprune._changed_columns(p_table oid, p_tid tid, p_row jsonb)
-RETURNS name[]
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    v_changed name[];
-BEGIN
-    -- Values are compared as text, since a type may have no =, or one that ignores case.
-    EXECUTE (
-        SELECT format('SELECT array_remove(ARRAY[%s]::name[], NULL) FROM %s t WHERE t.ctid = $2',
-            string_agg(format('CASE WHEN ROW(t.%1$I)::text <> ROW(%2$s::%3$s)::text COLLATE "C" THEN %1$L END',
-                c.name, c.value_sql, c.full_type), ', '),
-            p_table::regclass)
-        FROM graphprune._saved_columns(p_table, p_row, '$1') c
-    )
-    INTO v_changed
-    USING p_row, p_tid;
-    RETURN v_changed;
-END
-$$;
-
--- Where the row that was at p_tid is now. Each update moves a row, and currtid2 follows those moves.
-CREATE OR REPLACE FUNCTION graphprune._latest_place(p_table oid, p_tid tid)
-RETURNS tid
-LANGUAGE sql
-AS $$
-    SELECT currtid2(p_table::regclass::text, p_tid)
-$$;
-
 -- Sees to it that the row which was inserted at p_tid has every saved value, and returns where it is now. The host's
 -- triggers may have changed it. One UPDATE is tried against that, and if the row still differs, this raises an error.
 CREATE OR REPLACE FUNCTION graphprune._make_exact(
@@ -180,8 +139,18 @@ BEGIN
     IF graphprune._is_on_shards(g) THEN
         RETURN p_tid;
     END IF;
-    v_tid := graphprune._latest_place(p_table, p_tid);
-    v_changed := graphprune._changed_columns(p_table, v_tid, p_row);
+    -- Each update moves a row, and currtid2 follows those moves.
+    v_tid := currtid2(p_table::regclass::text, p_tid);
+    -- Values are compared as text, since a type may have no =, or one that ignores case.
+    EXECUTE (
+        SELECT format('SELECT array_remove(ARRAY[%s]::name[], NULL) FROM %s t WHERE t.ctid = $2',
+            string_agg(format('CASE WHEN ROW(t.%1$I)::text <> ROW(%2$s::%3$s)::text COLLATE "C" THEN %1$L END',
+                c.name, c.value_sql, c.full_type), ', '),
+            p_table::regclass)
+        FROM graphprune._saved_columns(p_table, p_row, '$1') c
+    )
+    INTO v_changed
+    USING p_row, v_tid;
     IF v_changed = '{}' THEN
         RETURN v_tid;
     ELSIF v_changed IS NULL THEN
@@ -209,6 +178,7 @@ $$;
 CREATE OR REPLACE FUNCTION graphprune._advance_sequences(p_table oid, p_row jsonb)
 RETURNS void
 LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     -- setval could move a sequence back past values that others have just drawn, so it is kept for long distances.
@@ -219,23 +189,30 @@ DECLARE
     v_behind numeric;
     v_has_larger boolean;
 BEGIN
-    -- A row that comes back on trial goes again, and no rollback moves a sequence back.
-    IF current_setting('graphprune.on_trial', true) = 'on' THEN
+    -- A row that comes back on trial goes again, and no rollback moves a sequence back. Each of Citus's servers numbers
+    -- rows in a range of its own, which ours must not be moved into.
+    IF current_setting('graphprune.on_trial', true) = 'on' OR graphprune._is_distributed(p_table) THEN
         RETURN;
     END IF;
+
     FOR v_sequence, v_column, v_value IN
-        SELECT s.sequence_oid, s.column_name, saved
-        FROM graphprune._sequences_of(p_table) s, graphprune._as_integer(p_row ->> s.column_name) saved
-        WHERE (SELECT seqincrement > 0 AND saved <= seqmax FROM pg_sequence WHERE seqrelid = s.sequence_oid)
-          AND has_table_privilege(s.sequence_oid, 'SELECT') AND has_table_privilege(s.sequence_oid, 'UPDATE')
-          AND graphprune._class_of(p_table, s.column_name) = 'integer'
-          -- Each of Citus's servers numbers rows in a range of its own, which ours must not be moved into.
-          AND NOT graphprune._is_distributed(p_table)
-          -- A default that computes with the number, as time-ordered ids do, gives values that are not the sequence's.
-          AND NOT EXISTS (
-            SELECT FROM graphprune._column(p_table, s.column_name) a
-            JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
-            WHERE NOT starts_with(pg_get_expr(d.adbin, d.adrelid), 'nextval('))
+        SELECT found.oid, a.attname, saved
+        FROM graphprune._columns_of(p_table) a, graphprune._as_integer(p_row ->> a.attname) saved, LATERAL (
+            SELECT objid FROM pg_depend
+            WHERE a.attidentity <> '' AND (refclassid, refobjid, refobjsubid) = (classid, p_table, a.attnum)
+              AND refclassid = 'pg_class'::regclass
+            UNION ALL
+            -- A default that computes with the number, as time-ordered ids do, gives values that are not the
+            -- sequence's.
+            SELECT refobjid
+            FROM pg_attrdef d JOIN pg_depend ON (classid, objid) = (d.tableoid, d.oid)
+            WHERE (adrelid, adnum) = (p_table, a.attnum) AND starts_with(pg_get_expr(adbin, adrelid), 'nextval(')
+        ) found (oid)
+        WHERE graphprune._type_class(a.atttypid) = 'integer' AND (
+            SELECT seqincrement > 0 AND saved <= seqmax
+                AND has_table_privilege(seqrelid, 'SELECT') AND has_table_privilege(seqrelid, 'UPDATE')
+            FROM pg_sequence
+            WHERE seqrelid = found.oid)
     LOOP
         EXECUTE format('SELECT $1::numeric - last_value + (NOT is_called)::integer FROM %s', v_sequence)
         INTO v_behind

@@ -8,23 +8,6 @@ AS $$
     SELECT r.indexed AND r.watched
 $$;
 
--- The condition that no probed reference keeps the entity e.
-CREATE OR REPLACE FUNCTION graphprune._unused_sql(g graphprune._attached)
-RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_sql text := graphprune._names_a_source_sql(g);
-    r graphprune._ref;
-BEGIN
-    FOR r IN SELECT * FROM graphprune._keeping(g) keeping WHERE graphprune._is_probed(keeping) LOOP
-        v_sql := v_sql
-            || format(' AND (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL', graphprune._users_sql(g, r), r.probe);
-    END LOOP;
-    RETURN v_sql;
-END
-$$;
-
 -- The entities that p_values name and that no probed reference keeps, each with the place of its value. The values
 -- are keys or, with p_targets, values of those columns. What else may keep them is for orphans/kept.sql to find.
 CREATE OR REPLACE FUNCTION graphprune._unused(g graphprune._attached, p_values text[], p_targets name[] DEFAULT NULL)
@@ -56,19 +39,34 @@ DECLARE
         $sql$;
     -- Its plan takes 0.2 ms longer to make, which so many values repay.
     c_many CONSTANT integer := 200;
-    h graphprune._handle;
-    v_in_order boolean;
+    h graphprune._handle := graphprune._handle_of(g, p_targets);
+    v_in_order boolean := h.classes = '{integer}' AND cardinality(p_values) >= c_many;
+    v_is_unused text := 'true';
+    v_has_sources boolean;
+    ref graphprune._ref;
 BEGIN
-    IF p_values <> '{}' AND graphprune._is_on_shards(g) THEN
+    IF (p_values <> '{}') IS NOT TRUE THEN
+        RETURN;
+    ELSIF graphprune._is_on_shards(g) THEN
         RETURN QUERY SELECT * FROM graphprune._unused_on_shards(g, p_values);
-    ELSIF p_values <> '{}' THEN
-        h := graphprune._handle_of(g, p_targets);
-        v_in_order := h.classes = '{integer}' AND cardinality(p_values) >= c_many;
-        RETURN QUERY EXECUTE format(CASE WHEN v_in_order THEN c_in_order ELSE c_one_by_one END,
-            (g.key).text_sql, graphprune._bank_sql(g), graphprune._entities_sql(g),
-            CASE WHEN v_in_order THEN h.columns[1]::text ELSE h.named_sql END, graphprune._unused_sql(g))
-        USING p_values;
+        RETURN;
     END IF;
+
+    FOREACH ref IN ARRAY g.refs LOOP
+        v_has_sources := v_has_sources OR ref.role = 'source';
+        IF graphprune._keeps(g, ref) AND graphprune._is_probed(ref) THEN
+            v_is_unused := v_is_unused
+                || format(' AND (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL', graphprune._users_sql(g, ref),
+                    ref.probe);
+        END IF;
+    END LOOP;
+    IF v_has_sources THEN
+        v_is_unused := graphprune._names_a_source_sql(g) || ' AND ' || v_is_unused;
+    END IF;
+    RETURN QUERY EXECUTE format(CASE WHEN v_in_order THEN c_in_order ELSE c_one_by_one END,
+        (g.key).text_sql, graphprune._bank_sql(g), graphprune._entities_sql(g),
+        CASE WHEN v_in_order THEN h.columns[1]::text ELSE h.named_sql END, v_is_unused)
+    USING p_values;
 EXCEPTION WHEN data_exception THEN
     PERFORM graphprune._raise_unreadable(r, SQLSTATE) FROM graphprune._keeping(g) r
     WHERE graphprune._is_probed(r) AND graphprune._expressions_of(r) ? 'condition';
@@ -99,12 +97,29 @@ BEGIN
             (g.key).text_sql, graphprune._entities_sql(g), g.among_sql, graphprune._users_sql(g, r), r.probe)
         USING p_keys;
     ELSIF r.in_family OR g.sweep IS NOT NULL OR pg_relation_size(r.host_table) > 0 THEN
-        -- Planning a scan takes 0.5 ms, so an empty table is left out. The size says nothing of rows that lie in
-        -- partitions or, as a swept graph's may, on other servers.
-        RETURN QUERY SELECT * FROM graphprune._scan_for(g, r, p_keys);
+        -- This is one pass over the reference's table, however many keys there are. Planning it takes 0.5 ms, so an
+        -- empty table is left out. The size says nothing of rows that lie in partitions or on other servers.
+        RETURN QUERY SELECT graphprune._scan(r, format('SELECT DISTINCT %s FROM %s JOIN %s ON %s WHERE %s',
+            (g.key).text_sql, graphprune._entities_sql(g), graphprune._users_sql(g, r), r.match, g.among_sql), p_keys);
     END IF;
 END
 $$;
+
+-- The texts that a query gives, which reads the whole table of the reference r. In it, $1 is p_values.
+CREATE OR REPLACE FUNCTION graphprune._scan(r graphprune._ref, p_query text, p_values text[] DEFAULT NULL)
+RETURNS SETOF text
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = on
+SET enable_mergejoin = off
+AS $$
+BEGIN
+    RETURN QUERY EXECUTE p_query USING p_values;
+EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
+    PERFORM graphprune._raise_unreadable(r, SQLSTATE) WHERE r.role IS NOT NULL;
+    RAISE;
+END
+$$;
+CALL graphprune._give_settings('_scan', 'whole tables');
 
 -- A term has raised for some row, which may name anything. PostgreSQL's own error could quote that row, and monitors
 -- read the errors of runs.
@@ -122,23 +137,6 @@ BEGIN
 END
 $$;
 
--- The same as _used_by, by one pass over the reference's table, however many keys there are.
-CREATE OR REPLACE FUNCTION graphprune._scan_for(g graphprune._attached, r graphprune._ref, p_keys text[])
-RETURNS SETOF text
-LANGUAGE plpgsql STABLE
-SET enable_seqscan = on
-SET enable_mergejoin = off
-AS $$
-BEGIN
-    RETURN QUERY EXECUTE format('SELECT DISTINCT %s FROM %s JOIN %s ON %s WHERE %s',
-        (g.key).text_sql, graphprune._entities_sql(g), graphprune._users_sql(g, r), r.match, g.among_sql)
-    USING p_keys;
-EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
-    PERFORM graphprune._raise_unreadable(r, SQLSTATE);
-END
-$$;
-CALL graphprune._set_planner('_scan_for', 'whole tables');
-
 -- Every entity that none of p_refs keeps, by a full read. It shares no probe with the collector, so it can check it.
 CREATE OR REPLACE FUNCTION graphprune._without(g graphprune._attached, p_refs graphprune._ref[])
 RETURNS TABLE (key text, bank text)
@@ -152,23 +150,7 @@ BEGIN
          FROM unnest(p_refs) r));
 END
 $$;
-CALL graphprune._set_planner('_without', 'whole tables');
-
--- How many entities a reference keeps, by a full read. A plan shows this, since a mistyped path keeps none.
-CREATE OR REPLACE FUNCTION graphprune._count_used(g graphprune._attached, r graphprune._ref)
-RETURNS bigint
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_count bigint;
-BEGIN
-    EXECUTE format('SELECT count(*) FROM %s WHERE EXISTS (SELECT FROM %s WHERE %s)',
-        graphprune._entities_sql(g), graphprune._users_sql(g, r), r.match)
-    INTO v_count;
-    RETURN v_count;
-END
-$$;
-CALL graphprune._set_planner('_count_used', 'whole tables');
+CALL graphprune._give_settings('_without', 'whole tables');
 
 -- The key's columns of the entity e, for an ORDER BY.
 CREATE OR REPLACE FUNCTION graphprune._key_order_sql(g graphprune._attached)
@@ -187,11 +169,11 @@ AS $$
         graphprune._key_order_sql(g),
         -- A comparison of rows takes one operator for all its columns, so only a single column can have citext's own.
         CASE count(*)
-            WHEN 1 THEN replace(min(graphprune._equality_of(g.table_oid, c.name)), '.=)', '.>=)')
+            WHEN 1 THEN replace(min(equals), '.=)', '.>=)')
             ELSE '>='
         END,
-        string_agg(format('$1[%s]::%s', c.place, graphprune._key_type(g.table_oid, c.name)), ', ' ORDER BY c.place))
-    FROM unnest((g.key).columns) WITH ORDINALITY c (name, place)
+        string_agg(format('$1[%s]::%s', place, key_type), ', '))
+    FROM graphprune._typed_columns(g.table_oid, (g.key).columns)
 $$;
 
 -- A key's value in each of its columns, or NULL if they could not hold it.
@@ -237,13 +219,14 @@ BEGIN
 END
 $$;
 
--- The keys of up to p_size entities that name these rows of a source. If p_in_order, they come in order from p_first.
+-- The keys of up to p_size entities that name these rows of a source, from p_first or, with NULL, from the start. If
+-- there may be more, they are in order.
 --
--- No index need give that order, so there the planner chooses between walking the key and sorting what the source's
--- index finds. Without the order only that index is read. A GIN index can be read only as a bitmap.
-CREATE OR REPLACE FUNCTION graphprune._keys_naming(
-    g graphprune._attached, r graphprune._ref, p_sources text[], p_size integer,
-    p_in_order boolean DEFAULT false, p_first text DEFAULT NULL
+-- No index need give that order, so the planner chooses between walking the key and sorting what the source's index
+-- finds. Most sources have few entities, so a first try asks for no order, and reads only that index. A GIN index can
+-- be read only as a bitmap.
+CREATE OR REPLACE FUNCTION graphprune._next_keys_naming(
+    g graphprune._attached, r graphprune._ref, p_sources text[], p_first text, p_size integer
 )
 RETURNS text[]
 LANGUAGE plpgsql STABLE
@@ -251,18 +234,24 @@ SET enable_bitmapscan = on
 SET enable_sort = on
 AS $$
 DECLARE
+    v_query text := format('SELECT %s AS "key as text" FROM %s WHERE %s',
+        (g.key).text_sql, graphprune._entities_sql(g), graphprune._names_these_sources_sql(g, r, '$3'));
+    v_order text;
     v_keys text[];
 BEGIN
-    EXECUTE format('SELECT ARRAY(SELECT %s AS "key as text" FROM %s WHERE %s %s LIMIT $2)',
-        (g.key).text_sql, graphprune._entities_sql(g), graphprune._names_these_sources_sql(g, r, '$3'),
-        CASE WHEN p_in_order
-            THEN format('AND %s ORDER BY %s', graphprune._from_key_sql(g), graphprune._key_order_sql(g)) END)
-    INTO v_keys
-    USING graphprune._parts_of_key(g, p_first), p_size, p_sources;
+    FOREACH v_order IN ARRAY
+        ARRAY['', format('AND %s ORDER BY %s', graphprune._from_key_sql(g), graphprune._key_order_sql(g))]
+    LOOP
+        CONTINUE WHEN v_order = '' AND p_first IS NOT NULL;
+        EXECUTE format('SELECT ARRAY(%s %s LIMIT $2)', v_query, v_order)
+        INTO v_keys
+        USING graphprune._parts_of_key(g, p_first), p_size, p_sources;
+        EXIT WHEN cardinality(v_keys) < p_size;
+    END LOOP;
     RETURN v_keys;
 EXCEPTION WHEN data_exception THEN
     PERFORM graphprune._raise_unreadable(r, SQLSTATE);
-    RETURN NULL;
+    RAISE;
 END
 $$;
 
@@ -296,7 +285,7 @@ BEGIN
     USING p_keys, p_limit;
 END
 $$;
-CALL graphprune._set_exact_text('_rows');
+CALL graphprune._give_settings('_rows', 'exact text');
 
 -- The values by which a trigger's row p_row is joined, and its row p_other is not.
 CREATE OR REPLACE FUNCTION graphprune._values_only_in(
@@ -312,14 +301,11 @@ BEGIN
     RETURN v_values;
 EXCEPTION WHEN OTHERS THEN
     -- If it is p_other that cannot be read, all of p_row's values count. If it is p_row, this raises again.
-    EXECUTE format('SELECT ARRAY(SELECT DISTINCT v.value FROM (%s) v WHERE v.value IS NOT NULL)',
-        graphprune._texts_of_row_sql(g, r, '($1)'))
-    INTO v_values
-    USING p_row;
+    EXECUTE 'SELECT ' || graphprune._difference_sql(g, r, '($1)', NULL) INTO v_values USING p_row;
     RETURN v_values;
 END
 $$;
-CALL graphprune._set_exact_text('_values_only_in');
+CALL graphprune._give_settings('_values_only_in', 'exact text');
 
 -- How many entities a batch may delete. For each one, PostgreSQL scans every table whose foreign key has no index.
 CREATE OR REPLACE FUNCTION graphprune._deletes_per_batch(g graphprune._attached)

@@ -1,13 +1,5 @@
 -- The keep rule: an operator's SQL condition on an entity's row. An entity for which it is true is never deleted.
 
--- A rule as it is stored. A blank one is none.
-CREATE OR REPLACE FUNCTION graphprune._as_rule(p_text text)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT CASE WHEN p_text ~ E'\\S' THEN p_text END
-$$;
-
 -- Whoever runs the rule, it sees the graph's schema, the operators of its columns' types, and public.
 CREATE OR REPLACE FUNCTION graphprune._rule_path(g graphprune._attached)
 RETURNS text
@@ -39,7 +31,11 @@ DECLARE
 BEGIN
     IF g.keep IS NOT NULL AND p_keys <> '{}' THEN
         IF graphprune._is_on_shards(g) THEN
-            v_query := graphprune._ruled_on_shards_sql(g, p_keys);
+            -- A place in a shard means nothing here, so it is a CASE that keeps the rule from other rows.
+            v_query := format(
+                E'SELECT %1$s FROM ONLY %2$I.%3$I WHERE %4$s AND CASE WHEN %1$s = ANY ($1) THEN (%5$s\n) END',
+                graphprune._text_sql(g.table_oid, quote_ident(g.table_name), (g.key).columns), g.schema_name,
+                g.table_name, graphprune._among_on_shards_sql(g, quote_ident(g.table_name), p_keys), g.keep);
         END IF;
         PERFORM set_config('search_path', graphprune._rule_path(g), true);
         RETURN QUERY EXECUTE v_query USING p_keys;

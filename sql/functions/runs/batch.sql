@@ -20,8 +20,8 @@ SET lock_timeout = '100 ms'
 AS $$
 DECLARE
     -- Whatever changes a graph takes this lock alone. The graph is read after it, so such a change holds at once.
-    v_free boolean := pg_try_advisory_xact_lock_shared(graphprune._batch_lock(p_graph_id));
-    g graphprune._attached := (SELECT stored FROM graphprune._attached stored WHERE stored.id = p_graph_id);
+    v_free boolean := pg_try_advisory_xact_lock_shared(graphprune._graph_lock(p_graph_id, 'batch'));
+    g graphprune._attached := graphprune._stored_graph(p_graph_id);
     s graphprune._scope;
     v_outcome graphprune._outcome := graphprune._nothing_done();
     v_looked boolean := false;
@@ -31,7 +31,10 @@ BEGIN
     END IF;
     PERFORM graphprune._refuse_old_snapshot();
 
-    v_free := v_free AND graphprune._lock_daily_limit(g);
+    -- Only one batch at a time works on a graph that has a limit, since two could each use up all that is left.
+    IF v_free AND g.daily_limit IS NOT NULL THEN
+        v_free := pg_try_advisory_xact_lock(graphprune._graph_lock(g.id, 'daily limit'));
+    END IF;
     IF v_free AND NOT g.paused THEN
         g := graphprune._lock_and_verify(g);
         -- An operator who waives the grace also ends the hold after a reload.
@@ -56,20 +59,20 @@ BEGIN
     -- If nothing was due a moment ago, the batch has changed nothing, and there is no need to ask again.
     IF cardinality(s.due) IS DISTINCT FROM 0 THEN
         s := graphprune._scope_of(g, p_bank, p_size, p_no_grace_since, p_turn, p_skip_slow);
+    END IF;
+    IF s.due <> '{}' OR v_looked THEN
         v_outcome.due_passes := ARRAY(
-            SELECT DISTINCT coalesce((graphprune._hook_preset(g)).passes ->> kind, 'prune')
-            FROM unnest(s.due)
+            SELECT coalesce((graphprune._hook_preset(g)).passes ->> kind, 'prune') FROM unnest(s.due)
+            UNION
+            SELECT 'prune' WHERE v_looked
             ORDER BY 1
         );
     END IF;
-    IF v_looked THEN
-        v_outcome.claimed := true;
-        v_outcome.due_passes := array_remove(v_outcome.due_passes, 'prune') || 'prune'::text;
-    END IF;
+    v_outcome.claimed := v_outcome.claimed OR v_looked;
     RETURN v_outcome;
 END
 $$;
-CALL graphprune._set_planner('_run_batch', 'by index');
+CALL graphprune._give_settings('_run_batch', 'by index');
 
 -- One batch as a user calls for it, with no record of a run.
 CREATE OR REPLACE FUNCTION graphprune._one_batch(p_graph text, p_pass text, p_bank text, p_size integer)

@@ -18,15 +18,16 @@ BEGIN
         RETURN graphprune._run_batch(
             p_graph_id, p_pass, p_bank, p_size, p_no_grace_since, p_turn, p_too_slow, p_skip_slow);
     END IF;
-    PERFORM graphprune._refuse_to_waive_grace() WHERE p_no_grace_since IS NOT NULL;
+    PERFORM graphprune._waive_grace_from() WHERE p_no_grace_since IS NOT NULL;
     RETURN graphprune._run_batch_as_owner(p_graph_id, p_pass, p_bank, p_size, p_turn, p_too_slow, p_skip_slow);
 END
 $$;
 
--- A client asks this before its first run, so that wrong usage is not recorded as a failure of the graph.
-CREATE OR REPLACE FUNCTION graphprune._refuse_to_waive_grace()
-RETURNS void
-LANGUAGE plpgsql STABLE
+-- The time from which a run waives the grace, if this role may. A client asks this before its first run, so that wrong
+-- usage is not recorded as a failure of the graph.
+CREATE OR REPLACE FUNCTION graphprune._waive_grace_from()
+RETURNS timestamptz
+LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -35,6 +36,7 @@ BEGIN
             MESSAGE = format('role %I cannot waive the grace', current_user),
             HINT = format('connect as role %s', graphprune._owner());
     END IF;
+    RETURN clock_timestamp();
 END
 $$;
 
@@ -63,16 +65,34 @@ DECLARE
     v_outcome graphprune._outcome;
     v_hint text;
 BEGIN
-    PERFORM graphprune._refuse_callers_triggers() WHERE p_pass IS NOT NULL;
-    PERFORM set_config('timezone', graphprune._databases_time_zone(), true), graphprune._clear_our_settings();
+    -- A batch fires every deferred trigger that is pending. One that the caller had left on a table of its own would
+    -- run as the owner. A transaction that has written nothing has none, which spares the usual batch reading pg_locks.
+    IF p_pass IS NOT NULL AND pg_current_xact_id_if_assigned() IS NOT NULL AND EXISTS (
+        SELECT FROM pg_locks l
+        WHERE l.pid = pg_backend_pid() AND l.mode = 'RowExclusiveLock'
+          AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = l.relation AND tgdeferrable OFFSET 0)
+    ) THEN
+        RAISE active_sql_transaction USING
+            MESSAGE = 'a collector''s batch cannot follow a write to a table that has deferrable triggers',
+            HINT = 'commit first';
+    END IF;
+
+    -- It takes the time zone that was set for this database, or else the server's. A session cannot change
+    -- log_timezone.
+    PERFORM graphprune._clear_our_settings(), set_config('timezone', coalesce(
+        (SELECT split_part(setting, '=', 2)
+         FROM pg_db_role_setting, unnest(setconfig) setting
+         WHERE setrole IN (0, graphprune._owner()) AND setting ILIKE 'timezone=%'
+           AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+         ORDER BY setrole DESC, setdatabase DESC
+         LIMIT 1),
+        current_setting('log_timezone')), true);
     PERFORM set_config('graphprune.own_transaction', 'on', true), set_config('graphprune.for_collector', 'on', true);
     BEGIN
         v_outcome := graphprune._run_batch(
             p_graph_id, p_pass, p_bank, p_size, NULL, p_turn IS TRUE, p_too_slow, p_skip_slow IS TRUE);
         -- At commit, a host's deferred trigger would run as the collector.
-        PERFORM graphprune._check_deletes(g)
-        FROM graphprune._stored_graph(p_graph_id) g
-        WHERE v_outcome.claimed AND NOT graphprune._is_on_shards(g);
+        PERFORM graphprune._check_deletes(graphprune._stored_graph(p_graph_id)) WHERE v_outcome.claimed;
     EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
         -- Raising the error anew drops its detail and context.
         GET STACKED DIAGNOSTICS v_hint = PG_EXCEPTION_HINT;
@@ -85,28 +105,6 @@ BEGIN
     END;
     PERFORM graphprune._clear_our_settings();
     RETURN v_outcome;
-END
-$$;
-
--- A batch fires every deferred trigger that is pending. One that the caller had left on a table of its own would
--- run as the owner.
-CREATE OR REPLACE FUNCTION graphprune._refuse_callers_triggers()
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    -- A transaction that has written nothing has none, which spares the usual batch reading the table of locks.
-    IF pg_current_xact_id_if_assigned() IS NULL THEN
-        RETURN;
-    ELSIF EXISTS (
-        SELECT FROM pg_locks l
-        WHERE l.pid = pg_backend_pid() AND l.mode = 'RowExclusiveLock'
-          AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = l.relation AND tgdeferrable OFFSET 0)
-    ) THEN
-        RAISE active_sql_transaction USING
-            MESSAGE = 'a collector''s batch cannot follow a write to a table that has deferrable triggers',
-            HINT = 'commit first';
-    END IF;
 END
 $$;
 
@@ -124,25 +122,6 @@ BEGIN
 END
 $$;
 
--- The time zone that was set for this database, or else the server's. A session cannot change log_timezone.
-CREATE OR REPLACE FUNCTION graphprune._databases_time_zone()
-RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN coalesce(
-        (
-            SELECT split_part(setting, '=', 2)
-            FROM pg_db_role_setting, unnest(setconfig) setting
-            WHERE setrole IN (0, graphprune._owner()) AND setting ILIKE 'timezone=%'
-              AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
-            ORDER BY setrole DESC, setdatabase DESC
-            LIMIT 1
-        ),
-        current_setting('log_timezone'));
-END
-$$;
-
 -- The graphs whose saved rows need a turn: this one, or with NULL any. It says no more than a monitor may know.
 CREATE OR REPLACE FUNCTION graphprune._graphs_awaiting_last_look(p_graph_id uuid)
 RETURNS SETOF uuid
@@ -151,12 +130,24 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RETURN QUERY
+    -- The graphs that have saved rows are found at one index probe each.
+    WITH RECURSIVE saving (graph_id) AS (
+        SELECT coalesce(p_graph_id, '00000000-0000-0000-0000-000000000000')
+        UNION ALL
+        SELECT next.*
+        FROM saving, LATERAL (
+            SELECT graph_id FROM graphprune_private._saved_rows
+            WHERE graph_id > saving.graph_id AND part = 'entity' AND p_graph_id IS NULL
+            ORDER BY 1
+            LIMIT 1
+        ) next
+    )
     SELECT g.id
     FROM (
-        SELECT graph_id FROM graphprune._graphs_with_saved_rows() WHERE p_graph_id IS NULL
-        UNION ALL
-        SELECT p_graph_id WHERE p_graph_id IS NOT NULL
-    ) saving, graphprune._stored_graph(saving.graph_id) g
-    WHERE graphprune._awaits_last_look(g);
+        TABLE saving UNION SELECT graph_id FROM graphprune_private._outbox WHERE NOT is_listed AND p_graph_id IS NULL
+    ) found, graphprune._stored_graph(found.graph_id) g
+    WHERE NOT g.paused AND (
+        SELECT graphprune._needs_last_look(g, r, NULL, p_heeds_rest => true) FROM graphprune._rounds r
+        WHERE r.graph_id = g.id);
 END
 $$;

@@ -36,7 +36,19 @@ BEGIN
     END IF;
 
     IF v_round.looked_until IS NULL AND graphprune._is_round_due(g, v_round, p_no_grace_since) THEN
-        v_round := graphprune._begin_round(g, v_round, p_no_grace_since);
+        v_round.began_at := clock_timestamp();
+        v_round.due_at := v_round.began_at + interval '23 hours';
+        v_round.looked_until := '-infinity';
+        IF p_no_grace_since IS NOT NULL OR v_round.gap_at + g.grace <= v_round.began_at THEN
+            v_round.gap_at := NULL;
+        END IF;
+        -- A reused key matters only to the saved rows that are older than it, in any graph.
+        DELETE FROM graphprune_private._reused_keys
+        WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM graphprune_private._reused_keys
+            WHERE deleted_at < (SELECT min(deleted_at) FROM graphprune_private._saved_rows WHERE part <> 'owned')
+            FOR UPDATE SKIP LOCKED
+        ));
     END IF;
     IF v_round.looked_until IS NOT NULL THEN
         v_round.looked_until := graphprune._look_at_page(g, v_round.looked_until, graphprune._page_size(g, p_size));
@@ -98,7 +110,15 @@ BEGIN
         END LOOP;
 
         worked := graphprune._list_the_wanted(g, v_own.tids) OR worked;
-        worked := graphprune._erase_unless_listed(v_own.tids, v_until) OR worked;
+        -- One that is locked is skipped: its holder is putting it back, erasing it or leaving an owned row with it.
+        DELETE FROM graphprune_private._saved_rows
+        WHERE ctid = ANY (ARRAY(
+            SELECT s.ctid FROM graphprune_private._saved_rows s
+            WHERE s.ctid = ANY (v_own.tids) AND s.deleted_at <= v_until
+              AND NOT EXISTS (SELECT FROM graphprune._wanted_entries(s.graph_id, s.key) OFFSET 0)
+            FOR UPDATE SKIP LOCKED
+        ));
+        worked := FOUND OR worked;
     END IF;
 
     -- Rows may reach the end of their window every second. This keeps looking at them to 2% of a worker's time.

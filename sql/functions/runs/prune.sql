@@ -8,6 +8,8 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     o graphprune._outcome := graphprune._screen(g, s);
+    -- Unless an entity was due already, whatever this batch claims is what it has just screened.
+    v_is_screened boolean := NOT graphprune._is_due(s, 'entity');
     v_claim record;
 BEGIN
     IF o.claimed THEN
@@ -24,20 +26,21 @@ BEGIN
     ELSIF graphprune._is_on_shards(g) THEN
         RETURN graphprune._prune_tenants(g, s, o, v_claim.candidates);
     END IF;
-    RETURN graphprune._prune_orphans(g, s, o, v_claim.candidates);
+    RETURN graphprune._prune_orphans(g, s, o, v_claim.candidates, v_is_screened);
 END
 $$;
 
 -- Deletes those of the candidates that nothing keeps, and adds that to the outcome o.
 CREATE OR REPLACE FUNCTION graphprune._prune_orphans(
-    g graphprune._attached, s graphprune._scope, o graphprune._outcome, p_candidates graphprune._candidate[]
+    g graphprune._attached, s graphprune._scope, o graphprune._outcome, p_candidates graphprune._candidate[],
+    p_were_just_screened boolean
 )
 RETURNS graphprune._outcome
 LANGUAGE plpgsql
 AS $$
 DECLARE
     v_began_at timestamptz := clock_timestamp();
-    v_found record := graphprune._find_orphans(g, s, p_candidates);
+    v_found record := graphprune._find_orphans(g, s, p_candidates, p_were_just_screened);
     v_leftovers graphprune._leftover[] := v_found.leftovers;
     v_gone record;
     v_deleted text[] := '{}'::text[];
@@ -49,7 +52,9 @@ BEGIN
         o.entities_saved := o.entities_saved + v_gone.saved;
         v_leftovers := v_leftovers || v_gone.leftovers;
     END IF;
-    PERFORM graphprune._lift_tombstones(v_began_at, v_deleted) WHERE cardinality(v_deleted) < cardinality(p_candidates);
+    IF cardinality(v_deleted) < cardinality(p_candidates) THEN
+        PERFORM graphprune._lift_tombstones(v_began_at, v_deleted);
+    END IF;
     RETURN graphprune._requeue_entities(g, o, p_candidates, v_leftovers);
 END
 $$;
@@ -79,7 +84,7 @@ BEGIN
             o := graphprune._requeue_entities(g, o, v_candidates, graphprune._left_over(v_keys, 'unfinished'));
         ELSE
             v_deadline := coalesce(v_deadline, clock_timestamp() + '250 ms');
-            o := graphprune._prune_orphans(graphprune._within_tenant(g, v_keys), s, o, v_candidates);
+            o := graphprune._prune_orphans(graphprune._within_tenant(g, v_keys), s, o, v_candidates, false);
         END IF;
     END LOOP;
     RETURN o;

@@ -29,11 +29,19 @@ BEGIN
     RETURNING number INTO v_number;
 
     IF v_number % 20 = 0 THEN
-        PERFORM graphprune._trim_runs();
+        -- This keeps the history to about a thousand runs. A run that is still alive stays, however old.
+        DELETE FROM graphprune._run
+        WHERE ctid = ANY (ARRAY(
+            SELECT ctid
+            FROM graphprune._run
+            WHERE started_at <= (SELECT started_at FROM graphprune._run ORDER BY started_at DESC OFFSET 980 LIMIT 1)
+              AND (state <> 'running' OR heard_at < graphprune._lost_before())
+            FOR UPDATE SKIP LOCKED
+        ));
     END IF;
 END
 $$;
-CALL graphprune._set_planner('_announce', 'cached');
+CALL graphprune._give_settings('_announce', 'by index');
 
 -- Updates a run's record, and ends it unless p_state is 'running'. A record that has ended is left alone.
 CREATE OR REPLACE FUNCTION graphprune._record(
@@ -81,7 +89,6 @@ DECLARE
     v_pass text := coalesce(p_so_far ->> 'pass', 'prune');
     v_idle integer := coalesce((p_so_far ->> 'idle')::integer, 0);
     r graphprune._run := (SELECT run FROM graphprune._run run WHERE run.id = p_run);
-    g graphprune._attached := (SELECT stored FROM graphprune._attached stored WHERE stored.id = r.graph_id);
     o graphprune._outcome;
     v_next text;
     v_more boolean;
@@ -95,7 +102,7 @@ BEGIN
     END IF;
 
     o := graphprune._run_batch_for_caller(
-        g.id, CASE WHEN p_seconds_left > 0 THEN v_pass END, r.bank, p_size, p_no_grace_since, r.kind = 'worker',
+        r.graph_id, CASE WHEN p_seconds_left > 0 THEN v_pass END, r.bank, p_size, p_no_grace_since, r.kind = 'worker',
         p_skip_slow => (p_so_far -> 'skip_slow' = 'true') IS TRUE);
     v_idle := CASE WHEN o.claimed THEN 0 ELSE v_idle + 1 END;
     -- Passes take turns, so that neither starves.
@@ -108,18 +115,43 @@ BEGIN
             p_so_far -> 'counters', to_jsonb(o) - '{claimed, error, due_passes}'::text[]),
         'error', coalesce('a candidate failed and will be tried again: ' || o.error, p_so_far ->> 'error'),
         'claimed', o.claimed OR (p_so_far -> 'claimed' = 'true') IS TRUE,
-        'pass', v_next, 'due', o.due_passes, 'idle', v_idle, 'more', v_more, 'graph_id', g.id);
+        'pass', v_next, 'due', o.due_passes, 'idle', v_idle, 'more', v_more, 'graph_id', r.graph_id);
 
-    IF NOT v_more AND graphprune._is_no_news(r, v_result) THEN
-        DELETE FROM graphprune._run WHERE id = p_run;
-    ELSE
-        PERFORM graphprune._record(
-            p_run,
-            CASE WHEN v_more THEN v_next ELSE v_pass END
-                || CASE r.kind WHEN 'drain' THEN '.attempt=1/1' ELSE '.attempt=1/3' END,
-            0, v_result -> 'counters', CASE WHEN v_more THEN 'running' ELSE 'done' END, v_result ->> 'error');
+    -- Every write brings a worker a short turn of screening, and pg_cron drains idle graphs all day. The records of
+    -- those runs are dropped, or they would push all others out of the history. But a success after a failure is news,
+    -- since it ends the problem of runs that fail.
+    IF NOT v_more AND r.kind <> 'run' AND v_result ->> 'error' IS NULL AND (
+        v_result -> 'claimed' = 'false'
+        OR r.kind = 'worker' AND r.bank IS NULL AND v_result #> '{counters, orphan_entities_pruned}' = '0'
+            AND clock_timestamp() < r.started_at + interval '0.5 seconds')
+    THEN
+        DELETE FROM graphprune._run
+        WHERE id = p_run AND 'failed' IS DISTINCT FROM (
+            SELECT state FROM graphprune._run
+            WHERE graph_id = r.graph_id AND kind <> 'retain' AND state IN ('done', 'failed')
+            ORDER BY started_at DESC
+            LIMIT 1);
     END IF;
+    v_ignored := graphprune._record(
+        p_run,
+        CASE WHEN v_more THEN v_next ELSE v_pass END || '.attempt=1/' || CASE r.kind WHEN 'drain' THEN 1 ELSE 3 END,
+        0, v_result -> 'counters', CASE WHEN v_more THEN 'running' ELSE 'done' END, v_result ->> 'error');
     RETURN v_result;
 END
 $$;
-CALL graphprune._set_planner('_step', 'cached');
+CALL graphprune._give_settings('_step', 'cached');
+
+-- Call this after a step timed out, with the same arguments and its error. It backs off what that step took, so that
+-- the rest can go on.
+CREATE OR REPLACE FUNCTION graphprune._set_aside(
+    p_run uuid, p_pass text, p_size integer, p_no_grace_since timestamptz, p_error text, p_skip_slow boolean
+)
+RETURNS void
+LANGUAGE sql
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT graphprune._run_batch_for_caller(
+        graph_id, p_pass, bank, p_size, p_no_grace_since, kind = 'worker', p_error, p_skip_slow)
+    FROM graphprune._run
+    WHERE id = p_run
+$$;

@@ -27,13 +27,12 @@ LANGUAGE sql STABLE
 AS $$
     SELECT string_agg(
         -- Large values are compared as they are. Any other type may lack an =, or have one that ignores case.
-        format(CASE WHEN base = 'jsonb'::regtype
-                OR graphprune._type_class(base) IN ('integer', 'uuid', 'integer[]', 'uuid[]')
+        format(CASE WHEN type = 'jsonb'::regtype OR class IN ('integer', 'uuid', 'integer[]', 'uuid[]')
             THEN 'NEW.%1$I IS NOT DISTINCT FROM OLD.%1$I'
-            ELSE 'NEW.%1$I::text COLLATE "C" IS NOT DISTINCT FROM OLD.%1$I::text' END, a.attname),
-        ' AND ' ORDER BY a.attname)
-    FROM graphprune._columns_of(p_table) a, graphprune._base_type(a.atttypid) base
-    WHERE a.attname = ANY (p_columns)
+            ELSE 'NEW.%1$I::text COLLATE "C" IS NOT DISTINCT FROM OLD.%1$I::text' END, name),
+        ' AND ' ORDER BY name)
+    FROM graphprune._typed_columns(p_table, ARRAY(SELECT DISTINCT unnest(p_columns)))
+    WHERE name IS NOT NULL
 $$;
 
 -- The same for the columns that decide what a reference's row is joined to.
@@ -43,7 +42,7 @@ LANGUAGE sql STABLE
 AS $$
     -- An expression may name a key by a row of NULLs, which looks like the missing row of a delete.
     SELECT concat(CASE r.form WHEN 'expression' THEN 'TG_OP = ''UPDATE'' AND ' END,
-        graphprune._unchanged_sql(r.host_table, graphprune._host_columns_read(r)))
+        graphprune._unchanged_sql(r.host_table, graphprune._columns_read(r, p_of_entities => false)))
 $$;
 
 -- An array of the values that the row p_row is joined by and the row p_other is not, given that those rows differ.
@@ -172,11 +171,11 @@ $body$,
         'read_the_names', graphprune._fill(
             -- An inserted row has no old values to take away, and setting up an EXCEPT costs more than reading its own.
             CASE WHEN graphprune._is_scanned(r) THEN $read$IF TG_OP = 'INSERT' THEN
-            v_named := ARRAY(SELECT v.value FROM ({all_values}) v WHERE v.value IS NOT NULL);
+            v_named := {all_values};
         ELSE
             v_named := {new_values};
         END IF$read$ ELSE 'v_named := {new_values}' END,
-            'all_values', graphprune._texts_sql(g, r, 'NEW', NULL),
+            'all_values', graphprune._difference_sql(g, r, 'NEW', NULL),
             'new_values', graphprune._new_values_sql(g, r, 'NEW', 'OLD')),
         -- This kind of digest names a type, which a migration may rename.
         'try_the_digest', CASE h.compared_by WHEN 'type' THEN format(E'\n        PERFORM %s;', digest) END,
@@ -218,7 +217,7 @@ $body$,
         'key', (g.key).text_sql,
         'read_digests', E'\n        v_digests := ARRAY(SELECT unnest('
             || graphprune._digests_of_row_sql(
-                g, 'TG_ARGV[0]', graphprune._digested(g, graphprune._watched_handles(g)), 'e')
+                g, 'TG_ARGV[0]', graphprune._digested(g, graphprune._handles(g, p_only_watched => true)), 'e')
             || ') FROM new_rows e);',
         'read_files', CASE WHEN g.outbox IS NOT NULL THEN format(
             E'\n        v_files := ARRAY(SELECT %s FROM new_rows e);',
@@ -235,9 +234,10 @@ CREATE OR REPLACE FUNCTION graphprune._entity_change_sql(
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_handles graphprune._handle[] := graphprune._watched_handles(g);
+    v_handles graphprune._handle[] := graphprune._handles(g, p_only_watched => true);
     v_names name[] := (g.key).columns || ARRAY(SELECT unnest(h.columns) FROM unnest(v_handles) h);
-    v_sources name[] := ARRAY(SELECT unnest(graphprune._entity_columns_read(r)) FROM graphprune._sources(g) r);
+    v_sources name[] := ARRAY(SELECT unnest(graphprune._columns_read(r, p_of_entities => true))
+        FROM graphprune._sources(g) r);
 BEGIN
     is_the_same := graphprune._unchanged_sql(g.table_oid, v_names || g.outbox || v_sources);
     key := graphprune._text_sql(g.table_oid, 'NEW', (g.key).columns);
@@ -289,36 +289,26 @@ $body$,
     FROM graphprune._entity_change_sql(g, 'TG_ARGV[0]') c
 $$;
 
--- A query for the key of the entity that the new row p_row would conflict with on one unique index.
-CREATE OR REPLACE FUNCTION graphprune._met_on_index_sql(g graphprune._attached, p_index oid, p_table text, p_row text)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT format('SELECT %s FROM ONLY %s e WHERE %s%s',
-        (g.key).text_sql,
-        p_table,
-        (SELECT string_agg(
-            format(
-                CASE WHEN i.indnullsnotdistinct
-                    THEN '(e.%1$I %2$s %4$s.%1$I%3$s OR e.%1$I IS NULL AND %4$s.%1$I IS NULL)'
-                    ELSE 'e.%1$I %2$s %4$s.%1$I%3$s' END,
-                a.attname, graphprune._equality_of(g.table_oid, a.attname), graphprune._collate(i.indcollation[place]),
-                p_row),
-            ' AND ' ORDER BY place)
-         FROM generate_series(0, i.indnkeyatts - 1) place
-         JOIN graphprune._columns_of(g.table_oid) a ON a.attnum = i.indkey[place]),
-        ' AND ' || pg_get_expr(i.indpred, i.indrelid))
-    FROM pg_index i
-    WHERE i.indexrelid = p_index
-$$;
-
--- The same on all unique indexes of plain columns, or NULL if there is none. p_table is the attached table's name.
+-- A query for the keys of the entities that the new row p_row would conflict with on the unique indexes of plain
+-- columns, or NULL if there is no such index. p_table is the attached table's name.
 CREATE OR REPLACE FUNCTION graphprune._met_sql(g graphprune._attached, p_table text, p_row text)
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
     SELECT string_agg(DISTINCT query, E'\n                UNION ALL\n                ' ORDER BY query)
-    FROM graphprune._unique_indexes(g.table_oid) i, graphprune._met_on_index_sql(g, i.index_oid, p_table, p_row) query
+    FROM (
+        SELECT format('SELECT %s FROM ONLY %s e WHERE %s%s', (g.key).text_sql, p_table,
+            (SELECT string_agg(
+                format(
+                    CASE WHEN i.indnullsnotdistinct
+                        THEN '(e.%1$I %2$s %4$s.%1$I%3$s OR e.%1$I IS NULL AND %4$s.%1$I IS NULL)'
+                        ELSE 'e.%1$I %2$s %4$s.%1$I%3$s' END,
+                    name, equals, graphprune._collate(i.indcollation[place - 1]), p_row),
+                ' AND ' ORDER BY place)
+             FROM graphprune._typed_columns(g.table_oid, u.columns)),
+            ' AND ' || pg_get_expr(i.indpred, i.indrelid))
+        FROM graphprune._unique_indexes(g.table_oid) u JOIN pg_index i ON i.indexrelid = u.index_oid
+    ) on_each_index (query)
 $$;
 
 -- Finds the entities that a new row meets on a unique index of plain columns. It runs last of the row's BEFORE
@@ -386,12 +376,4 @@ $body$,
         'digest', graphprune._digest_of_value_sql(g, 'TG_ARGV[0]', g.key, 'v_keys[i]'),
         'is_text_key', graphprune._is_text_key(g, g.key)::text);
 END
-$$;
-
--- Undoes what the host's BEFORE triggers did to a row that is being put back. See rows/inserting.sql.
-CREATE OR REPLACE FUNCTION graphprune._exact_body()
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT E'\nBEGIN\n    RETURN graphprune._with_saved_values(TG_RELID, NEW);\nEND\n'
 $$;

@@ -38,7 +38,14 @@ BEGIN
     END IF;
     v_is_ours := graphprune._is_graphs_table(p_graph_id, p_table);
     IF v_is_ours THEN
-        PERFORM graphprune._note_new_partition(p_graph_id, p_table);
+        -- A partition that is made, written and dropped between two batches leaves no trace in the catalog, and
+        -- dropping it fires no trigger. So its data file is noted. If that is gone by the next batch, uses have gone
+        -- unseen.
+        PERFORM graphprune._note_gap(
+            p_graph_id, 'a new partition was written, and then dropped or truncated', graphprune._file(p_table),
+            'new_partition')
+        FROM unnest((graphprune._stored_graph(p_graph_id)).refs) r
+        WHERE r.role IN ('use', 'source') AND r.host_table IN (SELECT pg_partition_ancestors(p_table));
     ELSIF v_is_ours IS NULL AND NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (p_table, p_trigger)) THEN
         RAISE serialization_failure USING
             MESSAGE = format('could not serialize access: %s was attached after this snapshot', p_table::regclass);
@@ -69,10 +76,14 @@ CREATE OR REPLACE FUNCTION graphprune._on_sources_lost(p_graph_id uuid, p_table 
 RETURNS void
 LANGUAGE plpgsql
 AS $$
+DECLARE
+    v_reason text := graphprune._reason_for_a_loss(false);
 BEGIN
-    IF graphprune._is_graphs_table(p_graph_id, p_table) IS NOT FALSE THEN
-        PERFORM graphprune._queue_lost_sources(p_graph_id, p_mark, p_keys);
-    END IF;
+    INSERT INTO graphprune._lost_sources (graph_id, state, reason, size, mark, keys)
+    SELECT p_graph_id, graphprune._first_state(v_reason, NULL), v_reason, count(*), p_mark, array_agg(key)
+    FROM unnest(p_keys) WITH ORDINALITY k (key, place)
+    WHERE graphprune._is_graphs_table(p_graph_id, p_table) IS NOT FALSE
+    GROUP BY (place - 1) / graphprune._pack_size();
 END
 $$;
 
@@ -83,7 +94,7 @@ LANGUAGE plpgsql
 AS $$
 BEGIN
     IF graphprune._is_graphs_table(p_graph_id, p_table) IS NOT FALSE THEN
-        PERFORM graphprune._report_gap(
+        PERFORM graphprune._note_gap(
             p_graph_id, 'a trigger could not read its table after a migration, or a term raised an error for a row');
     END IF;
 END
@@ -144,7 +155,7 @@ BEGIN
         WHEN OTHERS THEN
             -- The collector cannot read this row either, and deletes nothing. No migration need be the cause if there
             -- is an expression, and then only this tells an operator before a run fails.
-            PERFORM graphprune._report_gap(
+            PERFORM graphprune._note_gap(
                 p_graph_id, format('a row of %s could not be read by its expressions', p_table::regclass))
             WHERE graphprune._expressions_of(r) IS NOT NULL;
             RETURN;
@@ -167,7 +178,7 @@ BEGIN
     END IF;
 END
 $$;
-CALL graphprune._set_planner('_on_row_unheld', 'by index');
+CALL graphprune._give_settings('_on_row_unheld', 'by index');
 
 -- An insert has met these entities on a unique index. It is probably the first half of a find-or-create, whose
 -- second half will look the entity up and use it. So each is held, and a grace that is running starts again.
@@ -224,7 +235,7 @@ BEGIN
     END IF;
 END
 $$;
-CALL graphprune._set_planner('_on_row_unmet', 'by index');
+CALL graphprune._give_settings('_on_row_unmet', 'by index');
 
 -- The host has written entities under these keys, or has given them new names. p_digests are those of the names by
 -- which references know them, and p_files are their files.
@@ -343,4 +354,4 @@ BEGIN
         p_graph_id, p_table, g.deletes_forget, v_key, v_is_renamed, v_digests, v_new_file, v_has_other_sources);
 END
 $$;
-CALL graphprune._set_planner('_on_entity_updated', 'by index');
+CALL graphprune._give_settings('_on_entity_updated', 'by index');

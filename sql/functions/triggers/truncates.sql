@@ -29,13 +29,9 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF graphprune._is_graphs_table(TG_ARGV[0]::uuid, TG_RELID) IS NOT FALSE THEN
-        INSERT INTO graphprune._gaps (graph_id, state, reason, cause, file)
-        VALUES (
-            TG_ARGV[0]::uuid, 'young', 'recheck',
-            format('%s was truncated', TG_RELID::regclass), graphprune._file(TG_RELID)
-        );
-    END IF;
+    PERFORM graphprune._note_gap(
+        TG_ARGV[0]::uuid, format('%s was truncated', TG_RELID::regclass), graphprune._file(TG_RELID))
+    WHERE graphprune._is_graphs_table(TG_ARGV[0]::uuid, TG_RELID) IS NOT FALSE;
     RETURN NULL;
 END
 $$;

@@ -92,7 +92,7 @@ BEGIN
         AND array_remove(v_columns, NULL) <> array_remove(l.columns, NULL)
         AND NOT v_all_columns <@ l.all_columns;
     IF v_table IS NOT NULL AND NOT l.untraced THEN
-        SELECT n.schema_name, n.table_name INTO l.schema_name, l.table_name FROM graphprune._names_of(v_table) n;
+        SELECT * INTO l.schema_name, l.table_name FROM graphprune._names_of(v_table);
         l.lineage := graphprune._lineage();
         l.columns := v_columns;
         l.attnums := graphprune._column_numbers(v_table, v_columns);
@@ -183,7 +183,7 @@ BEGIN
         l, coalesce((SELECT added_values FROM graphprune_private._layout_changes WHERE layout_id = l.id), '{}'));
 END
 $$;
-CALL graphprune._set_exact_text('_added_values');
+CALL graphprune._give_settings('_added_values', 'exact text');
 
 -- A saved row with its values under the names that a layout's columns have now.
 CREATE OR REPLACE FUNCTION graphprune._under_new_names(l graphprune_private._layouts, p_row jsonb)

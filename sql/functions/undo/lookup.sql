@@ -9,9 +9,14 @@ RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
+    -- The usual graph has none, and need not pay for a query to find that.
+    IF graphprune._digested(g, g.handles) = '{}' AND g.outbox IS NULL AND p_table = g.table_oid THEN
+        RETURN 'NULL::bigint[]';
+    END IF;
     RETURN coalesce((
-        SELECT 'ARRAY[' || string_agg(DISTINCT graphprune._digest_sql(g, quote_literal(g.id), h, ARRAY(
-            SELECT format('%s ->> %L', p_row_sql, c) FROM unnest((h).columns) c)), ', ') || ']'
+        SELECT 'array_remove(ARRAY[' || string_agg(DISTINCT graphprune._digest_of_value_sql(
+            g, quote_literal(g.id), h, graphprune._one_text_sql(ARRAY(
+                SELECT format('%s ->> %L', p_row_sql, c) FROM unnest((h).columns) c))), ', ') || '], NULL)'
         FROM (
             SELECT h FROM unnest(graphprune._digested(g, g.handles)) h WHERE p_table = g.table_oid
             UNION ALL
@@ -145,7 +150,7 @@ BEGIN
     ORDER BY s.deleted_at DESC;
 END
 $$;
-CALL graphprune._set_planner('_saved_named', 'by index');
+CALL graphprune._give_settings('_saved_named', 'by index');
 
 -- The key of the one of those that the value still means, or NULL. A replaced entity has lost its names, and its key
 -- too if it has moved aside. One whose table is gone is meant by nothing.

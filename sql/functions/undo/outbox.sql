@@ -14,34 +14,6 @@ AS $$
     SELECT uuid_hash_extended(p_graph_id, 32 + (graphprune._digest(p_file) & 31))
 $$;
 
--- The file that a saved entity stands for, as a live row would print it.
-CREATE OR REPLACE FUNCTION graphprune._file_of_saved_row(g graphprune._attached, p_layout_id uuid, p_row jsonb)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    -- A char(n) is saved with its padding, which a cast to text drops.
-    SELECT CASE WHEN a.atttypid = 'bpchar'::regtype THEN rtrim(file) ELSE file END
-    FROM graphprune_private._layouts l
-    LEFT JOIN graphprune._column(g.table_oid, g.outbox) a ON true,
-        jsonb_extract_path_text(graphprune._under_new_names(l, p_row), g.outbox) file
-    WHERE l.id = p_layout_id
-$$;
-
--- Notes the files of entities that are about to be deleted and not saved.
-CREATE OR REPLACE FUNCTION graphprune._note_files(g graphprune._attached, p_keys text[])
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    EXECUTE format(
-        'INSERT INTO graphprune_private._outbox (graph_id, key, file) '
-        'SELECT $2, %s, %s FROM %s WHERE %s AND e.%I IS NOT NULL',
-        (g.key).text_sql, graphprune._text_sql(g.table_oid, 'e', ARRAY[g.outbox]), graphprune._entities_sql(g),
-        g.among_sql, g.outbox)
-    USING p_keys, g.id;
-END
-$$;
-
 -- Those of p_files that no live or saved row has, in the outbox's column or in one that it had when files were listed.
 -- One snapshot serves all, so no row is missed between two of them.
 CREATE OR REPLACE FUNCTION graphprune._unclaimed_files(g graphprune._attached, p_files text[])
@@ -71,22 +43,7 @@ BEGIN
     RETURN QUERY SELECT unnest(p_files);
 END
 $$;
-CALL graphprune._set_planner('_unclaimed_files', 'by index');
-
--- Every attach calls this, with the column that is ceasing to be the graph's outbox, if one is. The files that are
--- listed or noted stay, so the column that they came from is remembered until an attach finds none left.
-CREATE OR REPLACE FUNCTION graphprune._leave_outbox(p_graph_id uuid, p_column name)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    IF NOT EXISTS (SELECT FROM graphprune_private._outbox WHERE graph_id = p_graph_id) THEN
-        DELETE FROM graphprune_private._former_outboxes WHERE graph_id = p_graph_id;
-    ELSIF p_column IS NOT NULL THEN
-        INSERT INTO graphprune_private._former_outboxes VALUES (p_graph_id, p_column) ON CONFLICT DO NOTHING;
-    END IF;
-END
-$$;
+CALL graphprune._give_settings('_unclaimed_files', 'by index');
 
 -- Lists or drops a slice of the noted files, and says whether there were any to settle. A file that another row has
 -- is dropped, because it will be noted again when that row goes.
@@ -147,32 +104,26 @@ BEGIN
     FOREACH v_file IN ARRAY p_files LOOP
         v_ignored := pg_advisory_xact_lock_shared(graphprune._file_lock(p_graph_id, v_file));
     END LOOP;
+    -- An old snapshot does not show a file that was listed since. An insert meets it, and then raises
+    -- serialization_failure. It is undone at once, so that no other writer waits for it, and it reads nothing, so that
+    -- serializable writers do not conflict.
     IF graphprune._has_old_snapshot() THEN
-        p_files := graphprune._listed_by_now(p_graph_id, p_files);
+        BEGIN
+            WITH unlisted AS (
+                INSERT INTO graphprune_private._outbox (graph_id, is_listed, key, file)
+                SELECT p_graph_id, true, '', file FROM unnest(p_files) file
+                WHERE file IS NOT NULL
+                ORDER BY file COLLATE "C"
+                ON CONFLICT DO NOTHING
+                RETURNING file
+            )
+            SELECT ARRAY(SELECT unnest(array_remove(p_files, NULL)) COLLATE "C" EXCEPT TABLE unlisted) INTO p_files;
+            RAISE SQLSTATE 'GP000';
+        EXCEPTION WHEN SQLSTATE 'GP000' THEN
+        END;
     END IF;
     IF p_files <> '{}' THEN
         DELETE FROM graphprune_private._outbox WHERE graph_id = p_graph_id AND is_listed AND file = ANY (p_files);
     END IF;
-END
-$$;
-
--- Those of p_files that are listed, for a writer with an old snapshot. An insert meets a file that was listed since,
--- and then raises serialization_failure. It is undone at once, so that no other writer waits for it, and it reads
--- nothing, so that serializable writers do not conflict.
-CREATE OR REPLACE FUNCTION graphprune._listed_by_now(p_graph_id uuid, p_files text[])
-RETURNS text[]
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    WITH unlisted AS (
-        INSERT INTO graphprune_private._outbox (graph_id, is_listed, key, file)
-        SELECT p_graph_id, true, '', file FROM unnest(p_files) file WHERE file IS NOT NULL ORDER BY file COLLATE "C"
-        ON CONFLICT DO NOTHING
-        RETURNING file
-    )
-    SELECT ARRAY(SELECT unnest(array_remove(p_files, NULL)) COLLATE "C" EXCEPT TABLE unlisted) INTO p_files;
-    RAISE SQLSTATE 'GP000';
-EXCEPTION WHEN SQLSTATE 'GP000' THEN
-    RETURN p_files;
 END
 $$;

@@ -17,6 +17,7 @@ DECLARE
     v_saved record;
     l graphprune_private._layouts;
     v_row jsonb;
+    v_parent record;
     v_inserted record;
 BEGIN
     -- Whoever else is putting it back holds this row until it commits, and the row is then gone.
@@ -40,9 +41,15 @@ BEGIN
     l := graphprune._layout_now(g, v_saved.layout_id);
     v_row := graphprune._row_to_insert(l, v_saved.row);
     PERFORM graphprune._refuse_reused_keys(g, p_key);
-    PERFORM graphprune._put_parents_back(g, v_row, p_is_rescue);
+    -- The saved entities that it points at, of any graph, come first. If one is gone for good, so is this row.
+    FOR v_parent IN SELECT * FROM graphprune._parents_of(g, g.table_oid, v_row) LOOP
+        IF NOT graphprune._hold_or_put_back(g, v_parent.parent_table, v_parent.targets, v_parent.value, p_is_rescue)
+            AND v_parent.on_delete <> 'nothing'
+        THEN
+            PERFORM graphprune._refuse_missing_parent(v_parent.parent_table, v_parent.targets, v_parent.value);
+        END IF;
+    END LOOP;
     v_inserted := graphprune._insert_saved_row(g, p_key, g.table_oid, v_row);
-    PERFORM graphprune._advance_sequences(g.table_oid, v_row);
     -- If the deletes of its owned rows had changed it before it was saved, their inserts may change it back.
     IF l.saved_after_owned_rows THEN
         v_row := (SELECT jsonb_object_agg(c, v_row -> c) FROM unnest((g.key).columns) c);
@@ -58,8 +65,8 @@ BEGIN
     RETURN true;
 END
 $$;
-CALL graphprune._set_planner('_put_back', 'by index');
-CALL graphprune._set_exact_text('_put_back');
+CALL graphprune._give_settings('_put_back', 'by index');
+CALL graphprune._give_settings('_put_back', 'exact text');
 
 -- A saved row under the names that its columns have now. A column that was added since, needs a value and has no
 -- default any more, gets the value that the live rows got.
@@ -85,24 +92,6 @@ BEGIN
         FROM jsonb_each(graphprune._added_values(l)) added, graphprune._column(l.table_oid, added.key::name) a
         WHERE a.attnotnull AND NOT a.atthasdef AND a.attidentity = ''
     ) || graphprune._under_new_names(l, p_row);
-END
-$$;
-
--- Puts back the saved entities, of any graph, that an entity's row points at. If one is gone for good, so is this row.
-CREATE OR REPLACE FUNCTION graphprune._put_parents_back(g graphprune._attached, p_row jsonb, p_is_rescue boolean)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    v_parent record;
-BEGIN
-    FOR v_parent IN SELECT * FROM graphprune._parents_of(g, g.table_oid, p_row) LOOP
-        IF NOT graphprune._hold_or_put_back(g, v_parent.parent_table, v_parent.targets, v_parent.value, p_is_rescue)
-            AND v_parent.on_delete <> 'nothing'
-        THEN
-            PERFORM graphprune._refuse_missing_parent(v_parent.parent_table, v_parent.targets, v_parent.value);
-        END IF;
-    END LOOP;
 END
 $$;
 
@@ -149,10 +138,9 @@ DECLARE
 BEGIN
     EXECUTE (
         SELECT format('SELECT true FROM %s e WHERE %s %s', p_table::regclass,
-            string_agg(format('e.%I %s $1[%s]::%s', t.name, graphprune._equality_of(p_table, t.name), t.place,
-                graphprune._key_type(p_table, t.name)), ' AND '),
+            string_agg(format('e.%I %s $1[%s]::%s', name, equals, place, key_type), ' AND '),
             CASE WHEN has_any_column_privilege(p_table, 'UPDATE') THEN 'FOR KEY SHARE' END)
-        FROM unnest(p_targets) WITH ORDINALITY t (name, place)
+        FROM graphprune._typed_columns(p_table, p_targets)
     )
     INTO v_exists
     USING graphprune._split_value(p_value, cardinality(p_targets));

@@ -36,9 +36,24 @@ BEGIN
 
     -- Tables are taken from the top down, one at a time, since an entity that comes back meanwhile may leave us more.
     LOOP
-        PERFORM graphprune._discard_rows_of_triggers(g, p_key, p_our_xid, v_tables, v_tids);
-        l := graphprune._next_layout(g, p_key);
-        EXIT WHEN l.id IS NULL;
+        -- The host's triggers may have made owned rows meanwhile, such as a default translation for each new tag. The
+        -- entity did not have them, and they may stand where its own belong. A distributed table has no triggers.
+        --
+        -- They are known by the transaction id that wrote them. Putting back runs in a subtransaction, whose id is
+        -- later than that of anything written before it. The upper bound leaves out rows so old that ids have wrapped
+        -- around. No later transaction can have given the entity a row, because its writer would wait for our lock.
+        PERFORM graphprune._delete_owned_rows(g, ARRAY[p_key],
+            format('age(%L::xid) - age(u.xmin) BETWEEN 0 AND 1000000', p_our_xid),
+            ARRAY(SELECT concat(t, currtid2(t::regclass::text, tid)) FROM unnest(v_tables, v_tids) ours (t, tid)))
+        WHERE NOT graphprune._is_on_shards(g);
+
+        SELECT now.* INTO l
+        FROM (SELECT DISTINCT layout_id FROM graphprune._saved_with(g.id, p_key)) owned,
+            graphprune._layout_now(g, owned.layout_id) now
+        -- A row that waited for this entity may have been saved by another graph, in which it had another depth.
+        ORDER BY coalesce((SELECT max(r.depth) FROM graphprune._owned(g) r WHERE r.host_table = now.table_oid),
+            now.depth);
+        EXIT WHEN NOT FOUND;
 
         FOR v_saved_tid IN SELECT s.tid FROM graphprune._saved_with(g.id, p_key) s WHERE s.layout_id = l.id LOOP
             v_back := graphprune._put_owned_row_back(g, p_key, l, v_saved_tid, p_is_rescue);
@@ -58,23 +73,6 @@ BEGIN
             v_tids[i] := graphprune._make_exact(g, v_tables[i], v_tids[i], v_rows[i], v_may_update);
         END LOOP;
     END LOOP;
-END
-$$;
-
--- The layout of the entity's saved rows that must come back next, as its table is now. NULL if none is left.
-CREATE OR REPLACE FUNCTION graphprune._next_layout(g graphprune._attached, p_key text)
-RETURNS graphprune_private._layouts
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN (
-        SELECT l
-        FROM (SELECT DISTINCT layout_id FROM graphprune._saved_with(g.id, p_key)) owned,
-            graphprune._layout_now(g, owned.layout_id) l
-        -- A row that waited for this entity may have been saved by another graph, in which it had another depth.
-        ORDER BY coalesce((SELECT max(r.depth) FROM graphprune._owned(g) r WHERE r.host_table = l.table_oid), l.depth)
-        LIMIT 1
-    );
 END
 $$;
 
@@ -101,7 +99,13 @@ BEGIN
     -- Owners come first, so that nothing is put back for a row that must wait or is dropped. A key that cascades
     -- comes before one that would refuse, since a row that is dropped stands in nobody's way.
     FOR v_parent IN
-        SELECT p.*, graphprune._is_owner(g, l.table_oid, p.parent_table, p.key_name) AS is_owner
+        -- A parent is an owner if some graph owns the row through that key, as this one does where there is no key.
+        SELECT p.*, p.key_name IS NULL OR EXISTS (
+            SELECT FROM graphprune._owned(g) r WHERE (r.host_table, r.key_name) = (l.table_oid, p.key_name)
+            UNION ALL
+            SELECT FROM unnest((graphprune._graph_of_table(p.parent_table)).refs) r
+            WHERE r.role = 'owned' AND r.key_name = p.key_name
+        ) AS is_owner
         FROM graphprune._parents_of(g, l.table_oid, v_row) p
         WHERE NOT v_is_dropped
         ORDER BY is_owner DESC, p.on_delete = 'cascade' DESC
@@ -136,24 +140,7 @@ BEGIN
     IF NOT v_is_dropped THEN
         SELECT inserted.host_table, inserted.tid, v_row INTO host_table, tid, saved_row
         FROM graphprune._insert_saved_row(g, p_key, l.table_oid, v_row) inserted;
-        PERFORM graphprune._advance_sequences(l.table_oid, v_row);
     END IF;
-END
-$$;
-
--- Whether some graph owns a table's rows through this foreign key. With no key, it is a declared reference of g's.
-CREATE OR REPLACE FUNCTION graphprune._is_owner(
-    g graphprune._attached, p_table oid, p_parent_table oid, p_key_name name
-)
-RETURNS boolean
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    IF p_key_name IS NULL OR (p_table, p_key_name) IN (SELECT host_table, key_name FROM graphprune._owned(g)) THEN
-        RETURN true;
-    END IF;
-    g := graphprune._graph_of_table(p_parent_table);
-    RETURN EXISTS (SELECT FROM unnest(g.refs) r WHERE r.role = 'owned' AND r.key_name = p_key_name);
 END
 $$;
 
@@ -183,8 +170,18 @@ BEGIN
             FROM graphprune._saved_named(v_graph, graphprune._handle_of(v_graph, p_targets), p_value) s
             WHERE s.part = 'returning' OR NOT v_is_live;
         ELSIF NOT v_is_live THEN
+            -- The parent may be saved with an entity of any graph. This entity's own rows are read whether or not they
+            -- have a digest of that value.
             SELECT s.graph_id, s.key INTO v_graph_id, v_key
-            FROM graphprune._saved_owned_row(g, p_key, p_table, p_targets, p_value) s;
+            FROM graphprune._saved_with_value(g, p_table, p_targets, p_value, ARRAY(
+                SELECT unnest(graphprune._saved_by_digest(l.graph_id, graphprune._handle_on(p_table, p_targets),
+                    p_value))
+                FROM graphprune_private._layouts l
+                WHERE l.table_oid = p_table
+                   OR (l.schema_name, l.table_name) = (SELECT * FROM graphprune._names_of(p_table))
+                UNION
+                SELECT tid FROM graphprune._saved_with(g.id, p_key)
+            )) s;
             -- Only a foreign key that came after the rows were saved can make them come back in the wrong order.
             IF (v_graph_id, v_key) = (g.id, p_key) THEN
                 RAISE foreign_key_violation USING MESSAGE = format(
@@ -201,52 +198,5 @@ BEGIN
         FOR SHARE;
         EXIT WHEN FOUND;
     END LOOP;
-END
-$$;
-
--- The entities, of any graph, with which a row of p_table that has this value is saved, newest first. The rows of
--- p_key of g are read whether or not they have a digest of that value.
-CREATE OR REPLACE FUNCTION graphprune._saved_owned_row(
-    g graphprune._attached, p_key text, p_table oid, p_targets name[], p_value text
-)
-RETURNS TABLE (graph_id uuid, key text)
-LANGUAGE sql STABLE
-AS $$
-    SELECT s.graph_id, s.key
-    FROM graphprune._saved_with_value(g, p_table, p_targets, p_value, ARRAY(
-        SELECT unnest(
-            graphprune._saved_by_digest(saver.graph_id, graphprune._handle_on(p_table, p_targets), p_value)
-            || ARRAY(SELECT own.tid FROM graphprune._saved_with(g.id, p_key) own))
-        FROM (
-            SELECT DISTINCT l.graph_id
-            FROM graphprune_private._layouts l
-            WHERE l.table_oid = p_table OR (l.schema_name, l.table_name) = (SELECT * FROM graphprune._names_of(p_table))
-        ) saver
-    )) s
-$$;
-
--- Deletes the owned rows that the host's triggers made while the entity's rows were inserted, such as a default
--- translation for each new tag. The entity did not have them, and they may stand where its own belong. p_tables and
--- p_tids say where we inserted rows ourselves.
---
--- The others are known by the transaction id that wrote them. Putting back runs in a subtransaction, whose id is
--- later than that of anything written before it. The upper bound leaves out rows so old that ids have wrapped around.
--- No later transaction can have given the entity a row, because its writer would wait for the lock on the saved one.
-CREATE OR REPLACE FUNCTION graphprune._discard_rows_of_triggers(
-    g graphprune._attached, p_key text, p_our_xid xid, p_tables oid[], p_tids tid[]
-)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    -- A distributed table has no triggers.
-    IF graphprune._is_on_shards(g) THEN
-        RETURN;
-    END IF;
-    PERFORM graphprune._delete_owned_rows(g, ARRAY[p_key],
-        format('age(%L::xid) - age(u.xmin) BETWEEN 0 AND 1000000', p_our_xid),
-        ARRAY(
-            SELECT concat(ours.host_table, graphprune._latest_place(ours.host_table, ours.tid))
-            FROM unnest(p_tables, p_tids) ours (host_table, tid)));
 END
 $$;

@@ -66,7 +66,7 @@ BEGIN
     RETURN v_places;
 END
 $$;
-CALL graphprune._set_planner('_replace', 'by index');
+CALL graphprune._give_settings('_replace', 'by index');
 
 -- Whether a saved entity's key is a number that a live row with other values has. A row that was restored from a backup
 -- has the same values. One that cannot be read is taken to differ, since this must fail no write.
@@ -94,14 +94,12 @@ AS $$
 DECLARE
     h graphprune._handle;
     r graphprune._ref;
-    v_match text;
     v_taken tid[];
 BEGIN
     FOREACH h IN ARRAY g.key || g.handles LOOP
-        r.targets := h.columns;
-        v_match := graphprune._names_entity_sql(g, r, ARRAY(SELECT format('u.%I', c) FROM unnest(h.columns) c));
-        v_taken := graphprune._saved_joined(
-            g, p_tids, p_saved_sql || ' u', graphprune._entities_sql(g), v_match, v_match);
+        r.match := graphprune._names_entity_sql(g, h.columns, 'u.%I');
+        r.probe := r.match;
+        v_taken := graphprune._saved_joined_by(g, r, p_tids, p_saved_sql || ' u', graphprune._entities_sql(g));
         IF v_taken <> '{}' THEN
             p_tids := p_tids || graphprune._replace(g, CASE WHEN h = g.key THEN v_taken END, v_taken);
         END IF;
@@ -118,7 +116,7 @@ AS $$
 DECLARE
     g graphprune._attached := graphprune._follow_graph(graphprune._stored_graph(p_graph_id));
 BEGIN
-    g.handles := graphprune._watched_handles(g);
+    g.handles := graphprune._handles(g, p_only_watched => true);
     PERFORM graphprune._replace_the_taken(g, p_tids, graphprune._saved_table_sql(
         g,
         ARRAY(SELECT l FROM graphprune._layouts_of(g, p_tids) l WHERE l.table_oid = g.table_oid),
@@ -130,7 +128,7 @@ EXCEPTION
         RETURN;
 END
 $$;
-CALL graphprune._set_planner('_replace_for_writer', 'by index');
+CALL graphprune._give_settings('_replace_for_writer', 'by index');
 
 -- Raises an error if a saved entity, or a row that it owns, points at a key that has been reused since it was deleted.
 CREATE OR REPLACE FUNCTION graphprune._refuse_reused_keys(g graphprune._attached, p_key text)

@@ -42,7 +42,12 @@ BEGIN
             WHEN OTHERS OR assert_failure THEN
                 IF v_key IS NOT NULL THEN
                     v_refused := v_refused || v_value;
-                    PERFORM graphprune._list_unrescued(g.id, v_key);
+                    -- What it needs is listed by the next look at it.
+                    INSERT INTO graphprune_private._wanted
+                        (graph_id, key, root_graph_id, root_key, root_deleted_at, looked_at, wanted_by)
+                    SELECT g.id, v_key, g.id, v_key, s.deleted_at, '-infinity', 'use'
+                    FROM graphprune._saved_entity(g.id, v_key) s
+                    WHERE NOT EXISTS (SELECT FROM graphprune._wanted_under(g.id, v_key));
                 END IF;
         END;
     END LOOP;

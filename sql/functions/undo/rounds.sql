@@ -16,31 +16,6 @@ AS $$
         OR coalesce(p_round.began_at, '-infinity') < p_no_grace_since) IS TRUE
 $$;
 
-CREATE OR REPLACE FUNCTION graphprune._begin_round(
-    g graphprune._attached, p_round graphprune._rounds, p_no_grace_since timestamptz
-)
-RETURNS graphprune._rounds
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    p_round.began_at := clock_timestamp();
-    p_round.due_at := p_round.began_at + interval '23 hours';
-    p_round.looked_until := '-infinity';
-    IF p_no_grace_since IS NOT NULL OR p_round.gap_at + g.grace <= p_round.began_at THEN
-        p_round.gap_at := NULL;
-    END IF;
-
-    -- A reused key matters only to the saved rows that are older than it, in any graph.
-    DELETE FROM graphprune_private._reused_keys
-    WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM graphprune_private._reused_keys
-        WHERE deleted_at < (SELECT min(deleted_at) FROM graphprune_private._saved_rows WHERE part <> 'owned')
-        FOR UPDATE SKIP LOCKED
-    ));
-    RETURN p_round;
-END
-$$;
-
 -- Whether the last look has anything to do in a graph. A worker, which asks every second, heeds the rest after expiry.
 CREATE OR REPLACE FUNCTION graphprune._needs_last_look(
     g graphprune._attached, p_round graphprune._rounds, p_no_grace_since timestamptz, p_heeds_rest boolean DEFAULT false
@@ -64,35 +39,4 @@ BEGIN
     RETURN p_round.gap_at IS NULL AND EXISTS (SELECT FROM graphprune_private._wanted WHERE graph_id = g.id AND is_due)
         OR v_may_expire AND EXISTS (SELECT FROM graphprune_private._outbox WHERE graph_id = g.id AND NOT is_listed);
 END
-$$;
-
--- The same for a worker that has only the stored graph.
-CREATE OR REPLACE FUNCTION graphprune._awaits_last_look(g graphprune._attached)
-RETURNS boolean
-LANGUAGE sql
-AS $$
-    SELECT NOT g.paused AND graphprune._needs_last_look(g, r, NULL, p_heeds_rest => true)
-    FROM graphprune._rounds r
-    WHERE r.graph_id = g.id
-$$;
-
--- The graphs that have saved rows or noted files, at one index probe for each.
-CREATE OR REPLACE FUNCTION graphprune._graphs_with_saved_rows()
-RETURNS TABLE (graph_id uuid)
-LANGUAGE sql STABLE
-AS $$
-    WITH RECURSIVE found AS (
-        (SELECT graph_id FROM graphprune_private._saved_rows WHERE part = 'entity' ORDER BY 1 LIMIT 1)
-        UNION ALL
-        SELECT next.*
-        FROM found, LATERAL (
-            SELECT graph_id FROM graphprune_private._saved_rows
-            WHERE graph_id > found.graph_id AND part = 'entity'
-            ORDER BY 1
-            LIMIT 1
-        ) next
-    )
-    SELECT graph_id FROM found
-    UNION
-    SELECT graph_id FROM graphprune_private._outbox WHERE NOT is_listed
 $$;

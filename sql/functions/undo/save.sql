@@ -13,7 +13,8 @@ AS $$
 DECLARE
     v_owned_rows bigint := graphprune._lock_owned_rows(g, p_keys);
     v_now timestamptz := clock_timestamp();
-    v_delete text := graphprune._delete_entities_sql(g);
+    v_entities text := format('FROM %s WHERE %s', graphprune._entities_sql(g), g.among_sql);
+    v_delete text := 'DELETE ' || v_entities;
     v_key_and_row text;
     v_saves text[] := '{}'::text[];
     v_save text;
@@ -31,9 +32,7 @@ BEGIN
         ELSE
             -- Everything is saved before anything is deleted, because a host's trigger on one of these deletes may
             -- change or delete the other rows.
-            v_saves := graphprune._save_sql(
-                g, NULL, format('SELECT %s FROM %s WHERE %s', v_key_and_row, graphprune._entities_sql(g), g.among_sql)
-            ) || ARRAY(
+            v_saves := graphprune._save_sql(g, NULL, format('SELECT %s %s', v_key_and_row, v_entities)) || ARRAY(
                 SELECT graphprune._save_sql(g, deepest.r, graphprune._read_owned_sql(g, deepest.r, p_keys))
                 FROM (
                     SELECT DISTINCT ON (r.host_table) r FROM graphprune._owned(g) r ORDER BY r.host_table, r.depth DESC
@@ -41,7 +40,10 @@ BEGIN
             );
         END IF;
     ELSIF g.outbox IS NOT NULL THEN
-        PERFORM graphprune._note_files(g, p_keys);
+        -- These rows cannot come back, so their files are noted at once.
+        v_saves := ARRAY[format(
+            'INSERT INTO graphprune_private._outbox (graph_id, key, file) SELECT $2, %s, %s %s AND e.%I IS NOT NULL',
+            (g.key).text_sql, graphprune._text_sql(g.table_oid, 'e', ARRAY[g.outbox]), v_entities, g.outbox)];
     END IF;
 
     FOREACH v_save IN ARRAY v_saves LOOP
@@ -61,7 +63,7 @@ BEGIN
     RETURN v_gone;
 END
 $$;
-CALL graphprune._set_exact_text('_delete_and_save');
+CALL graphprune._give_settings('_delete_and_save', 'exact text');
 
 -- A statement that saves what p_rows_sql gives: an entity's key and a row. r is the reference that owns those rows, or
 -- NULL for the entities. Its parameters are the keys, the graph's id, the time and the reason. The rows pass through

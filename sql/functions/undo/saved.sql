@@ -68,7 +68,7 @@ BEGIN
     );
 END
 $$;
-CALL graphprune._set_planner('_saved_under_keys', 'by index');
+CALL graphprune._give_settings('_saved_under_keys', 'by index');
 
 -- However a saved entity is erased, whether by the last look or by the host, its owned rows go with it, it no longer
 -- keeps what it needed, and its file is noted for the outbox.
@@ -102,8 +102,13 @@ BEGIN
         WHERE stored.outbox IS NOT NULL
     LOOP
         INSERT INTO graphprune_private._outbox (graph_id, key, file)
-        SELECT g.id, graphprune._shown_key(erased.key), file
-        FROM erased, graphprune._file_of_saved_row(g, erased.layout_id, erased.row) file
+        -- A char(n) is saved with its padding, which a live row's cast to text drops.
+        SELECT g.id, graphprune._shown_key(erased.key), CASE WHEN (
+            SELECT atttypid = 'bpchar'::regtype FROM graphprune._column(g.table_oid, g.outbox)) THEN rtrim(file)
+                ELSE file END
+        FROM erased,
+            LATERAL (SELECT l FROM graphprune_private._layouts l WHERE id = erased.layout_id OFFSET 0) layout,
+            jsonb_extract_path_text(graphprune._under_new_names(l, erased.row), g.outbox) file
         WHERE erased.graph_id = g.id AND erased.part = 'entity' AND file IS NOT NULL;
         -- Beneath another trigger this is a writer's transaction, which must not take the locks that listing needs.
         PERFORM graphprune._list_files(g) WHERE pg_trigger_depth() = 1;
@@ -111,7 +116,7 @@ BEGIN
     RETURN NULL;
 END
 $$;
-CALL graphprune._set_planner('_on_saved_rows_erased', 'by index');
+CALL graphprune._give_settings('_on_saved_rows_erased', 'by index');
 
 -- Creating a trigger locks its table against writers who rescue, so this is done only once.
 DO $$
@@ -122,25 +127,6 @@ BEGIN
     END IF;
 END
 $$;
-
--- The rows of graphprune.deleted for one graph, newest first, at a cost that follows p_limit.
-CREATE OR REPLACE FUNCTION graphprune._newest_saved(p_graph text, p_limit bigint)
-RETURNS TABLE (graph text, key text, "row" jsonb, reason text, deleted_at timestamptz)
-LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    g graphprune._attached := graphprune._graph_named(p_graph);
-BEGIN
-    RETURN QUERY
-    SELECT p_graph, graphprune._shown_key(s.key) COLLATE "default", s.row, s.reason, s.deleted_at
-    FROM graphprune_private._saved_rows s
-    WHERE s.graph_id = ANY (ARRAY[g.id]) AND s.part = 'entity'
-    ORDER BY s.graph_id DESC, s.deleted_at DESC
-    LIMIT p_limit;
-END
-$$;
-CALL graphprune._set_planner('_newest_saved', 'by index');
 
 -- Each entity that comes back appends a row to _returns, so that writers share none. This adds such rows up.
 CREATE OR REPLACE FUNCTION graphprune._add_up_returns(p_graph_id uuid)

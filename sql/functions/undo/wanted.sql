@@ -13,9 +13,9 @@ DECLARE
     v_layouts graphprune_private._layouts[] := ARRAY(
         SELECT l FROM graphprune._layouts_of(g, p_tids) l WHERE l.table_oid = g.table_oid);
     v_columns name[] := (g.key).columns || ARRAY(
-        SELECT unnest(graphprune._entity_columns_read(r))
+        SELECT unnest(graphprune._columns_read(r, p_of_entities => true))
         FROM unnest(g.refs) r
-        WHERE r.role NOT IN ('nested', 'ignored'));
+        WHERE r.role NOT IN ('nested', 'ignored') AND graphprune._is_readable(r));
     v_saved_sql text := graphprune._saved_table_sql(g, v_layouts, v_columns, p_with_moved => false);
 BEGIN
     IF v_saved_sql IS NULL THEN
@@ -28,7 +28,7 @@ BEGIN
     SELECT joined.tid, CASE WHEN bool_and(r.role = 'source') THEN 'source' ELSE 'use' END
     FROM graphprune._keeping(g) r,
         graphprune._saved_table_sql(g, v_layouts, v_columns, p_with_moved => r.role = 'source') saved_sql,
-        unnest(graphprune._saved_kept_by(g, r, p_tids, saved_sql)) joined (tid)
+        unnest(graphprune._saved_joined_by(g, r, p_tids, saved_sql || ' e', graphprune._users_sql(g, r))) joined (tid)
     -- A replaced entity's names are now the new row's. So are its sources, unless that row has only reused its number.
     WHERE r.role <> 'source' AND r.targets = (g.key).columns OR (
         SELECT s.reason <> 'replaced' OR r.role = 'source' AND EXISTS (
@@ -40,24 +40,8 @@ BEGIN
     GROUP BY joined.tid;
 END
 $$;
-CALL graphprune._set_planner('_find_wanted', 'by index');
-CALL graphprune._set_exact_text('_find_wanted');
-
--- Those of them that one reference would keep. p_saved_sql shows them as a table.
-CREATE OR REPLACE FUNCTION graphprune._saved_kept_by(
-    g graphprune._attached, r graphprune._ref, p_tids tid[], p_saved_sql text
-)
-RETURNS tid[]
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN graphprune._saved_joined(
-        g, p_tids, p_saved_sql || ' e', graphprune._users_sql(g, r), r.match, CASE WHEN r.indexed THEN r.probe END);
-EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
-    PERFORM graphprune._raise_unreadable(r, SQLSTATE);
-    RETURN NULL;
-END
-$$;
+CALL graphprune._give_settings('_find_wanted', 'by index');
+CALL graphprune._give_settings('_find_wanted', 'exact text');
 
 -- Lists those of the saved entities at p_tids that are wanted, with all that they need. Says whether any is.
 CREATE OR REPLACE FUNCTION graphprune._list_the_wanted(g graphprune._attached, p_tids tid[])
@@ -120,7 +104,7 @@ BEGIN
     );
 END
 $$;
-CALL graphprune._set_exact_text('_needs_of');
+CALL graphprune._give_settings('_needs_of', 'exact text');
 
 -- The entries that keep one entity from expiring. The order chooses the index, as in _saved_entity.
 CREATE OR REPLACE FUNCTION graphprune._wanted_entries(p_graph_id uuid, p_key text)
@@ -174,34 +158,4 @@ BEGIN
         LIMIT p_limit
     ) oldest;
 END
-$$;
-
--- Erases those of the saved entities at p_tids that were deleted by p_until and are not listed, and says whether there
--- were any. One that is locked is skipped: its holder is putting it back, erasing it or leaving an owned row with it.
-CREATE OR REPLACE FUNCTION graphprune._erase_unless_listed(p_tids tid[], p_until timestamptz)
-RETURNS boolean
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    DELETE FROM graphprune_private._saved_rows
-    WHERE ctid = ANY (ARRAY(
-        SELECT s.ctid FROM graphprune_private._saved_rows s
-        WHERE s.ctid = ANY (p_tids) AND s.deleted_at <= p_until
-          AND NOT EXISTS (SELECT FROM graphprune._wanted_entries(s.graph_id, s.key) OFFSET 0)
-        FOR UPDATE SKIP LOCKED
-    ));
-    RETURN FOUND;
-END
-$$;
-
--- Lists an entity that a write has named and could not rescue. What it needs is listed by the next look at it.
-CREATE OR REPLACE FUNCTION graphprune._list_unrescued(p_graph_id uuid, p_key text)
-RETURNS void
-LANGUAGE sql
-AS $$
-    INSERT INTO graphprune_private._wanted
-        (graph_id, key, root_graph_id, root_key, root_deleted_at, looked_at, wanted_by)
-    SELECT p_graph_id, p_key, p_graph_id, p_key, s.deleted_at, '-infinity', 'use'
-    FROM graphprune._saved_entity(p_graph_id, p_key) s
-    WHERE NOT EXISTS (SELECT FROM graphprune._wanted_under(p_graph_id, p_key))
 $$;

@@ -21,7 +21,7 @@ BEGIN
     RETURN true;
 END
 $$;
-CALL graphprune._set_planner('delete_document', 'by index');
+CALL graphprune._give_settings('delete_document', 'by index');
 
 COMMENT ON FUNCTION graphprune.delete_document IS
     'Deletes a document from the built-in tables, with its chunks, units, postings and links. False if there is none.';

@@ -12,7 +12,7 @@ BEGIN
         graphprune._stored_chunks(bank, document, ARRAY(SELECT graphprune._hash(t) FROM unnest(texts) t)), NULL);
 END
 $$;
-CALL graphprune._set_planner('missing_chunks', 'by index');
+CALL graphprune._give_settings('missing_chunks', 'by index');
 
 COMMENT ON FUNCTION graphprune.missing_chunks IS
     'The places, from 1, of the chunk texts that write_document needs units for.';

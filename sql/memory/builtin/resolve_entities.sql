@@ -16,7 +16,7 @@ EXCEPTION WHEN undefined_column OR invalid_column_reference THEN
         HINT = format('CREATE UNIQUE INDEX CONCURRENTLY ON %I.entities (bank_id, lower(canonical_name));', graph);
 END
 $$;
-CALL graphprune._set_planner('resolve_entities', 'by index');
+CALL graphprune._give_settings('resolve_entities', 'by index');
 
 COMMENT ON FUNCTION graphprune.resolve_entities IS
     'Finds or creates an entity for each name, and holds it until commit. '

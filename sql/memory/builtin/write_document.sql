@@ -56,7 +56,7 @@ BEGIN
     units_written := graphprune._write_units(g, graph, bank, document, v_units);
 END
 $$;
-CALL graphprune._set_planner('write_document', 'by index');
+CALL graphprune._give_settings('write_document', 'by index');
 
 COMMENT ON FUNCTION graphprune.write_document IS
     'Writes or replaces a document in the built-in tables: its chunks, units, postings, pairs and links.';

@@ -81,7 +81,7 @@ BEGIN
 
     v_archive := graphprune._table(g.schema_name, 'invalidated_memory_units');
     g.refs := g.refs || ARRAY(
-        SELECT graphprune._new_reference(g, v_archive, ARRAY[a.attname], 'array')
+        SELECT graphprune._make_reference(g, v_archive, ARRAY[a.attname], 'array')
         FROM graphprune._column(v_archive, 'entity_ids') a
         WHERE v_archive NOT IN (SELECT host_table FROM unnest(g.refs) WHERE form = 'array' AND state = 'present')
     );

@@ -29,6 +29,7 @@ $$;
 CREATE OR REPLACE FUNCTION graphprune._hook_discover(p_every boolean)
 RETURNS SETOF text
 LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT name::text FROM graphprune._schemas_with_tables() name WHERE p_every OR name = 'public'
     UNION

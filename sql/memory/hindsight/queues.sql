@@ -75,9 +75,7 @@ DECLARE
 BEGIN
     more := false;
     kept := 0;
-    IF NOT graphprune._hook_takes_over(g)
-        OR EXISTS (SELECT FROM graphprune._faults_of(g, true) f WHERE f.severity IN ('unfit', 'unknown'))
-    THEN
+    IF NOT graphprune._hook_takes_over(g) OR graphprune._has_fault(g, true, '{unfit, unknown}') THEN
         RETURN;
     END IF;
     PERFORM graphprune._enter(g.schema_name);
@@ -143,4 +141,4 @@ BEGIN
     INTO entities, units;
 END
 $$;
-CALL graphprune._set_planner('_dequeue_any', 'by index');
+CALL graphprune._give_settings('_dequeue_any', 'by index');

@@ -36,4 +36,4 @@ BEGIN
     GROUP BY 1;
 END
 $$;
-CALL graphprune._set_planner('_hook_audit', 'whole tables');
+CALL graphprune._give_settings('_hook_audit', 'whole tables');

@@ -109,15 +109,17 @@ BEGIN
         pairs := pairs || v_wide.pairs;
     END IF;
 
-    SELECT count(*), array_agg(
-        ROW(e, reason, clock_timestamp(), 0, coalesce((SELECT bank FROM graphprune._bank_of(e)), ''))
-            ::graphprune._candidate
-    ) FILTER (WHERE NOT EXISTS (SELECT FROM graphprune._postings_of(e)))
+    -- An entity that is gone has no bank.
+    SELECT count(*), array_agg(ROW(e, reason, clock_timestamp(), 0, bank)::graphprune._candidate) FILTER (
+        WHERE bank IS NOT NULL)
     INTO examined, unposted
     FROM (
-        SELECT e, max(reason) AS reason
+        SELECT e, max(reason) AS reason,
+            CASE WHEN NOT EXISTS (SELECT FROM graphprune._postings_of(e))
+                THEN (SELECT bank FROM graphprune._bank_of(e)) END AS bank
         FROM (SELECT unnest(v_forgotten), 'forgotten' UNION ALL SELECT unnest(v_enqueued), 'enqueue') named (e, reason)
         GROUP BY e
+        OFFSET 0
     ) each_once;
 END
 $$;

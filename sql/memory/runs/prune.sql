@@ -35,6 +35,9 @@ DECLARE
     -- A batch that collects in all banks takes lost postings as they are, and needs no bank on them.
     v_has_labelled boolean :=
         s.bank IS NOT NULL AND graphprune._is_due(s, 'postings', '{fresh}') AND graphprune._label_postings(s);
+    -- Unless an entity was due already, the batch has just looked at those that it claims. But of those that lost
+    -- postings it has asked only whether they have any left.
+    v_is_screened boolean := NOT graphprune._is_due(s, 'entity');
     v_claim record;
     v_gone record;
     v_stale record;
@@ -54,7 +57,8 @@ BEGIN
     END IF;
 
     IF v_claim.entities IS NOT NULL THEN
-        v_gone := graphprune._prune_with_edges(g, s, v_claim.entities);
+        v_gone := graphprune._prune_with_edges(g, s, v_claim.entities, v_is_screened AND NOT EXISTS (
+            SELECT FROM unnest(g.refs) r WHERE r.role = 'use' AND graphprune._is_probed(r)));
         o := graphprune._requeue_entities(g, o, v_claim.entities, v_gone.leftovers);
         o.orphan_entities_pruned := coalesce(cardinality(v_gone.deleted), 0);
         o.entities_saved := coalesce(v_gone.saved, 0);
@@ -132,7 +136,7 @@ $$;
 
 -- Deletes those of the candidates that nothing keeps. `cut` holds the pairs that went with them.
 CREATE OR REPLACE FUNCTION graphprune._prune_with_edges(
-    g graphprune._attached, s graphprune._scope, p_candidates graphprune._candidate[],
+    g graphprune._attached, s graphprune._scope, p_candidates graphprune._candidate[], p_were_just_screened boolean,
     OUT deleted text[], OUT saved bigint, OUT cut graphprune._pair[], OUT leftovers graphprune._leftover[]
 )
 LANGUAGE plpgsql
@@ -141,6 +145,7 @@ DECLARE
     -- No later event can spare what a delete asked to forget, so only the others need the queue read for them.
     v_unsure text[] := ARRAY(SELECT key FROM unnest(p_candidates) WHERE reason <> 'forgotten');
     v_began_at timestamptz := clock_timestamp();
+    v_claimed integer := cardinality(p_candidates);
     v_orphans text[];
     v_stayed graphprune._leftover[];
 BEGIN
@@ -155,7 +160,7 @@ BEGIN
         END IF;
     END IF;
 
-    SELECT * INTO v_orphans, v_stayed FROM graphprune._find_orphans(g, s, p_candidates);
+    SELECT * INTO v_orphans, v_stayed FROM graphprune._find_orphans(g, s, p_candidates, p_were_just_screened);
     leftovers := leftovers || v_stayed;
     IF v_orphans <> '{}' AND v_unsure <> '{}' THEN
         p_candidates := graphprune._still_due(g, s, v_orphans, p_candidates);
@@ -169,7 +174,9 @@ BEGIN
         FROM graphprune._delete_orphans(g, graphprune._candidates_among(p_candidates, v_orphans));
         leftovers := leftovers || v_stayed;
     END IF;
-    PERFORM graphprune._lift_tombstones(v_began_at, deleted);
+    IF (cardinality(deleted) = v_claimed) IS NOT TRUE THEN
+        PERFORM graphprune._lift_tombstones(v_began_at, deleted);
+    END IF;
 END
 $$;
 

@@ -25,4 +25,4 @@ LANGUAGE sql STABLE
 AS $$
     SELECT graph_id, saved, outbox FROM graphprune._saved_counts
 $$;
-CALL graphprune._set_planner('_count_saved_and_listed', 'by index');
+CALL graphprune._give_settings('_count_saved_and_listed', 'by index');
