@@ -136,7 +136,8 @@ BEGIN
             PERFORM graphprune._drop_triggers(ARRAY(
                 SELECT oid FROM pg_trigger WHERE tgparentid = 0 AND tgfoid IN (SELECT graphprune._old_routines())));
             PERFORM set_config('role', v_owner, true);
-            PERFORM graphprune._prepare_cleanups();
+            -- The cleanups are migrations too, and may come in another transaction than the step `open` did.
+            PERFORM graphprune._open_install();
         WHEN 'finish' THEN
             PERFORM graphprune._finish_install(c_version);
         END CASE;

@@ -34,12 +34,18 @@ CREATE TYPE graphprune._handle AS (
     classes text[],
     -- text: equal values have equal texts. digest: they differ at most in case and spaces. type: only = can tell.
     compared_by text,
-    -- SQL: the values of the entity e as texts, separated by commas.
+    -- Not used. A writer that runs a trigger would wait for its removal.
     parts_sql text,
     -- SQL: those values as one text, which is how they are queued.
     text_sql text,
     -- SQL: e is the entity that the text v.value names.
     named_sql text
+);
+
+-- The rows of a graph's queue that have one kind and one state.
+CREATE TYPE graphprune._lane AS (
+    kind text,
+    state text
 );
 
 -- An item that a batch could not settle, and why.
@@ -116,12 +122,6 @@ CREATE TYPE graphprune._preset AS (
     passes jsonb
 );
 
--- The rows of a graph's queue that have one kind and one state.
-CREATE TYPE graphprune._queue_part AS (
-    kind text,
-    state text
-);
-
 -- A reference: one join between the attached table and another, and what it means.
 CREATE TYPE graphprune._ref AS (
     -- use, owned, nested (owned by an owned row), source or ignored. An extra may give others.
@@ -130,7 +130,7 @@ CREATE TYPE graphprune._ref AS (
     form text,
     -- present; keyless (its foreign key is missing); broken (a target or condition column is); gone (its own is).
     state text,
-    -- Part of its triggers' names, by which its table is found after a rename.
+    -- Its id in the graph, which is in its triggers' names.
     mark text,
     -- It has been given triggers, or its graph is swept and needs none.
     watched boolean,
@@ -188,7 +188,7 @@ CREATE TYPE graphprune._scope AS (
     bank text,
     max_entities integer,
     -- Nothing is due, because a table was reloaded less than a grace ago.
-    on_hold boolean,
+    is_reloading boolean,
     -- A row that has no grace is due if it counts from this time or earlier.
     due_by timestamp with time zone,
     -- A grace that began by this time is over.
@@ -201,8 +201,8 @@ CREATE TYPE graphprune._scope AS (
     skips_slow boolean,
     -- The error of a batch that timed out. If set, what is claimed is only set aside.
     too_slow text,
-    -- The parts of the queue that had due rows when last asked, in taking order.
-    due graphprune._queue_part[]
+    -- The lanes of the queue that had due rows when last asked, in taking order.
+    due graphprune._lane[]
 );
 
 -- What a batch did, and whether it left anything due.

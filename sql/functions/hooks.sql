@@ -43,7 +43,7 @@ AS $$
     WHERE g.table_name IS NULL
 $$;
 
--- More triggers that a graph should have. triggers/wanted.sql explains the columns.
+-- More triggers that a graph should have. triggers/expected.sql explains the columns.
 CREATE OR REPLACE FUNCTION graphprune._hook_triggers(g graphprune._attached)
 RETURNS TABLE (host_table oid, job text, name text, event text, clauses text, routine text)
 LANGUAGE sql STABLE

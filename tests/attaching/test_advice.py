@@ -39,6 +39,15 @@ def test_no_hint_ignores_a_column_that_holds_keys_or_makes_a_column_unique(tags,
     assert not re.search("--ignore|UNIQUE", hints(tags))
 
 
+def test_the_command_for_one_dropped_foreign_key_settles_the_others_too(tags):
+    tags("CREATE TABLE pin (tag integer PRIMARY KEY REFERENCES tag)")
+    attach(tags)
+    tags("ALTER TABLE pin DROP CONSTRAINT pin_tag_fkey; ALTER TABLE post_tag DROP CONSTRAINT post_tag_tag_id_fkey")
+    hint = tags("SELECT hint FROM graphprune.problems WHERE problem LIKE '%pin.tag is missing%'")
+    tags.json(*shlex.split(hint.partition("as with graphprune ")[2]))
+    assert hints(tags) is None
+
+
 def test_a_use_that_lost_its_condition_is_mended_by_declaring_it_again(tags):
     tags(FOLLOWS)
     attach(tags, uses=["follow.target WHERE kind = 'tag'"])

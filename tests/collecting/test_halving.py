@@ -15,9 +15,9 @@ HALVE = """
                 IF keys[h.low:h.high] && bad THEN
                     RAISE 'no' USING ERRCODE = state;
                 END IF;
-                h := graphprune._next_slice(h);
+                h := graphprune._after_slice(h);
             EXCEPTION WHEN OTHERS THEN
-                h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);
+                h := graphprune._after_slice(h, SQLSTATE, SQLERRM);
             END;
         END LOOP;
         RETURN QUERY SELECT * FROM unnest(graphprune._left_by_halving(h, keys));

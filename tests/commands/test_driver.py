@@ -5,16 +5,11 @@ import re
 from tests.support import ROOT
 
 
-def test_python_names_no_private_sql_but_the_driver_and_the_record_of_versions():
-    def found(pattern, folder, files):
-        return {name for path in (ROOT / folder).rglob(files) for name in re.findall(pattern, path.read_text())}
-
-    driver = found(r"FUNCTION graphprune\.(_\w+)", "sql/functions/driver", "*.sql")
-    driver |= found(r"FUNCTION graphprune\.(_\w+)", "sql/functions/runs", "steps.sql")
-    driver |= found(r"FUNCTION graphprune\.(_\w+)", "sql/functions/install", "steps.sql")
-    driver |= found(r"FUNCTION graphprune\.(_create_if_missing)", "sql/memory/builtin", "*.sql")
+def test_python_names_no_private_sql_but_what_the_development_page_lists():
+    table = (ROOT / "docs/development.md").read_text().split("### What Python calls")[1].split("\n## ")[0]
+    client = "".join(path.read_text() for path in (ROOT / "python_client").rglob("*.py"))
     # A survey does not call these, but pastes them into its queries.
-    driver |= found(r"FUNCTION graphprune\.(_\w+)", "sql/functions/catalog", "names.sql")
-    named = found(r"graphprune(?:_private)?\.(_\w+)", "python_client", "*.py")
-    # These two are read before the client knows whether the database has its version of the driver.
-    assert named - driver == {"_yoyo_migrations", "_release"}
+    pasted = re.findall(r"FUNCTION graphprune\.(_\w+)", (ROOT / "sql/functions/catalog/names.sql").read_text())
+    named = set(re.findall(r"graphprune(?:_private)?\.(_\w+)", client)) - set(pasted)
+    # These two are read before the client knows whether the database has its version of the routines.
+    assert named == {*re.findall(r"`(_\w+)`", table), "_yoyo_migrations", "_release"}

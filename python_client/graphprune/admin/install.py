@@ -53,10 +53,10 @@ def install(
         known: dict[str, str] = dict(rows(conn, _ATTACHED))
 
     asked = dict.fromkeys([*named, *(graph for graph, kind in known.items() if kind == "table")])
-    news, errors, held_up = {}, [], False
+    news, errors, is_blocked = {}, [], False
     for graph in asked | dict.fromkeys(known) if upgrading else asked:
         outcome, error = _repair(conn, graph)
-        held_up |= graph in known and outcome == "held up"
+        is_blocked |= graph in known and outcome == "blocked"
         if error is None:
             attached = outcome == "repaired" or graph in created
             news[graph] = {"created": graph in created, "attached": attached, "new": graph not in known}
@@ -64,13 +64,13 @@ def install(
         elif graph in asked or outcome != "broken":
             errors.append(error)
 
-    if upgrading and held_up:
+    if upgrading and is_blocked:
         errors.append(UNFINISHED)
     else:
         migrate(conn, ["finish"], sql)
     return {
         "graphs": [report_on(conn, graph) | news[graph] for graph in news],
-        "upgraded": upgrading and not held_up,
+        "upgraded": upgrading and not is_blocked,
         "first": not was_installed,
         "has_schema_graphs": "schema" in known.values(),
         "errors": errors,
@@ -91,7 +91,7 @@ def _repair(conn: Connection, graph: str) -> tuple[str, str | None]:
         while error is None and value(conn, "SELECT graphprune._hook_adopt(%s)", graph):
             pass
     except psycopg.Error as failure:
-        return "held up", describe(failure)
+        return "blocked", describe(failure)
     return outcome, error and printable(" ".join(error.split()))
 
 

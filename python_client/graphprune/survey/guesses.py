@@ -25,7 +25,7 @@ async def typed_ids(reader: Reader, tables: Sequence[Table]) -> list[TypedId]:
     names = await _for_each(
         reader,
         {(name,) for table in tables for name in table.columns},
-        "graphprune._snake_case(a), graphprune._type_column_names(a), graphprune._content_type_column_names(a)",
+        "graphprune._snake_case(a), graphprune._type_columns_for(a, false), graphprune._type_columns_for(a, true)",
     )
     found = []
     for table in tables:

@@ -10,7 +10,6 @@ BEGIN
     PERFORM graphprune._end_load(g);
     UPDATE graphprune._attached SET missed = NULL WHERE id = g.id;
     PERFORM graphprune._start_rescan(g, 'rescan');
-    PERFORM graphprune._start_sweep(g.id, p_anew => true) WHERE g.sweep IS NOT NULL;
 END
 $$;
 

@@ -26,7 +26,9 @@ BEGIN
     -- Newest first, so that of two entities with one unique name, the later comes back.
     FOR key, v_stored_key IN
         SELECT coalesce(graphprune._shown_key(stored), given), stored
-        FROM (SELECT DISTINCT unnest(keys)) k (given), graphprune._key_to_restore(g, given) stored
+        -- Of several entities that were saved under one key, the operator means the newest.
+        FROM (SELECT DISTINCT unnest(keys)) k (given)
+        LEFT JOIN LATERAL (SELECT s.key FROM graphprune._saved_named(g, g.key, given) s LIMIT 1) newest (stored) ON true
         UNION ALL
         (SELECT graphprune._shown_key(s.key) COLLATE "default", s.key COLLATE "default"
          FROM (SELECT * FROM graphprune_private._saved_rows WHERE ctid = ANY (v_tids) OFFSET 0) s

@@ -11,16 +11,11 @@ DECLARE
     -- The caller may spell the key in any way that its type can read.
     v_key text := (SELECT e.key FROM graphprune._existing(g, ARRAY[why.key]) e);
 BEGIN
-    kept_by := '{}'::text[];
     IF v_key IS NULL THEN
-        SELECT * INTO state, detail FROM graphprune._why_missing(g, key);
-        RETURN;
-    END IF;
-
-    g := graphprune._within_tenant(g, ARRAY[v_key]);
-    SELECT * INTO state, kept_by, detail FROM graphprune._why_kept(g, v_key);
-    IF state IS NULL THEN
-        SELECT * INTO state, due_at, detail FROM graphprune._why_not_deleted_yet(g, v_key);
+        SELECT *, '{}'::text[] INTO state, detail, kept_by FROM graphprune._why_missing(g, key);
+    ELSE
+        SELECT * INTO state, kept_by, due_at, detail
+        FROM graphprune._why_present(graphprune._within_tenant(g, ARRAY[v_key]), v_key);
     END IF;
 END
 $$;

@@ -18,12 +18,12 @@ BEGIN
     ELSE
         PERFORM graphprune._note_what_is_left(g, v_before);
     END IF;
-    PERFORM graphprune._start_sweep(g.id, p_anew => false) WHERE g.sweep IS NOT NULL;
+    PERFORM graphprune._start_rescan(g, 'swept') WHERE g.sweep IS NOT NULL;
 
     -- Giving saved rows their digests may read many, so it comes before the host's tables are locked.
     g := graphprune._accept(g);
     PERFORM graphprune._digest_saved_entities(g)
-    WHERE EXISTS (SELECT FROM graphprune._wanted_triggers(g) WHERE state <> 'sound');
+    WHERE EXISTS (SELECT FROM graphprune._expected_triggers(g) WHERE state <> 'sound');
     g := graphprune._catch_up(g);
     v_changed := graphprune._write_triggers(g, v_tables, p_patience);
     -- The triggers of 0.2.0 have rescued from a table of their own until now. A migration defines this function.
@@ -61,7 +61,7 @@ LANGUAGE sql
 AS $$
     SELECT graphprune._note_gap(g.id, 'a trigger was missing')
     WHERE g.safeguards <> '{}'
-      AND EXISTS (SELECT FROM graphprune._wanted_triggers(g) WHERE job = 'capture' AND state = 'missing');
+      AND EXISTS (SELECT FROM graphprune._expected_triggers(g) WHERE job = 'capture' AND state = 'missing');
 
     -- A foreign key that has no triggers yet may have lost uses, if its table has ever held a row. A table that VACUUM
     -- has shrunk to nothing keeps its free space map, and a truncated one is no longer in its first data file. A graph
@@ -81,7 +81,7 @@ AS $$
     WHERE graph_id = g.id AND NOT EXISTS (SELECT FROM graphprune_private._outbox WHERE graph_id = g.id);
 $$;
 
--- Forgets the references that are gone for good, and marks the others as watched.
+-- Forgets the references that are gone for good, and has the others watched.
 CREATE OR REPLACE FUNCTION graphprune._accept(g graphprune._attached)
 RETURNS graphprune._attached
 LANGUAGE plpgsql STABLE
@@ -122,7 +122,7 @@ BEGIN
     PERFORM graphprune._refuse_taken_name(g.id, g.name);
 
     SELECT t.host_table INTO v_table
-    FROM graphprune._wanted_triggers(graphprune._accept(g)) t
+    FROM graphprune._expected_triggers(graphprune._accept(g)) t
     WHERE t.state <> 'sound' AND NOT graphprune._may_alter(t.host_table);
     IF FOUND THEN
         RAISE insufficient_privilege USING

@@ -8,12 +8,10 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     g graphprune._attached;
-    v_before graphprune._attached;
 BEGIN
     -- The first lock makes it safe to ask whether the table has a graph, and the second waits for that graph's batches.
     PERFORM graphprune._lock_for_change(NULL);
-    PERFORM graphprune._lock_for_change(
-        (graphprune._graph_to_declare(graphprune._table_typed(p_given ->> 'table', p_path))).id);
+    PERFORM graphprune._lock_for_change((graphprune._graph_to_declare(p_given ->> 'table', p_path)).id);
     g := graphprune._declare(p_given, p_path);
     PERFORM graphprune._attach(g, p_patience);
 
@@ -21,11 +19,7 @@ BEGIN
     -- repeated by a program, with nobody watching, so it accepts that only if the table is empty.
     UPDATE graphprune._attached
     SET missed = CASE WHEN p_given -> 'replace' = 'true' AND pg_relation_size(g.table_oid) > 0 THEN missed END
-    WHERE id = g.id
-    RETURNING * INTO v_before;
-    g := graphprune._write_settings(g.id, graphprune._given_settings(p_given));
-    -- A rule that is only repeated may keep other rows by now, if it reads other tables.
-    PERFORM graphprune._wake_ruled(g.id) WHERE g.keep = v_before.keep AND p_given ->> 'keep' IS NOT NULL;
-    RETURN g.name;
+    WHERE id = g.id;
+    RETURN (graphprune._write_settings(g.id, jsonb_strip_nulls(p_given) - 'outbox')).name;
 END
 $$;

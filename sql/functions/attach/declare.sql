@@ -15,9 +15,10 @@ AS $$
 DECLARE
     -- The keep rule is tried on so many rows, to catch one that parses and then fails.
     c_trial_rows CONSTANT integer := 100;
-    g graphprune._attached := graphprune._graph_to_declare(graphprune._table_typed(p_given ->> 'table', p_path));
+    g graphprune._attached := graphprune._graph_to_declare(p_given ->> 'table', p_path);
 BEGIN
-    g := graphprune._describe(graphprune._with_settings(g, graphprune._given_settings(p_given)));
+    -- The outbox is a column, and so is read as one below. The other settings have the names of the graph's own fields.
+    g := graphprune._describe(graphprune._with_settings(g, jsonb_strip_nulls(p_given) - 'outbox'));
     IF EXISTS (SELECT FROM graphprune._entity_faults(g)) THEN
         PERFORM graphprune._refuse(g, '{unfit}');
     END IF;
@@ -42,47 +43,38 @@ BEGIN
 END
 $$;
 
--- Those of the given arguments that are settings, as _write_settings takes them.
-CREATE OR REPLACE FUNCTION graphprune._given_settings(p_given jsonb)
-RETURNS jsonb
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT coalesce(jsonb_object_agg(key, value), '{}')
-    FROM jsonb_each(jsonb_strip_nulls(p_given))
-    WHERE key IN ('name', 'keep', 'sweep', 'daily_limit', 'grace', 'undo_window', 'collect_never_used')
-$$;
-
--- The stored graph of a table, also if that table was made anew, or else a draft.
-CREATE OR REPLACE FUNCTION graphprune._graph_to_declare(p_table oid)
+-- The stored graph of the table that was typed, also if that table was made anew, or else a draft.
+CREATE OR REPLACE FUNCTION graphprune._graph_to_declare(p_typed text, p_path name[])
 RETURNS graphprune._attached
 LANGUAGE plpgsql
 AS $$
 DECLARE
+    v_table oid := graphprune._named_table(graphprune._parts(p_typed, 1, 'TABLE or SCHEMA.TABLE', 'blog.tags'), p_path);
     g graphprune._attached;
     v_names record;
 BEGIN
-    SELECT * INTO v_names FROM graphprune._names_of(p_table);
+    SELECT * INTO v_names FROM graphprune._names_of(v_table);
     IF v_names.schema_name IN ('graphprune', 'graphprune_private', 'information_schema')
         OR starts_with(v_names.schema_name, 'pg_')
     THEN
         RAISE wrong_object_type USING
-            MESSAGE = format('%s is not an application''s table', p_table::regclass),
+            MESSAGE = format('%s is not an application''s table', v_table::regclass),
             HINT = 'attach a permanent table of your own';
     END IF;
 
-    g := graphprune._graph_of_table(p_table);
+    g := graphprune._graph_of_table(v_table);
     IF g.id IS NULL THEN
         SELECT known.* INTO g
         FROM graphprune._attached known
         WHERE (known.schema_name, known.table_name) = (v_names.schema_name, v_names.table_name)
-          AND (graphprune._locate(known)).table_oid = p_table;
+          AND (graphprune._locate(known)).table_oid = v_table;
     END IF;
     IF g.id IS NULL THEN
         g := graphprune._draft(v_names.schema_name, v_names.table_name);
     END IF;
     IF NOT g.asks_for_roles THEN
         RAISE wrong_object_type USING
-            MESSAGE = format('%s holds the entities of a graph that is its whole schema', p_table::regclass),
+            MESSAGE = format('%s holds the entities of a graph that is its whole schema', v_table::regclass),
             HINT = format('attach it with graphprune install --schema %s', graphprune._shell_word(v_names.schema_name));
     END IF;
     RETURN g;
@@ -125,7 +117,6 @@ BEGIN
                 MESSAGE = format('%s was given two roles', graphprune._spell(r)),
                 HINT = 'name it in only one of --uses, --owns, --source and --ignore';
         END IF;
-        PERFORM graphprune._refuse_name_taken_for_key(g, r) WHERE strpos(v_text, '=') = 0;
         v_given := v_given || r;
         g.refs := r || ARRAY(SELECT other FROM unnest(g.refs) other WHERE NOT graphprune._displaces(g, r, other));
     END LOOP;

@@ -47,7 +47,7 @@ BEGIN
                     RAISE invalid_parameter_value USING MESSAGE = 'it can never be true';
                 END IF;
                 v_condition := v_read.template;
-            ELSIF p_is_source AND graphprune._may_raise(v_read.tree, v_read.printed) THEN
+            ELSIF p_is_source AND v_read.may_raise THEN
                 RAISE invalid_parameter_value USING MESSAGE =
                     'it may raise an error, and the index that a source needs would then fail a write';
             ELSE
@@ -71,29 +71,31 @@ BEGIN
     END;
     expressions := jsonb_strip_nulls(jsonb_build_object(
         'terms', v_terms, 'term_types', v_types, 'condition', v_condition,
-        'column_types', graphprune._column_types(p_table, columns),
+        'column_types', (SELECT jsonb_agg(type_name) FROM graphprune._typed_columns(p_table, columns)),
         'typed', jsonb_build_object(
             'terms', array_to_string(p_terms, ', '), 'condition', p_condition, 'columns', columns)));
 END
 $$;
 CALL graphprune._give_settings('_read_expressions', 'exact text');
 
--- One expression on the copy, read under the search path p_path: as PostgreSQL has parsed it and prints it, and as a
--- template in which its columns are numbered after p_earlier_columns.
+-- One expression on the copy, read under the search path p_path: as PostgreSQL prints it, and as a template in which
+-- its columns are numbered after p_earlier_columns. may_raise is false only if it is known to raise an error for no
+-- row.
 CREATE OR REPLACE FUNCTION graphprune._read_expression(
     p_copy regclass, p_typed text, p_path text, p_earlier_columns name[],
-    OUT tree text, OUT printed text, OUT type oid, OUT columns name[], OUT template text
+    OUT printed text, OUT type oid, OUT columns name[], OUT template text, OUT may_raise boolean
 )
 LANGUAGE plpgsql
 AS $$
 DECLARE
     c_operator CONSTANT text := ':opno ([0-9]+)';
     v_index oid := graphprune._index_expression(p_copy, p_typed, p_path);
+    v_tree text;
     v_again oid;
     v_object text;
     v_stand_in text := 'c' || replace(gen_random_uuid()::text, '-', '') || '_';
 BEGIN
-    SELECT indexprs::text, graphprune._indexed_expression(v_index) INTO tree, printed
+    SELECT indexprs::text, graphprune._indexed_expression(v_index) INTO v_tree, printed
     FROM pg_index
     WHERE indexrelid = v_index;
 
@@ -114,14 +116,14 @@ BEGIN
         WHERE pronamespace = 'graphprune'::regnamespace AND proname IN ('matches', 'words'));
     IF FOUND THEN
         RAISE invalid_parameter_value USING MESSAGE = format('%s is the application''s own', v_object);
-    ELSIF tree ~ ':varattno 0 ' THEN
+    ELSIF v_tree ~ ':varattno 0 ' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'it reads the whole row, and not its columns by name';
     END IF;
 
     -- Some forms, such as NULLIF, are printed without their operator, and another may be found in its place.
     v_again := graphprune._index_expression(p_copy, printed, 'pg_catalog, pg_temp');
     IF EXISTS (
-        SELECT regexp_matches(tree, c_operator, 'g')
+        SELECT regexp_matches(v_tree, c_operator, 'g')
         EXCEPT
         SELECT regexp_matches(indexprs::text, c_operator, 'g') FROM pg_index WHERE indexrelid = v_again
     ) THEN
@@ -130,9 +132,22 @@ BEGIN
     END IF;
     EXECUTE format('SELECT pg_typeof((SELECT %s FROM %s))', printed, p_copy) INTO type;
 
+    may_raise := EXISTS (
+            SELECT FROM regexp_matches(v_tree, ':(?:op)?funcid ([0-9]+)', 'g') called
+            JOIN pg_proc f ON f.oid = called[1]::oid
+            WHERE NOT f.proleakproof AND (f.pronamespace = 'pg_catalog'::regnamespace AND f.proname = ANY ('{
+                jsonb_object_field, jsonb_object_field_text, jsonb_array_element, jsonb_array_element_text,
+                jsonb_extract_path, jsonb_extract_path_text, jsonb_path_query_array, jsonb_path_query_first,
+                jsonb_typeof, string_to_array, split_part, textcat, lower, upper, btrim, ltrim, rtrim, left, right,
+                replace, translate, reverse, md5, text}')) IS NOT TRUE)
+        -- A cast by way of text can fail, unless it is to text. So can an array that is made of arrays.
+        OR v_tree ~ ':resulttype (?!25 )[0-9]+ :resultcollid [0-9]+ :coerceformat|COERCETODOMAIN|:multidims true'
+        -- A JSON path can fail if it is strict, or if it does more than go into fields and arrays.
+        OR regexp_replace(printed, E'''\\$(\\."[^"'']*"|\\.\\*|\\[[0-9*]+\\])*''::jsonpath', '', 'g') ~ '::jsonpath';
+
     -- Under names that nothing else has, the columns can be told from the rest of the printout.
     columns := ARRAY(
-        SELECT attname FROM graphprune._columns_of(p_copy) WHERE tree ~ (':varattno ' || attnum || ' '));
+        SELECT attname FROM graphprune._columns_of(p_copy) WHERE v_tree ~ (':varattno ' || attnum || ' '));
     FOR i IN 1 .. cardinality(columns) LOOP
         EXECUTE format('ALTER TABLE %s RENAME %I TO %I',
             p_copy, columns[i], v_stand_in || cardinality(p_earlier_columns) + i);
@@ -177,25 +192,6 @@ AS $$
     SELECT substring(graphprune._portable_sql(pg_get_expr(indexprs, indrelid)) FROM E'^\\((.*) IS NULL\\)$')
     FROM pg_index
     WHERE indexrelid = p_index
-$$;
-
--- Whether an expression may raise an error for some row. Only what is known not to does not.
-CREATE OR REPLACE FUNCTION graphprune._may_raise(p_tree text, p_printed text)
-RETURNS boolean
-LANGUAGE sql STABLE
-AS $$
-    SELECT EXISTS (
-            SELECT FROM regexp_matches(p_tree, ':(?:op)?funcid ([0-9]+)', 'g') called
-            JOIN pg_proc f ON f.oid = called[1]::oid
-            WHERE NOT f.proleakproof AND (f.pronamespace = 'pg_catalog'::regnamespace AND f.proname = ANY ('{
-                jsonb_object_field, jsonb_object_field_text, jsonb_array_element, jsonb_array_element_text,
-                jsonb_extract_path, jsonb_extract_path_text, jsonb_path_query_array, jsonb_path_query_first,
-                jsonb_typeof, string_to_array, split_part, textcat, lower, upper, btrim, ltrim, rtrim, left, right,
-                replace, translate, reverse, md5, text}')) IS NOT TRUE)
-        -- A cast by way of text can fail, unless it is to text. So can an array that is made of arrays.
-        OR p_tree ~ ':resulttype (?!25 )[0-9]+ :resultcollid [0-9]+ :coerceformat|COERCETODOMAIN|:multidims true'
-        -- A JSON path can fail if it is strict, or if it does more than go into fields and arrays.
-        OR regexp_replace(p_printed, E'''\\$(\\."[^"'']*"|\\.\\*|\\[[0-9*]+\\])*''::jsonpath', '', 'g') ~ '::jsonpath'
 $$;
 
 -- Whether a use's last term is JSON, and some of its items are objects and none is anything else. NULL if it has none.

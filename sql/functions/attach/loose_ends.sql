@@ -18,6 +18,7 @@ DECLARE
     v_faults text[];
     v_hints text[];
     v_indexes text[];
+    v_command text[];
     v_advice text;
     v_unreadable text[];
 BEGIN
@@ -60,6 +61,22 @@ BEGIN
         SELECT graphprune._advice_for_unreadable(graphprune._spell_in(g, r)) || ';'
         FROM unnest(v_suggested) r
         WHERE r.role = 'ignored');
+    -- A refusal stores nothing, so the next command must repeat all that was given.
+    v_command := graphprune._attach_command(g) || ARRAY(
+        SELECT '--' || translate(replace(argument, 'sources', 'source'), '_', '-') || CASE
+            WHEN value = 'true' THEN ''
+            WHEN argument IN ('sweep', 'grace', 'undo_window')
+                THEN format(' %ss', trim_scale(extract(epoch FROM (value #>> '{}')::interval)))
+            ELSE ' ' || graphprune._shell_word(value #>> '{}')
+        END
+        FROM unnest('{dry_run, allow_publication, name, keep, outbox, sweep, daily_limit, grace, undo_window,
+                collect_never_used, uses, owns, sources, ignore}'::text[]) argument,
+            jsonb_path_query(p_given -> argument, '$[*]') value
+        WHERE value NOT IN ('null', 'false')
+        UNION ALL
+        SELECT '--no-collect-never-used' WHERE p_given -> 'collect_never_used' = 'false'
+        UNION ALL
+        SELECT graphprune._declaration_of(g, r) FROM unnest(v_suggested) r);
     v_advice := concat_ws(E'\n',
         E'mend these:\n' || graphprune._as_list(v_unreadable || v_hints, ''),
         'create these indexes'
@@ -81,8 +98,7 @@ BEGIN
             nullif(v_advice, ''),
             CASE WHEN v_suggested = '{}' THEN 'then run:'
                 ELSE 'check each role, put --ignore TABLE.COLUMN for a column that needs no rows kept, and run:' END,
-            '  ' || array_to_string(graphprune._command_as_given(g, p_given)
-                || ARRAY(SELECT graphprune._declaration_of(g, r) FROM unnest(v_suggested) r), ' '))
+            '  ' || array_to_string(v_command, ' '))
         END;
 END
 $$;
@@ -135,26 +151,6 @@ BEGIN
         RETURN NEXT;
     END LOOP;
 END
-$$;
-
--- The words of the command that was refused. A refusal stores nothing, so the next one must repeat them all.
-CREATE OR REPLACE FUNCTION graphprune._command_as_given(g graphprune._attached, p_given jsonb)
-RETURNS text[]
-LANGUAGE sql STABLE
-AS $$
-    SELECT graphprune._attach_command(g) || ARRAY(
-        SELECT '--' || translate(replace(argument, 'sources', 'source'), '_', '-') || CASE
-            WHEN value = 'true' THEN ''
-            WHEN argument IN ('sweep', 'grace', 'undo_window')
-                THEN format(' %ss', trim_scale(extract(epoch FROM (value #>> '{}')::interval)))
-            ELSE ' ' || graphprune._shell_word(value #>> '{}')
-        END
-        FROM unnest('{dry_run, allow_publication, name, keep, outbox, sweep, daily_limit, grace, undo_window,
-                collect_never_used, uses, owns, sources, ignore}'::text[]) argument,
-            jsonb_path_query(p_given -> argument, '$[*]') value
-        WHERE value NOT IN ('null', 'false')
-        UNION ALL
-        SELECT '--no-collect-never-used' WHERE p_given -> 'collect_never_used' = 'false')
 $$;
 
 -- Indented lines. A line break in a table's name must not start a line that looks like one of ours.

@@ -1,13 +1,5 @@
 -- Reading a bounded sample of any table's column, at a cost that follows neither the table's size nor its values'.
 
--- Of a longer text, only the start is read.
-CREATE OR REPLACE FUNCTION graphprune._longest_sampled_text()
-RETURNS integer
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT 16000
-$$;
-
 -- The distinct texts that the query p_items_sql gives for the rows u on p_pages pages of a table. The pages are evenly
 -- spaced from its first to its last that has a row, so that old and new rows are both seen, and two runs agree. They
 -- are read from both ends inwards, because the limits on large values and on items may cut the reading short.
@@ -29,6 +21,8 @@ DECLARE
     -- JSON and arrays cannot be read in part, so one that is stored in more bytes than this is passed over.
     c_whole_bytes CONSTANT integer := 64000;
     c_items_per_page CONSTANT integer := 500;
+    -- Of a longer text, only the start is read. p_items_sql may use this too, as $6.
+    c_longest_text CONSTANT integer := 16000;
     v_is_text boolean := (graphprune._class_of(p_table, p_column) = 'text') IS TRUE;
     c_longest_step CONSTANT integer := 2048;
     v_last_page bigint;
@@ -62,7 +56,7 @@ BEGIN
             SELECT ARRAY(
                 SELECT DISTINCT item
                 FROM (
-                    SELECT left(item, graphprune._longest_sampled_text()) COLLATE "C" AS item
+                    SELECT left(item, $6) COLLATE "C" AS item
                     FROM (
                         SELECT * FROM sampled WHERE NOT "is large?"
                         UNION ALL
@@ -77,7 +71,7 @@ BEGIN
                 SELECT page
                 FROM (SELECT DISTINCT v_last_page * n / (p_pages - 1) FROM generate_series(0, p_pages - 1) n) p (page)
                 ORDER BY least(page, v_last_page - page), page DESC),
-            p_pages, c_small_bytes, c_whole_bytes, c_items_per_page;
+            p_pages, c_small_bytes, c_whole_bytes, c_items_per_page, c_longest_text;
     END IF;
     -- Rolling this block back releases the table. Otherwise a migration of any table would wait for the whole attach,
     -- and the locks on thousands of tables would not fit in shared memory.

@@ -108,13 +108,16 @@ BEGIN
         g.daily_limit, g.temporal_cap, g.temporal_window, g.semantic_cap, g.semantic_threshold)
     WHERE id = g.id;
 
-    IF g.keep IS DISTINCT FROM v_before.keep THEN
-        IF g.keep IS NOT NULL THEN
-            PERFORM graphprune._refuse(graphprune._describe(g), '{unfit}');
-            PERFORM graphprune._try_rule(graphprune._describe(g), 100);
-        END IF;
-        PERFORM graphprune._wake_ruled(g.id);
+    IF nullif(g.keep, v_before.keep) IS NOT NULL THEN
+        PERFORM graphprune._refuse(graphprune._describe(g), '{unfit}');
+        PERFORM graphprune._try_rule(graphprune._describe(g), 100);
     END IF;
+    -- What a rule kept, or failed on, is due at once. Even a rule that is only repeated may keep other rows by now, if
+    -- it reads other tables.
+    UPDATE graphprune._unused_entities
+    SET counted_from = clock_timestamp()
+    WHERE p_changed ? 'keep' AND (graph_id, kind, state) = (g.id, 'entity', 'retry')
+      AND setback IN ('ruled', 'failed', 'vetoed');
     -- A new duration holds for the sweep that the graph is resting before.
     UPDATE graphprune._rescans
     SET counted_from = greatest(tried_at + g.sweep, clock_timestamp())

@@ -129,30 +129,3 @@ BEGIN
     RETURN v_noun IN (SELECT graphprune._root(word) FROM string_to_table(v_name, '_') word);
 END
 $$;
-
--- Text may spell an integer or uuid key, so a use by name that was written without =COLUMN would be accepted, and keep
--- nothing. If its column is named like one of the unique text columns, the operator must say which was meant.
-CREATE OR REPLACE FUNCTION graphprune._refuse_name_taken_for_key(g graphprune._attached, r graphprune._ref)
-RETURNS void
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_name name := (
-        SELECT min(u.column_name)
-        FROM graphprune._unique_names(g) u
-        WHERE r.role = 'use' AND u.class = 'text' AND (g.key).classes[1] IN ('integer', 'uuid')
-          AND graphprune._class_of(r.host_table, graphprune._main_column(r)) IN ('text', 'text[]')
-          AND r.form <> 'foreign key' AND cardinality(r.targets) = 1
-          AND graphprune._is_named_after(g, u.column_name, r.host_table, graphprune._main_column(r))
-    );
-BEGIN
-    IF v_name IS NOT NULL THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('%s is text, and is named like %s.%I, so it may hold either that or the key',
-                graphprune._spell(r), g.table_oid::regclass, v_name),
-            HINT = format('say which: --uses %s, or --uses %s',
-                graphprune._shell_word(format('%s=%I', graphprune._spell(r), v_name)),
-                graphprune._shell_word(format('%s=%I', graphprune._spell(r), (g.key).columns[1])));
-    END IF;
-END
-$$;

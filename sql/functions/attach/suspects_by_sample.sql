@@ -15,12 +15,14 @@ DECLARE
     c_pages_in_all CONSTANT integer := 1000;
     c_fewest_pages CONSTANT integer := 2;
     c_most_pages CONSTANT integer := 128;
+    -- A shorter value, such as `news`, turns up in unrelated columns by chance. So do integers of any length.
+    c_shortest_telling CONSTANT integer := 8;
     c_most_ids CONSTANT integer := 100000;
     c_most_named CONSTANT integer := 20;
     v_targets graphprune._handle[] := ARRAY(
         SELECT graphprune._handle_on(g.table_oid, ARRAY[column_name])
         FROM graphprune._unique_names(g)
-        WHERE graphprune._has_index(g.table_oid, column_name));
+        WHERE graphprune._is_searchable(g.table_oid, quote_ident(column_name)));
     v_id name := graphprune._telling_key_column(g);
     v_ids jsonb;
     v_unread oid[] := '{}'::oid[];
@@ -30,8 +32,9 @@ DECLARE
 BEGIN
     -- Where the key is a tenant and an id, no index finds an id alone. So many ids are read once, as the fields of an
     -- object, which can be searched quickly.
-    IF graphprune._class_of(g.table_oid, v_id) IN ('text', 'uuid') AND NOT graphprune._is_distributed(g.table_oid)
-        AND NOT graphprune._has_index(g.table_oid, v_id)
+    IF graphprune._class_of(g.table_oid, v_id) IN ('text', 'uuid')
+        AND graphprune._tenant_column(g.table_oid) IS NULL
+        AND NOT graphprune._is_searchable(g.table_oid, quote_ident(v_id))
     THEN
         EXECUTE format(
             'SELECT jsonb_object_agg(left(id, 500), true) FROM (SELECT e.%I::text FROM %s LIMIT $1) ids (id)',
@@ -44,9 +47,9 @@ BEGIN
     END IF;
     FOR c IN
         WITH columns AS MATERIALIZED (SELECT * FROM graphprune._searched_columns(g)),
-        wanted AS MATERIALIZED (
+        to_sample AS MATERIALIZED (
             SELECT host_table, column_name, NULL::name AS id_column,
-                graphprune._sampled_items_sql(g, host_table, column_name, v_targets) AS items_sql
+                graphprune._texts_to_sample_sql(g, host_table, column_name, v_targets, c_shortest_telling) AS items_sql
             FROM columns
             WHERE class IN ('text', 'text[]', 'uuid', 'uuid[]', 'json')
               AND (v_targets <> '{}' OR graphprune._is_named_for_table(g, column_name))
@@ -60,16 +63,16 @@ BEGIN
                 ('taggit_tag', graphprune._table(g.schema_name, 'wagtailcore_referenceindex'))
         ), parts AS MATERIALIZED (
             SELECT host_table, part
-            FROM (SELECT DISTINCT host_table FROM wanted) tables, graphprune._family(host_table) part
+            FROM (SELECT DISTINCT host_table FROM to_sample) tables, graphprune._family(host_table) part
             WHERE (SELECT relkind FROM pg_class WHERE oid = part) = 'r'
         )
         SELECT *, greatest(c_fewest_pages, least(c_most_pages, c_pages_in_all / (SELECT count(*) FROM parts))) AS pages
-        FROM wanted JOIN parts USING (host_table)
+        FROM to_sample JOIN parts USING (host_table)
     LOOP
         -- Each further column of a locked table would wait for it again.
         CONTINUE WHEN v_obstacles[array_position(v_unread, c.part)] = 'they were locked';
         v_sample := graphprune._sample(c.part, c.column_name, c.items_sql, c.pages::integer);
-        IF graphprune._is_distributed(c.part) OR graphprune._is_distributed(g.table_oid) THEN
+        IF graphprune._tenant_column(c.part) IS NOT NULL OR graphprune._tenant_column(g.table_oid) IS NOT NULL THEN
             v_sample.obstacle := 'Citus distributes them or the attached table';
         END IF;
 
@@ -90,7 +93,8 @@ BEGIN
         ELSIF v_sample.items <> '{}' THEN
             RETURN QUERY
             SELECT *
-            FROM graphprune._suspects_by_value(g, c.host_table, c.column_name, v_sample.items, v_targets, v_ids);
+            FROM graphprune._suspects_by_value(g, c.host_table, c.column_name, v_sample.items, v_targets, v_ids,
+                c_shortest_telling);
         END IF;
     END LOOP;
     FOR c IN
@@ -108,14 +112,14 @@ $$;
 CALL graphprune._give_settings('_suspects_by_sample', 'cached');
 
 -- A query for the texts that the row u has in a column: its value, its array's elements, or its JSON's strings.
-CREATE OR REPLACE FUNCTION graphprune._sampled_items_sql(
-    g graphprune._attached, p_table oid, p_column name, p_targets graphprune._handle[]
+CREATE OR REPLACE FUNCTION graphprune._texts_to_sample_sql(
+    g graphprune._attached, p_table oid, p_column name, p_targets graphprune._handle[], p_shortest integer
 )
 RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_type oid := (SELECT graphprune._base_type(atttypid) FROM graphprune._column(p_table, p_column));
+    v_type oid := (SELECT type FROM graphprune._typed_columns(p_table, ARRAY[p_column]));
     v_value text :=
         format(CASE v_type WHEN 'json'::regtype THEN 'graphprune._as_jsonb(u.%I)' ELSE 'u.%I' END, p_column);
     v_items text;
@@ -135,36 +139,29 @@ BEGIN
     IF p_table = g.table_oid THEN
         FOREACH h IN ARRAY p_targets LOOP
             v_items := format($sql$
-                SELECT CASE WHEN length(u.%1$I::text) >= graphprune._shortest_telling_value()
-                    THEN replace(left(item COLLATE "C", graphprune._longest_sampled_text()), u.%1$I::text, ' ')
+                SELECT CASE WHEN length(u.%1$I::text) >= %3$s
+                    THEN replace(left(item COLLATE "C", $6), u.%1$I::text, ' ')
                     ELSE item COLLATE "C" END
-                FROM (%2$s) items (item)$sql$, h.columns[1], v_items);
+                FROM (%2$s) items (item)$sql$, h.columns[1], v_items, p_shortest);
         END LOOP;
     END IF;
     RETURN v_items;
 END
 $$;
 
--- A shorter value, such as `news`, turns up in unrelated columns by chance. So do integers of any length.
-CREATE OR REPLACE FUNCTION graphprune._shortest_telling_value()
-RETURNS integer
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT 8
-$$;
-
 -- A column is a suspect for each of the unique columns p_targets whose values are among its sampled items, and again
 -- for each whose values are words of its other items. Each kind takes a use of its own. In a column that is named for
 -- the attached table, short values and numbers are no accident either.
 CREATE OR REPLACE FUNCTION graphprune._suspects_by_value(
-    g graphprune._attached, p_table oid, p_column name, p_items text[], p_targets graphprune._handle[], p_ids jsonb
+    g graphprune._attached, p_table oid, p_column name, p_items text[], p_targets graphprune._handle[], p_ids jsonb,
+    p_shortest integer
 )
 RETURNS TABLE (guess graphprune._ref, evidence text)
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     v_is_named boolean := graphprune._is_named_for_table(g, p_column);
-    v_shortest integer := CASE WHEN v_is_named THEN 1 ELSE graphprune._shortest_telling_value() END;
+    v_shortest integer := CASE WHEN v_is_named THEN 1 ELSE p_shortest END;
     v_other_items text[] := p_items;
     v_names text[];
     v_words text[];
@@ -233,8 +230,8 @@ RETURNS TABLE (column_name name, items_sql text)
 LANGUAGE plpgsql STABLE STRICT
 AS $$
 DECLARE
-    v_names text[] := graphprune._type_column_names(p_id_column);
-    v_django_names text[] := graphprune._content_type_column_names(p_id_column);
+    v_names text[] := graphprune._type_columns_for(p_id_column, false);
+    v_django_names text[] := graphprune._type_columns_for(p_id_column, true);
 BEGIN
     RETURN QUERY
     SELECT a.attname, format($sql$SELECT u.%1$I::text || ' ' || u.%1$I::text$sql$, a.attname)

@@ -1,12 +1,4 @@
--- Reading the names and JSON paths that an operator typed. A bad one is refused with what may have been meant.
-
--- The table that is written as TABLE or SCHEMA.TABLE. The first form is looked for in the schemas of p_path.
-CREATE OR REPLACE FUNCTION graphprune._table_typed(p_text text, p_path name[])
-RETURNS oid
-LANGUAGE sql STABLE
-AS $$
-    SELECT graphprune._named_table(graphprune._parts(p_text, 1, 'TABLE or SCHEMA.TABLE', 'blog.tags'), p_path)
-$$;
+-- Reading the names that an operator typed. A bad one is refused with what may have been meant.
 
 -- The parts of a name that is spelled as in SQL. It must have p_least of them, or one more for the schema.
 -- p_form and p_example are for the error.
@@ -32,6 +24,7 @@ BEGIN
 END
 $$;
 
+-- The table whose name has these parts. One that is given no schema is looked for in those of p_path.
 CREATE OR REPLACE FUNCTION graphprune._named_table(p_parts name[], p_path name[])
 RETURNS oid
 LANGUAGE plpgsql STABLE
@@ -56,23 +49,6 @@ BEGIN
             ), 'check its name, and give its schema as in SCHEMA.TABLE');
     END IF;
     RETURN v_table;
-END
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._checked_path(p_path text)
-RETURNS text
-LANGUAGE plpgsql IMMUTABLE STRICT
-AS $$
-BEGIN
-    -- A strict path stops at the first item that does not fit, and would miss the keys after it.
-    IF p_path::jsonpath::text !~ E'^\\$([.[?]|$)' OR p_path::jsonpath::text ~ E'\\$"' THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'it must start with $, and be neither strict nor hold a variable';
-    END IF;
-    RETURN p_path;
-EXCEPTION WHEN syntax_error OR data_exception OR feature_not_supported THEN
-    RAISE invalid_parameter_value USING
-        MESSAGE = format('%L is not a JSON path to keys: %s', p_path, SQLERRM),
-        HINT = 'write it as in TABLE.COLUMN:$.tags[*].id, or for names TABLE.COLUMN=ENTITY_COLUMN:$.tags[*]';
 END
 $$;
 

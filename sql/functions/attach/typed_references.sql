@@ -82,7 +82,17 @@ BEGIN
                 quote_nullable(p_text), quote_literal(v_rest)),
             HINT = format('write it as in %s', p_example);
     END IF;
-    path := graphprune._checked_path(path);
+    BEGIN
+        -- A strict path stops at the first item that does not fit, and would miss the keys after it.
+        IF path::jsonpath::text !~ E'^\\$([.[?]|$)' OR path::jsonpath::text ~ E'\\$"' THEN
+            RAISE invalid_parameter_value USING
+                MESSAGE = 'it must start with $, and be neither strict nor hold a variable';
+        END IF;
+    EXCEPTION WHEN syntax_error OR data_exception OR feature_not_supported THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%L is not a JSON path to keys: %s', path, SQLERRM),
+            HINT = 'write it as in TABLE.COLUMN:$.tags[*].id, or for names TABLE.COLUMN=ENTITY_COLUMN:$.tags[*]';
+    END;
 END
 $$;
 
@@ -121,6 +131,7 @@ DECLARE
     v_expressions jsonb;
     a pg_attribute;
     r graphprune._ref;
+    v_meaning text;
     v_known graphprune._ref;
 BEGIN
     r.role := p_role;
@@ -174,25 +185,19 @@ BEGIN
         END IF;
     END IF;
 
+    -- How the expressions were typed makes no difference.
+    v_meaning := coalesce((graphprune._expressions_of(r) - 'typed')::text, r.path);
     r := graphprune._make_reference(g, p_table, r.columns, r.form,
-        ROW(p_role, r.targets, graphprune._meaning_of(r), r.condition_column, r.condition_value)::text, r);
+        ROW(p_role, r.targets, v_meaning, r.condition_column, r.condition_value)::text, r);
     SELECT * INTO v_known
     FROM unnest(g.refs) known
     WHERE (known.role, known.host_table, known.columns, known.targets) = (p_role, p_table, r.columns, r.targets)
-      AND (graphprune._meaning_of(known), known.condition_column, known.condition_value)
-        IS NOT DISTINCT FROM (graphprune._meaning_of(r), r.condition_column, r.condition_value);
+      AND (coalesce((graphprune._expressions_of(known) - 'typed')::text, known.path), known.condition_column,
+        known.condition_value) IS NOT DISTINCT FROM (v_meaning, r.condition_column, r.condition_value);
     r.mark := coalesce(v_known.mark, r.mark);
     r.watched := coalesce(v_known.watched, r.watched);
     RETURN r;
 END
-$$;
-
--- A reference's path or expressions, however they were typed.
-CREATE OR REPLACE FUNCTION graphprune._meaning_of(r graphprune._ref)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT coalesce((graphprune._expressions_of(r) - 'typed')::text, r.path)
 $$;
 
 -- A reference that was given to --uses, --owns or --ignore, for a described graph.
@@ -290,18 +295,36 @@ BEGIN
     THEN
         r := graphprune._reference_of_terms(g, p_role, v_table, v_terms, v_targets, '$', v_typed.condition);
     END IF;
-    PERFORM graphprune._refuse_odd_reference(g, r);
+    PERFORM graphprune._refuse_odd_reference(g, r, p_text);
     RETURN r;
 END
 $$;
 
--- Refuses a declared use or owned reference that could not mean what was intended.
-CREATE OR REPLACE FUNCTION graphprune._refuse_odd_reference(g graphprune._attached, r graphprune._ref)
+-- Refuses a declared use or owned reference that could not mean what was intended. p_text is what was typed.
+CREATE OR REPLACE FUNCTION graphprune._refuse_odd_reference(g graphprune._attached, r graphprune._ref, p_text text)
 RETURNS void
 LANGUAGE plpgsql STABLE
 AS $$
+DECLARE
+    -- Text may spell an integer or uuid key, so a use by name that was written without =COLUMN would be accepted, and
+    -- keep nothing. If its column is named like one of the unique text columns, the operator must say which was meant.
+    v_name name := (
+        SELECT min(u.column_name)
+        FROM graphprune._unique_names(g) u
+        WHERE strpos(p_text, '=') = 0 AND r.role = 'use' AND u.class = 'text'
+          AND (g.key).classes IN ('{integer}', '{uuid}')
+          AND graphprune._class_of(r.host_table, graphprune._main_column(r)) IN ('text', 'text[]')
+          AND graphprune._is_named_after(g, u.column_name, r.host_table, graphprune._main_column(r))
+    );
 BEGIN
-    IF r.form = 'key' AND (r.host_table, graphprune._term_columns(r)) = (g.table_oid, r.targets) THEN
+    IF v_name IS NOT NULL THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%s is text, and is named like %s.%I, so it may hold either that or the key',
+                graphprune._spell(r), g.table_oid::regclass, v_name),
+            HINT = format('say which: --uses %s, or --uses %s',
+                graphprune._shell_word(format('%s=%I', graphprune._spell(r), v_name)),
+                graphprune._shell_word(format('%s=%I', graphprune._spell(r), (g.key).columns[1])));
+    ELSIF r.form = 'key' AND (r.host_table, graphprune._term_columns(r)) = (g.table_oid, r.targets) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('%s is the key itself', graphprune._spell(r)),
             HINT = 'name a column that holds keys of other rows';

@@ -13,13 +13,6 @@ AS $$
         $sql$, ARRAY[p_table])::name
 $$;
 
-CREATE OR REPLACE FUNCTION graphprune._is_distributed(p_table oid)
-RETURNS boolean
-LANGUAGE sql STABLE
-AS $$
-    SELECT graphprune._tenant_column(p_table) IS NOT NULL
-$$;
-
 -- Whether a table is itself a shard. When Citus takes a local table over, it renames it and puts a new one in front.
 CREATE OR REPLACE FUNCTION graphprune._is_shard(p_table oid)
 RETURNS boolean
@@ -45,13 +38,13 @@ DECLARE
         WHERE one.logicalrelid = $1[1] AND other.logicalrelid = $1[2] AND partmethod = 'h' AND repmodel = 's'
         $sql$, ARRAY[p_table, p_swept_table]) IS NOT NULL;
 BEGIN
-    IF v_is_managed AND NOT graphprune._is_distributed(p_table) THEN
+    IF v_is_managed AND graphprune._tenant_column(p_table) IS NULL THEN
         fault := 'is managed by the extension citus, and is not distributed by a column';
         hint := 'graphprune knows plain local tables, and distributed ones in a swept graph';
     ELSIF v_is_managed AND p_swept_table IS NULL THEN
         fault := 'is distributed by the extension citus, so triggers would miss its rows';
         hint := 'only a swept graph can have distributed tables: attach one with --sweep';
-    ELSIF NOT v_is_colocated AND (v_is_managed OR graphprune._is_distributed(p_swept_table)) THEN
+    ELSIF NOT v_is_colocated AND (v_is_managed OR graphprune._tenant_column(p_swept_table) IS NOT NULL) THEN
         -- The foreign key of a local table outlives the distribution of the table that it points at, but its locks
         -- and cascades no longer meet that table's rows.
         fault := format('is not co-located with %s by the extension citus, in shards that have one copy each',

@@ -27,14 +27,6 @@ BEGIN
 END
 $$;
 
--- Whether a foreign key is written with PERIOD. Only PostgreSQL 18 has that column, so the row is read as JSON.
-CREATE OR REPLACE FUNCTION graphprune._has_period(k pg_catalog.pg_constraint)
-RETURNS boolean
-LANGUAGE sql STABLE
-AS $$
-    SELECT (to_jsonb(k) ->> 'conperiod')::boolean IS TRUE
-$$;
-
 -- A table's valid unique indexes on plain columns, the primary key first and then the narrowest. From PostgreSQL 18
 -- on, a column's NOT NULL may be NOT VALID, and older rows can then have NULL there.
 CREATE OR REPLACE FUNCTION graphprune._unique_indexes(p_table oid)
@@ -133,25 +125,20 @@ BEGIN
 END
 $$;
 
--- Whether a table can find its rows by the value of one term of this base type or, for a list, by an item of it.
-CREATE OR REPLACE FUNCTION graphprune._can_search(
-    p_table oid, p_term text, p_type oid, p_leading name[] DEFAULT NULL, p_condition text DEFAULT NULL
+-- Whether a table can find its rows by the value of one term or, for a list, by an item of it. p_type is the term's
+-- base type, which a plain column need not be given.
+CREATE OR REPLACE FUNCTION graphprune._is_searchable(
+    p_table oid, p_term text, p_type oid DEFAULT NULL, p_leading name[] DEFAULT NULL, p_condition text DEFAULT NULL
 )
 RETURNS boolean
 LANGUAGE sql STABLE
 AS $$
     SELECT 'none' <> graphprune._index_quality(
-        p_table, ARRAY[p_term], p_leading, p_condition,
-        CASE WHEN graphprune._type_class(p_type) LIKE '%[]' THEN '&&(anyarray, anyarray)'::regoperator::oid
-            WHEN p_type = 'jsonb'::regtype THEN '@>(jsonb, jsonb)'::regoperator::oid
-            ELSE graphprune._equality(p_type, p_type) END,
-        (SELECT attcollation FROM graphprune._columns_of(p_table) WHERE quote_ident(attname) = p_term COLLATE "C"))
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._has_index(p_table oid, p_column name)
-RETURNS boolean
-LANGUAGE sql STABLE
-AS $$
-    SELECT graphprune._can_search(p_table, quote_ident(p_column) COLLATE "default", type)
-    FROM graphprune._typed_columns(p_table, ARRAY[p_column])
+        p_table, ARRAY[p_term COLLATE "default"], p_leading, p_condition,
+        CASE WHEN graphprune._type_class(type) LIKE '%[]' THEN '&&(anyarray, anyarray)'::regoperator::oid
+            WHEN type = 'jsonb'::regtype THEN '@>(jsonb, jsonb)'::regoperator::oid
+            ELSE graphprune._equality(type, type) END,
+        attcollation)
+    FROM (SELECT) term LEFT JOIN graphprune._columns_of(p_table) ON quote_ident(attname) = p_term COLLATE "C",
+        coalesce(p_type, graphprune._base_type(atttypid)) type
 $$;

@@ -58,30 +58,17 @@ AS $$
         regexp_replace(graphprune._snake_case(p_key), '[^[:alnum:]]', '.?', 'g'))
 $$;
 
--- What a column that holds an id shares with the one that holds its type: target_id gives target_.
-CREATE OR REPLACE FUNCTION graphprune._prefix_of_id(p_id_column text)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT substring(graphprune._snake_case(p_id_column) FROM '^(.*_)(?:id|uuid|pk|key)$')
-$$;
-
--- The names, in snake case, of a column that says in words which table an id belongs to.
-CREATE OR REPLACE FUNCTION graphprune._type_column_names(p_id_column text)
+-- The names, in snake case, of a column that says which table an id belongs to: in words or, with p_by_content_type, by
+-- a foreign key to Django's content types. For target_id, one of them is target_type.
+CREATE OR REPLACE FUNCTION graphprune._type_columns_for(p_id_column text, p_by_content_type boolean)
 RETURNS text[]
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT ARRAY[prefix || 'type', prefix || 'kind', prefix || 'class', prefix || 'model', prefix || 'table']
-    FROM (SELECT graphprune._prefix_of_id(p_id_column)) id (prefix)
-$$;
-
--- The names of a column that says so by a foreign key to Django's content types.
-CREATE OR REPLACE FUNCTION graphprune._content_type_column_names(p_id_column text)
-RETURNS text[]
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT ARRAY[short || 'content_type_id', short || 'type_id', short || 'ct_id', prefix || 'type_id']
-    FROM (SELECT graphprune._prefix_of_id(p_id_column)) id (prefix), regexp_replace(prefix, 'object_$', '') short
+    SELECT CASE WHEN p_by_content_type
+        THEN ARRAY[short || 'content_type_id', short || 'type_id', short || 'ct_id', prefix || 'type_id']
+        ELSE ARRAY[prefix || 'type', prefix || 'kind', prefix || 'class', prefix || 'model', prefix || 'table'] END
+    FROM substring(graphprune._snake_case(p_id_column) FROM '^(.*_)(?:id|uuid|pk|key)$') prefix,
+        regexp_replace(prefix, 'object_$', '') short
 $$;
 
 -- Tag, App\Models\Tag and blog.tag all name the table tags, and ActiveStorage::Blob names active_storage_blobs.

@@ -22,17 +22,6 @@ AS $$
     SELECT format_type(p_type, -1)
 $$;
 
--- The reverse. to_regtype would ask for a right on the type's schema, which a monitor may lack.
-CREATE OR REPLACE FUNCTION graphprune._type_named(p_name text)
-RETURNS oid
-LANGUAGE sql STABLE
-AS $$
-    SELECT CASE WHEN strpos(p_name, '.') = 0 THEN to_regtype(p_name)::oid ELSE (
-        SELECT CASE WHEN p_name LIKE '%[]' THEN t.typarray ELSE t.oid END
-        FROM parse_ident(p_name, false) parts, pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace
-        WHERE (n.nspname, t.typname) = (parts[1]::name, parts[2]::name)) END
-$$;
-
 -- A type's class: integer, uuid, text, bytea or json, or one of those followed by [] for an array. It is NULL for a
 -- type that cannot hold a key. Types of one class can be compared with each other.
 CREATE OR REPLACE FUNCTION graphprune._type_class(p_type oid)

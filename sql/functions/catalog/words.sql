@@ -13,13 +13,25 @@ DECLARE
     c_uuid_or_digest CONSTANT text := '[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-fA-F]{32,}';
     v_text text COLLATE "C" := array_to_string(p_texts, E'\n');
     v_words text[] := '{}'::text[];
+    v_url text;
+    v_decoded text[];
     v_separators text;
     v_separator text;
 BEGIN
-    IF strpos(v_text, '%') > 0 THEN
-        SELECT concat_ws(E'\n', v_text, string_agg(graphprune._percent_decoded(url[1]), E'\n')) INTO v_text
-        FROM regexp_matches(v_text, '[^[:space:]"''<>]*%[0-9a-fA-F]{2}[^[:space:]"''<>]*', 'g') url;
-    END IF;
+    FOR v_url IN
+        SELECT url[1] FROM regexp_matches(v_text, '[^[:space:]"''<>]*%[0-9a-fA-F]{2}[^[:space:]"''<>]*', 'g') url
+        WHERE strpos(v_text, '%') > 0
+    LOOP
+        BEGIN
+            v_decoded := array_append(v_decoded, (
+                SELECT convert_from(string_agg(
+                    coalesce(decode(piece[1], 'hex'), convert_to(piece[2], 'UTF8')), ''::bytea ORDER BY place), 'UTF8')
+                FROM regexp_matches(v_url, '%([0-9a-fA-F]{2})|([^%]+|%)', 'g') WITH ORDINALITY pieces (piece, place)));
+        EXCEPTION WHEN data_exception THEN
+            -- Its escapes spell no text.
+        END;
+    END LOOP;
+    v_text := array_to_string(p_texts || v_decoded, E'\n');
     FOREACH v_separators IN ARRAY c_ever_finer LOOP
         -- This is several times faster than translate() or a regular expression.
         FOREACH v_separator IN ARRAY string_to_array(v_separators, NULL) LOOP
@@ -46,22 +58,6 @@ BEGIN
         FROM string_to_table(v_text, E'\n') word
         WHERE octet_length(word) > 32
     );
-END
-$$;
-
--- NULL if the escapes spell no text.
-CREATE OR REPLACE FUNCTION graphprune._percent_decoded(p_url text)
-RETURNS text
-LANGUAGE plpgsql IMMUTABLE
-AS $$
-BEGIN
-    RETURN (
-        SELECT convert_from(
-            string_agg(coalesce(decode(piece[1], 'hex'), convert_to(piece[2], 'UTF8')), ''::bytea ORDER BY place),
-            'UTF8')
-        FROM regexp_matches(p_url, '%([0-9a-fA-F]{2})|([^%]+|%)', 'g') WITH ORDINALITY pieces (piece, place));
-EXCEPTION WHEN data_exception THEN
-    RETURN NULL;
 END
 $$;
 

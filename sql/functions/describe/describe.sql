@@ -13,7 +13,7 @@ BEGIN
     IF g.table_oid IS NULL THEN
         RETURN g;
     END IF;
-    g.refs := graphprune._with_parents(graphprune._with_foreign_keys(g));
+    g.refs := graphprune._with_foreign_keys(g);
     g := graphprune._hook_describe(g);
     g.refs := ARRAY(
         SELECT graphprune._with_join(g, r)
@@ -62,8 +62,9 @@ BEGIN
 END
 $$;
 
--- The graph's references, with one for every foreign key into the attached table. A key that was known keeps its
--- role, and a new one is a use.
+-- The graph's references, with one for every foreign key into the attached table. A key that was known keeps its role,
+-- and a new one is a use. Each nested reference is joined to the owned table that its foreign key points at. One that
+-- points at no such table stays 'keyless'.
 CREATE OR REPLACE FUNCTION graphprune._with_foreign_keys(g graphprune._attached)
 RETURNS graphprune._ref[]
 LANGUAGE plpgsql STABLE
@@ -73,6 +74,8 @@ DECLARE
     v_known graphprune._ref[] := ARRAY(
         SELECT known FROM unnest(g.refs) known WHERE known.role IN ('use', 'owned', 'nested', 'source', 'ignored'));
     v_found graphprune._ref[] := '{}'::graphprune._ref[];
+    v_parents oid[];
+    v_depth integer := 1;
     k pg_constraint;
     r graphprune._ref;
 BEGIN
@@ -108,6 +111,27 @@ BEGIN
         END IF;
         v_found := v_found || r;
     END LOOP;
+
+    FOR i IN 1 .. cardinality(v_found) LOOP
+        v_found[i].depth := CASE WHEN v_found[i].role = 'owned' THEN 1 END;
+    END LOOP;
+    LOOP
+        v_parents := ARRAY(SELECT host_table FROM unnest(v_found) WHERE depth = v_depth AND state = 'present');
+        EXIT WHEN v_parents = '{}';
+        v_depth := v_depth + 1;
+        FOR i IN 1 .. cardinality(v_found) LOOP
+            r := v_found[i];
+            SELECT * INTO k
+            FROM pg_constraint
+            WHERE (r.role, r.state, conrelid, conkey) = ('nested', 'keyless', r.host_table, r.attnums)
+              AND confrelid = ANY (v_parents) AND confrelid <> conrelid;
+            IF FOUND THEN
+                r.parent_table := k.confrelid;
+                r.depth := v_depth;
+                v_found[i] := graphprune._with_constraint(r, k);
+            END IF;
+        END LOOP;
+    END LOOP;
     RETURN v_found;
 END
 $$;
@@ -129,43 +153,5 @@ BEGIN
     r.is_deferrable := r.enforced AND k.condeferrable;
     r.is_deferred := r.enforced AND k.condeferred;
     RETURN r;
-END
-$$;
-
--- Gives owned references the depth 1, and joins each nested one to the owned table that its foreign key points at.
--- A nested reference that points at no such table stays 'keyless'.
-CREATE OR REPLACE FUNCTION graphprune._with_parents(p_refs graphprune._ref[])
-RETURNS graphprune._ref[]
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_parents oid[];
-    v_depth integer := 1;
-    k pg_constraint;
-    r graphprune._ref;
-BEGIN
-    FOR i IN 1 .. cardinality(p_refs) LOOP
-        p_refs[i].depth := CASE WHEN p_refs[i].role = 'owned' THEN 1 END;
-    END LOOP;
-    LOOP
-        v_parents := ARRAY(SELECT host_table FROM unnest(p_refs) WHERE depth = v_depth AND state = 'present');
-        EXIT WHEN v_parents = '{}';
-        v_depth := v_depth + 1;
-        FOR i IN 1 .. cardinality(p_refs) LOOP
-            r := p_refs[i];
-            CONTINUE WHEN r.role <> 'nested' OR r.state <> 'keyless';
-            SELECT * INTO k
-            FROM pg_constraint
-            WHERE conrelid = r.host_table AND conkey = r.attnums
-              AND confrelid = ANY (v_parents) AND confrelid <> conrelid;
-            IF FOUND THEN
-                r := graphprune._with_constraint(r, k);
-                r.parent_table := k.confrelid;
-                r.depth := v_depth;
-                p_refs[i] := r;
-            END IF;
-        END LOOP;
-    END LOOP;
-    RETURN p_refs;
 END
 $$;

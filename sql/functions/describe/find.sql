@@ -106,7 +106,8 @@ BEGIN
     ELSE
         SELECT * INTO g.schema_name, g.table_name FROM graphprune._names_of(g.table_oid);
     END IF;
-    g.name := coalesce(g.given_name, graphprune._default_name(g));
+    -- The name of a graph that was given none follows a rename of the table or schema.
+    g.name := coalesce(g.given_name, (graphprune._hook_preset(g)).name, g.schema_name || '.' || g.table_name);
     RETURN g;
 END
 $$;

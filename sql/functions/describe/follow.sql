@@ -101,7 +101,7 @@ DECLARE
     v_columns name[] := graphprune._columns_now(v_table, r.columns, CASE WHEN v_is_same THEN r.attnums END);
     v_has_same_entities boolean := graphprune._is_same_table(g.lineage, p_stored.table_oid, g.table_oid);
     v_targets name[] := r.targets;
-    v_main integer := graphprune._main_place(r);
+    v_main integer := CASE r.form WHEN 'foreign key' THEN 1 ELSE cardinality(r.columns) END;
     v_condition name;
 BEGIN
     IF array_position(v_columns, NULL) > 0 THEN
@@ -160,8 +160,9 @@ BEGIN
     r.target_attnums := graphprune._column_numbers(g.table_oid, v_targets);
     r.condition_column := v_condition;
     r.condition_attnum := (SELECT attnum FROM graphprune._column(graphprune._naming_table(g, r), v_condition));
-    IF graphprune._expressions_of(r) IS NOT NULL AND graphprune._expressions_of(r) -> 'column_types'
-        <> graphprune._column_types(graphprune._naming_table(g, r), graphprune._naming_columns(r))
+    IF graphprune._expressions_of(r) -> 'column_types' <> (
+        SELECT jsonb_agg(type_name)
+        FROM graphprune._typed_columns(graphprune._naming_table(g, r), graphprune._naming_columns(r)))
     THEN
         r.state := 'broken';
     END IF;

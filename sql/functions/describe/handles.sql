@@ -49,26 +49,18 @@ AS $$
     )
 $$;
 
--- A value of this class as text. A plain cast of bytea would follow the connection's bytea_output.
-CREATE OR REPLACE FUNCTION graphprune._as_text_sql(p_class text, p_sql text)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT CASE p_class
-        WHEN 'bytea' THEN $sql$(E'\\x' || encode($sql$ || p_sql || ', ''hex''))'
-        ELSE p_sql || '::text'
-    END
-$$;
-
--- Some texts as one. It is NULL if any of them is, since a foreign key then names nothing.
-CREATE OR REPLACE FUNCTION graphprune._one_text_sql(p_parts_sql text[])
+-- Some values as one text, given the SQL and the class of each. It is NULL if any of them is, since a foreign key then
+-- names nothing. A plain cast of bytea would follow the connection's bytea_output.
+CREATE OR REPLACE FUNCTION graphprune._one_text_sql(p_values_sql text[], p_classes text[])
 RETURNS text
 LANGUAGE sql STABLE
 AS $$
     SELECT format(
-        CASE cardinality(p_parts_sql) WHEN 1 THEN '%s'
-            ELSE 'CASE WHEN num_nulls(%1$s) = 0 THEN ROW(%1$s)::text END' END,
-        array_to_string(p_parts_sql, ', '))
+        CASE count(*) WHEN 1 THEN '%s' ELSE 'CASE WHEN num_nulls(%1$s) = 0 THEN ROW(%1$s)::text END' END,
+        string_agg(
+            format(CASE class WHEN 'bytea' THEN $sql$(E'\\x' || encode(%s, 'hex'))$sql$ ELSE '%s::text' END, value),
+            ', '))
+    FROM unnest(p_values_sql, p_classes) parts (value, class)
 $$;
 
 -- These columns of the row p_alias as one text.
@@ -77,9 +69,10 @@ RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
-    RETURN graphprune._one_text_sql(ARRAY(
-        SELECT graphprune._as_text_sql(class, format('%s.%I', p_alias, name))
-        FROM graphprune._typed_columns(p_table, p_columns)));
+    RETURN (
+        SELECT graphprune._one_text_sql(array_agg(format('%s.%I', p_alias, name)), array_agg(class))
+        FROM graphprune._typed_columns(p_table, p_columns)
+    );
 END
 $$;
 

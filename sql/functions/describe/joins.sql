@@ -142,8 +142,8 @@ BEGIN
     -- All deterministic collations agree on what is equal, and using the column's own lets its index serve.
     compared_in := CASE WHEN (
         SELECT count(*) FILTER (WHERE collisdeterministic) = 2
-        FROM pg_collation, unnest(ARRAY[t.collation_oid, c.collation_oid]) wanted
-        WHERE oid = wanted
+        FROM pg_collation, unnest(ARRAY[t.collation_oid, c.collation_oid]) of_side
+        WHERE oid = of_side
     ) THEN c.collation_oid ELSE t.collation_oid END;
     -- Each side is cast to the type that the operator takes, unless it has that type or any will do.
     SELECT

@@ -49,14 +49,6 @@ BEGIN
 END
 $$;
 
--- The name of a graph that was given none. It follows a rename of the table or schema.
-CREATE OR REPLACE FUNCTION graphprune._default_name(g graphprune._attached)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT coalesce((graphprune._hook_preset(g)).name, g.schema_name || '.' || g.table_name)
-$$;
-
 -- The search path under which the host's own triggers run when we write its tables.
 CREATE OR REPLACE FUNCTION graphprune._host_path(g graphprune._attached)
 RETURNS text

@@ -18,14 +18,6 @@ AS $$
     SELECT coalesce((graphprune._hook_preset(g)).use_role, 'use')
 $$;
 
--- Whether `audit` and `why` call an entity that this use or source keeps used. Otherwise they call it kept.
-CREATE OR REPLACE FUNCTION graphprune._is_reported_as_use(g graphprune._attached, r graphprune._ref)
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT graphprune._use_role(g) IN ('use', r.role)
-$$;
-
 -- Whether all the columns that a reference needs exist.
 CREATE OR REPLACE FUNCTION graphprune._is_readable(r graphprune._ref)
 RETURNS boolean
@@ -50,26 +42,13 @@ AS $$
     SELECT * FROM unnest(g.refs) r WHERE r.role IN ('use', graphprune._use_role(g)) AND graphprune._is_readable(r)
 $$;
 
-CREATE OR REPLACE FUNCTION graphprune._sources(g graphprune._attached)
-RETURNS SETOF graphprune._ref
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT * FROM unnest(g.refs) r WHERE r.role = 'source' AND graphprune._is_readable(r)
-$$;
-
--- Whether a reference's rows keep an entity, as those of uses and sources do.
-CREATE OR REPLACE FUNCTION graphprune._keeps(g graphprune._attached, r graphprune._ref)
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT r.role IN ('use', graphprune._use_role(g), 'source') AND graphprune._is_readable(r)
-$$;
-
+-- The references whose rows keep an entity: its uses and its sources.
 CREATE OR REPLACE FUNCTION graphprune._keeping(g graphprune._attached)
 RETURNS SETOF graphprune._ref
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT * FROM unnest(g.refs) r WHERE graphprune._keeps(g, r)
+    SELECT * FROM unnest(g.refs) r
+    WHERE r.role IN ('use', graphprune._use_role(g), 'source') AND graphprune._is_readable(r)
 $$;
 
 -- The references whose writers hold the entity that they name, and rescue it.

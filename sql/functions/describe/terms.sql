@@ -55,18 +55,11 @@ AS $$
 $$;
 
 -- The column of its own table that a reference is known by. In a declared one, any before the last may be a tenant's.
-CREATE OR REPLACE FUNCTION graphprune._main_place(r graphprune._ref)
-RETURNS integer
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT CASE r.form WHEN 'foreign key' THEN 1 ELSE cardinality(r.columns) END
-$$;
-
 CREATE OR REPLACE FUNCTION graphprune._main_column(r graphprune._ref)
 RETURNS name
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT r.columns[graphprune._main_place(r)]
+    SELECT r.columns[CASE r.form WHEN 'foreign key' THEN 1 ELSE cardinality(r.columns) END]
 $$;
 
 -- The columns that a reference's terms read. With p_only_last, they are those of the last term that reads any.
@@ -98,14 +91,6 @@ LANGUAGE sql STABLE
 AS $$
     SELECT format(p_expression, VARIADIC ARRAY(
         SELECT concat(p_alias || '.', quote_ident(c)) COLLATE "default" FROM unnest(graphprune._naming_columns(r)) c))
-$$;
-
--- The types of some columns, as a reference with expressions keeps them.
-CREATE OR REPLACE FUNCTION graphprune._column_types(p_table oid, p_columns name[])
-RETURNS jsonb
-LANGUAGE sql STABLE
-AS $$
-    SELECT jsonb_agg(type_name) FROM graphprune._typed_columns(p_table, p_columns)
 $$;
 
 -- How a term of one class of types names keys of another: as a key, as text that spells one, in an array or in JSON.
@@ -143,7 +128,13 @@ BEGIN
             type := (SELECT c.type FROM graphprune._typed_columns(graphprune._naming_table(g, r), ARRAY[v_column]) c);
         ELSE
             term := graphprune._expression_sql(r, v_expressions -> 'terms' ->> (i - 1), p_alias);
-            type := graphprune._type_named(v_expressions -> 'term_types' ->> (i - 1));
+            -- to_regtype would ask for a right on the type's schema, which a monitor may lack.
+            SELECT CASE WHEN strpos(named, '.') = 0 THEN to_regtype(named)::oid ELSE (
+                SELECT CASE WHEN named LIKE '%[]' THEN t.typarray ELSE t.oid END
+                FROM parse_ident(named, false) parts, pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace
+                WHERE (n.nspname, t.typname) = (parts[1]::name, parts[2]::name)) END
+            INTO type
+            FROM concat(v_expressions -> 'term_types' ->> (i - 1)) named;
         END IF;
         place := i;
         key_column := v_keys[i];

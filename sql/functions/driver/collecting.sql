@@ -95,7 +95,7 @@ SET search_path = pg_catalog, pg_temp
 SET lock_timeout = '100 ms'
 AS $$
 DECLARE
-    -- A look takes 0.2 ms, and a worker calls this every second. So the looks cost at most 60 ms a minute.
+    -- A check takes 0.2 ms, and a worker calls this every second. So the checks cost at most 60 ms a minute.
     c_graphs CONSTANT integer := 5;
     g graphprune._attached;
     v_seen integer := 0;

@@ -4,7 +4,7 @@
 --   sound      it had them
 --   repaired   it has them now
 --   broken     its tables do not fit, as `problems` says, and an upgrade goes on without it
---   held up    a lock or a right was lacking, so its old triggers must go on working
+--   blocked    a lock or a right was lacking, so its old triggers must go on working
 CREATE OR REPLACE FUNCTION graphprune._try_to_repair(
     p_graph text, p_patience interval, OUT outcome text, OUT error text
 )
@@ -18,7 +18,7 @@ BEGIN
 EXCEPTION WHEN OTHERS THEN
     GET STACKED DIAGNOSTICS v_hint = PG_EXCEPTION_HINT;
     -- 55000 is object_not_in_prerequisite_state. By name, it would also match lock_not_available.
-    outcome := CASE SQLSTATE WHEN '55000' THEN 'broken' ELSE 'held up' END;
+    outcome := CASE SQLSTATE WHEN '55000' THEN 'broken' ELSE 'blocked' END;
     error := concat_ws('; ', SQLERRM, nullif(v_hint, ''));
 END
 $$;
@@ -46,7 +46,7 @@ BEGIN
             RAISE WARNING 'graph % was not repaired: %', quote_literal(v_graph), v_repair.error
                 USING HINT = 'see graphprune.problems; then run this script again, or graphprune install';
         END IF;
-        v_can_finish := v_can_finish AND v_repair.outcome <> 'held up';
+        v_can_finish := v_can_finish AND v_repair.outcome <> 'blocked';
     END LOOP;
     RETURN v_can_finish;
 END

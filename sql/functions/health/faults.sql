@@ -34,7 +34,7 @@ BEGIN
         RETURN QUERY SELECT 'unfit', * FROM graphprune._entity_faults(g);
     END IF;
     IF NOT FOUND AND p_as_collector THEN
-        RETURN QUERY SELECT 'unfit', * FROM graphprune._access_faults(g);
+        RETURN QUERY SELECT 'unfit', * FROM graphprune._rights_faults(g, p_of_triggers => false);
     END IF;
     IF NOT FOUND THEN
         RETURN QUERY SELECT 'unfit', * FROM graphprune._type_faults(g);
@@ -54,14 +54,14 @@ BEGIN
     UNION ALL
     SELECT 'undecided', * FROM graphprune._constant_faults(g)
     UNION ALL
-    SELECT 'rights', * FROM graphprune._owner_faults(g)
+    SELECT 'rights', * FROM graphprune._rights_faults(g, p_of_triggers => true)
     UNION ALL
     SELECT
         CASE t.job WHEN 'meet' THEN 'unwatched' ELSE 'stale' END,
         format('trigger %I on %s is %s', t.name, t.host_table::regclass,
             CASE t.state WHEN 'missing' THEN 'missing or disabled' ELSE 'out of date after a migration' END),
         format('let any restore finish; %s repairs it', graphprune._install_command(g))
-    FROM graphprune._wanted_triggers(g) t
+    FROM graphprune._expected_triggers(g) t
     WHERE t.state <> 'sound'
     UNION ALL
     SELECT * FROM graphprune._hindrances(g);

@@ -56,7 +56,8 @@ AS $$
             k.conname, k.conrelid::regclass),
         'point a plain foreign key at the table'
     FROM graphprune._keys_into(g.table_oid) k
-    WHERE graphprune._has_period(k)
+    -- Only PostgreSQL 18 has this column, so the row is read as JSON.
+    WHERE to_jsonb(k) @> '{"conperiod": true}'
     UNION ALL
     -- Neither a trigger nor a foreign key reaches the rows of an inheriting table, although queries show them.
     SELECT

@@ -11,6 +11,7 @@ AS $$
 DECLARE
     g graphprune._attached := p_stored;
     v_missed text := g.missed;
+    v_kept record;
 BEGIN
     IF graphprune._is_still_verified(g) THEN
         RETURN QUERY SELECT g.name, f.problem, f.hint FROM graphprune._hindrances(g) f;
@@ -45,26 +46,12 @@ BEGIN
                 graphprune._shell_word(g.name), least(2 * greatest(g.daily_limit::bigint, 50), 2147483647), g.name);
     END IF;
     RETURN QUERY SELECT g.name, * FROM graphprune._rule_faults(g);
-    RETURN QUERY SELECT g.name, * FROM graphprune._saved_problems(p_stored, g.name);
-EXCEPTION WHEN lock_not_available THEN
-    RETURN;
-END
-$$;
-CALL graphprune._give_settings('_problems_of', 'cached');
-
--- Saved rows that something wants, and those that stay past their window because a graph is not collecting.
-CREATE OR REPLACE FUNCTION graphprune._saved_problems(g graphprune._attached, p_name text)
-RETURNS TABLE (problem text, hint text)
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_restore text := 'graphprune restore --wanted --graph ' || graphprune._shell_word(p_name);
-    v_kept record;
-    other graphprune._attached;
-BEGIN
+    
+    -- Saved rows stay while something wants them, and while a graph is not collecting.
     SELECT * INTO v_kept FROM graphprune._kept_counts WHERE graph_id = g.id;
     RETURN QUERY
-    SELECT format('%s saved %s %s', count, CASE count WHEN 1 THEN 'row is' ELSE 'rows are' END, what), v_restore || mend
+    SELECT g.name, format('%s saved %s %s', count, CASE count WHEN 1 THEN 'row is' ELSE 'rows are' END, what),
+        'graphprune restore --wanted --graph ' || graphprune._shell_word(g.name) || mend
     FROM (VALUES
         (v_kept.for_uses, 'named by a use, and not back yet',
             ' puts back those that can come, and says why the others cannot'),
@@ -73,56 +60,40 @@ BEGIN
             'first erase its rows through the view graphprune.deleted')
     ) wanted (count, what, mend)
     WHERE count > 0;
-
     IF v_kept.is_overdue THEN
-        other := graphprune._stored_graph((SELECT waits_for FROM graphprune._rounds WHERE graph_id = g.id));
         RETURN QUERY
         SELECT
-            format('saved rows stay past their undo window while %s is %s', which, state),
+            g.name, format('saved rows stay past their undo window while %s is %s', which, state),
             CASE state WHEN 'paused' THEN 'graphprune resume lets them expire'
                 WHEN 'held' THEN 'they expire once a grace has passed since its tables were reloaded'
                 ELSE 'they expire once its faults are mended' END
         FROM (
-            SELECT 'the graph', graphprune._state_of(g)
+            SELECT 'the graph', graphprune._state_of(p_stored)
             UNION ALL
             SELECT format('the graph %s, which may need them,', other.name), graphprune._state_of(other)
-            WHERE other.id IS NOT NULL
+            FROM graphprune._rounds, graphprune._stored_graph(waits_for) other
+            WHERE graph_id = g.id AND other.id IS NOT NULL
         ) states (which, state)
         WHERE state NOT IN ('on', 'limited')
         LIMIT 1;
     END IF;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN;
 END
 $$;
-CALL graphprune._give_settings('_saved_problems', 'by index');
+CALL graphprune._give_settings('_problems_of', 'by index');
 
--- The graphs whose last two runs failed. A graph that is stopped has a problem that says more.
-CREATE OR REPLACE FUNCTION graphprune._failing_graphs()
-RETURNS TABLE (graph text, problem text, hint text)
-LANGUAGE sql STABLE
-SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT (graphprune._locate(g)).name, 'its last two runs failed: ' || ended.errors[1],
-        'remove the cause; this goes with the next run that succeeds'
-    FROM (
-        SELECT graph_id, array_agg(error ORDER BY finished_at DESC) AS errors
-        FROM graphprune._run
-        WHERE kind IN ('run', 'worker', 'drain') AND state IN ('done', 'failed')
-        GROUP BY graph_id
-        HAVING (array_agg(state ORDER BY finished_at DESC))[1:2] = '{failed, failed}'
-    ) ended, graphprune._stored_graph(ended.graph_id) g
-    WHERE CASE WHEN g.id IS NOT NULL THEN graphprune._state_of(g) <> 'stopped' END
-$$;
-
--- The tables that came with our triggers on them, in a dump or in a copy of a schema, and are no graph's.
-CREATE OR REPLACE FUNCTION graphprune._strays()
+-- The problems that are cheaper to find for all graphs at once.
+CREATE OR REPLACE FUNCTION graphprune._shared_problems()
 RETURNS TABLE (graph text, problem text, hint text)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    -- Tables may have come with our triggers on them, in a dump or in a copy of a schema, and be no graph's.
     RETURN QUERY
     SELECT
-        graphprune._default_name(draft) COLLATE "default",
+        (graphprune._locate(draft)).name,
         format('%s has the triggers of a graph that is not its own, so nothing collects it', t.tgrelid::regclass),
         CASE WHEN draft.asks_for_roles THEN graphprune._attach_command(draft) || ' adopts it, given its roles again'
             ELSE graphprune._install_command(draft) || ' adopts it' END
@@ -131,17 +102,9 @@ BEGIN
       AND t.tgrelid NOT IN (
         SELECT l.table_oid FROM graphprune._attached g, graphprune._locate(g) l WHERE l.table_oid IS NOT NULL
       );
-END
-$$;
 
--- Candidates that fail, that writers always hold or that the host will not delete, and backlogs that nobody drains.
--- A backlog counts as drained if a run for its bank, or for all banks, did some work within max_lag.
-CREATE OR REPLACE FUNCTION graphprune._backlog_problems()
-RETURNS TABLE (graph text, problem text, hint text)
-LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
+    -- Candidates may fail, be held by writers at every try, or be skipped by the host, and a backlog may not be
+    -- drained. It counts as drained if a run for its bank, or for all banks, did some work within max_lag.
     RETURN QUERY
     WITH lately AS MATERIALIZED (
         SELECT DISTINCT r.graph_id, r.bank, r.kind = 'worker' AS is_turn
@@ -182,6 +145,19 @@ BEGIN
             ) p (problem, hint)
     )
     SELECT (graphprune._locate(graphprune._stored_graph(found.graph_id))).name, found.problem, found.hint FROM found;
+
+    -- A graph whose runs fail because it is stopped has a problem that says more.
+    RETURN QUERY
+    SELECT (graphprune._locate(g)).name, 'its last two runs failed: ' || ended.errors[1],
+        'remove the cause; this goes with the next run that succeeds'
+    FROM (
+        SELECT graph_id, array_agg(error ORDER BY finished_at DESC) AS errors
+        FROM graphprune._run
+        WHERE kind <> 'retain' AND state IN ('done', 'failed')
+        GROUP BY graph_id
+        HAVING (array_agg(state ORDER BY finished_at DESC))[1:2] = '{failed, failed}'
+    ) ended, graphprune._stored_graph(ended.graph_id) g
+    WHERE CASE WHEN g.id IS NOT NULL THEN graphprune._state_of(g) <> 'stopped' END;
 END
 $$;
-CALL graphprune._give_settings('_backlog_problems', 'cached');
+CALL graphprune._give_settings('_shared_problems', 'cached');

@@ -54,8 +54,11 @@ AS $$
             ELSE format('the foreign key of %s is missing, and its column is not', graphprune._spell(r)) END,
         'let any restore finish; if it is gone for good, ' || CASE
             WHEN r.role = 'nested' THEN 'ignore the column, and its rows will stay when their entity goes'
-            WHEN g.asks_for_roles THEN format('give the column a role, as with %s --uses %s',
-                graphprune._attach_command(g), graphprune._shell_word(graphprune._spell(r)))
+            WHEN g.asks_for_roles THEN format('give the column a role, as with %s %s', graphprune._attach_command(g), (
+                -- A command that left one of them out would be refused.
+                SELECT string_agg('--uses ' || graphprune._shell_word(graphprune._spell(each)), ' ')
+                FROM unnest(g.refs) each
+                WHERE each.state = 'keyless' AND each.role <> 'nested'))
             ELSE graphprune._install_command(g) || ' accepts that, and the column then keeps nothing'
         END
     FROM unnest(g.refs) r
@@ -192,13 +195,13 @@ AS $$
             CASE WHEN t.term IN (SELECT quote_ident(c) COLLATE "default" FROM unnest(r.targets) c) THEN t.term
                 ELSE '(' || t.term || ')' END,
             t.form IN ('array', 'json'), r.host_table
-        FROM graphprune._sources(g) r, graphprune._telling_term(g, r) t
-        WHERE NOT graphprune._can_search(
+        FROM graphprune._keeping(g) r, graphprune._telling_term(g, r) t
+        WHERE r.role = 'source' AND NOT graphprune._is_searchable(
             g.table_oid, t.term, t.type, graphprune._term_columns(r) || r.condition_column,
             graphprune._condition_sql(g, r, NULL))
         UNION ALL
         SELECT g.table_oid, quote_ident(g.outbox) COLLATE "default", false, g.table_oid
-        WHERE CASE WHEN g.outbox IS NOT NULL THEN NOT graphprune._has_index(g.table_oid, g.outbox) END
+        WHERE CASE WHEN g.outbox IS NOT NULL THEN NOT graphprune._is_searchable(g.table_oid, quote_ident(g.outbox)) END
     ) needed (host_table, terms, is_list, deleted_from)
     UNION ALL
     SELECT

@@ -27,7 +27,7 @@ DECLARE
 BEGIN
     -- A file that only came or only went is a partition that did. A reload takes one file away and adds another.
     IF NOT g.files <@ v_files THEN
-        -- Where our trigger saw the TRUNCATE, the hold counts from then. If it counted from now, a graph that is
+        -- Where our trigger saw the TRUNCATE, the wait counts from then. If it counted from now, a graph that is
         -- truncated between every two runs of cron would never be collected.
         SELECT max(coalesce(
             (SELECT max(queued_at) FROM graphprune._gaps

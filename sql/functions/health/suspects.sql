@@ -84,7 +84,7 @@ DECLARE
     v_form text := graphprune._form_of(
         CASE WHEN v_in_words THEN 'text[]' ELSE graphprune._class_of(p_table, p_column) END,
         graphprune._class_of(g.table_oid, v_target));
-    v_types jsonb := graphprune._column_types(p_table, v_tenant || p_column);
+    v_types jsonb := (SELECT jsonb_agg(type_name) FROM graphprune._typed_columns(p_table, v_tenant || p_column));
     r graphprune._ref;
 BEGIN
     IF NOT graphprune._is_unique(g.table_oid, v_tenant || v_target) OR EXISTS (

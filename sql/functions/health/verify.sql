@@ -107,7 +107,7 @@ BEGIN
         $sql$, v_tables)::bigint, 0);
     END IF;
 
-    -- Each round reads the partitions and heirs that the round before it found.
+    -- Each turn of this loop reads the partitions and heirs that the one before found.
     WHILE v_tables <> '{}' LOOP
         SELECT sum(hash_record(ROW(version.ctid, version.xmin))), array_agg(child) FILTER (WHERE child IS NOT NULL)
         INTO v_part, v_tables

@@ -33,7 +33,7 @@ BEGIN
             WHEN to_regclass('graphprune._graph') IS NULL THEN num_nonnulls(to_regclass('graphprune._queue'))
             WHEN to_regclass('graphprune._queue') IS NULL THEN 3 ELSE 2 END];
     END IF;
-    PERFORM graphprune._record_migration(unnest(v_applied));
+    PERFORM graphprune._apply_migrations(v_applied, NULL, NULL);
 END
 $$;
 
@@ -44,16 +44,9 @@ AS $$
     SELECT ARRAY(SELECT migration_id::text FROM graphprune._yoyo_migrations ORDER BY migration_id COLLATE "C")
 $$;
 
-CREATE OR REPLACE FUNCTION graphprune._record_migration(p_name text)
-RETURNS void
-LANGUAGE sql
-AS $$
-    INSERT INTO graphprune._yoyo_migrations (migration_hash, migration_id, applied_at_utc)
-    VALUES (encode(sha256(convert_to(p_name, 'UTF8')), 'hex'), p_name, clock_timestamp() AT TIME ZONE 'UTC')
-$$;
-
--- Applies, in order, either the pending migrations that are named *_cleanup or all the other pending ones.
--- A cleanup removes what older triggers still use, so it runs after the others, even those with a higher number.
+-- Applies, in order, either the pending migrations that are named *_cleanup or all the other pending ones. A cleanup
+-- removes what older triggers still use, so it runs after the others, even those with a higher number. With NULL for
+-- the last two arguments, all are only recorded as applied.
 CREATE OR REPLACE FUNCTION graphprune._apply_migrations(p_names text[], p_sources text[], p_cleanups boolean)
 RETURNS void
 LANGUAGE plpgsql
@@ -63,10 +56,11 @@ SET client_min_messages = warning
 AS $$
 BEGIN
     FOR i IN 1 .. cardinality(p_names) LOOP
-        IF (p_names[i] ~ '_cleanup$') = p_cleanups AND p_names[i] <> ALL (graphprune._applied_migrations()) THEN
-            EXECUTE p_sources[i];
-            PERFORM graphprune._record_migration(p_names[i]);
-        END IF;
+        CONTINUE WHEN (p_names[i] ~ '_cleanup$') <> p_cleanups OR p_names[i] = ANY (graphprune._applied_migrations());
+        EXECUTE coalesce(p_sources[i], '');
+        INSERT INTO graphprune._yoyo_migrations (migration_hash, migration_id, applied_at_utc)
+        VALUES (encode(sha256(convert_to(p_names[i], 'UTF8')), 'hex'), p_names[i],
+            clock_timestamp() AT TIME ZONE 'UTC');
     END LOOP;
 END
 $$;

@@ -1,14 +1,7 @@
 -- Loading this version's routines, and retiring those that it no longer has. An old routine lives until the
 -- last step of the install, because a trigger that has not been replaced yet may call it in a writer's transaction.
 
--- An old routine is known by this comment, which outlasts an interrupted upgrade and a dump.
-CREATE OR REPLACE FUNCTION graphprune._old_routine_comment()
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT 'Left from an older version. It goes when graphprune install finishes the upgrade.'
-$$;
-
+-- An old routine is known by its comment, which outlasts an interrupted upgrade and a dump.
 CREATE OR REPLACE FUNCTION graphprune._old_routines()
 RETURNS SETOF regprocedure
 LANGUAGE sql STABLE
@@ -18,7 +11,7 @@ AS $$
     FROM pg_proc f
     JOIN pg_description d ON d.objoid = f.oid AND d.classoid = 'pg_proc'::regclass
     WHERE f.pronamespace IN ('graphprune'::regnamespace, 'graphprune_private'::regnamespace)
-      AND d.description = (SELECT graphprune._old_routine_comment())
+      AND starts_with(d.description, 'Left from an older version.')
 $$;
 
 -- CREATE OR REPLACE clears a routine's settings. So each routine is given one first, and those that still have it
@@ -28,6 +21,7 @@ RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
+    c_old CONSTANT text := 'Left from an older version. It goes when graphprune install finishes the upgrade.';
     v_routine regprocedure;
     v_source text;
     v_old oid[];
@@ -35,7 +29,7 @@ BEGIN
     FOR v_routine IN SELECT oid FROM pg_proc WHERE pronamespace = 'graphprune'::regnamespace LOOP
         EXECUTE format('ALTER ROUTINE %s SET application_name = not_loaded', v_routine);
         -- This version may have a routine again that an unfinished upgrade had retired.
-        IF obj_description(v_routine, 'pg_proc') = graphprune._old_routine_comment() THEN
+        IF obj_description(v_routine, 'pg_proc') = c_old THEN
             EXECUTE format('COMMENT ON ROUTINE %s IS NULL', v_routine);
         END IF;
     END LOOP;
@@ -56,7 +50,7 @@ BEGIN
     LOOP
         EXECUTE format(
             'ALTER ROUTINE %1$s RESET application_name; COMMENT ON ROUTINE %1$s IS %2$L',
-            v_routine, graphprune._old_routine_comment());
+            v_routine, c_old);
     END LOOP;
     v_old := ARRAY(SELECT graphprune._old_routines());
     FOR v_routine IN
@@ -73,7 +67,7 @@ BEGIN
           AND called.oid = ANY (v_old) AND strpos(generated.prosrc, format('graphprune.%s(', called.proname)) > 0
     LOOP
         EXECUTE format('COMMENT ON ROUTINE %1$s IS %2$L; ALTER ROUTINE %1$s RENAME TO %3$I',
-            v_routine, graphprune._old_routine_comment(), '_old_' || v_routine::oid);
+            v_routine, c_old, '_old_' || v_routine::oid);
     END LOOP;
 END
 $$;

@@ -55,23 +55,12 @@ BEGIN
         -- A fingerprint lets a batch skip its checks, and vouches only for those of the version that stored it.
         UPDATE graphprune._attached SET fingerprint = NULL WHERE fingerprint IS NOT NULL;
     END IF;
-    PERFORM graphprune._settle_rights(c_earlier_relations);
-END
-$$;
-
-CREATE OR REPLACE FUNCTION graphprune._prepare_cleanups()
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    -- The triggers of a copied schema write rows that belong to no graph, and a restore brings some. Erasing those
-    -- reads whole tables, so it comes before any cleanup takes a lock that writers wait for.
+    
+    -- The triggers of a copied schema write rows that belong to no graph, and a restore brings some.
     DELETE FROM graphprune._queued WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
     DELETE FROM graphprune_private._saved_rows WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
     DELETE FROM graphprune_private._outbox WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
-    -- As in _open_install, what is there before the migrations is noted.
-    PERFORM set_config('graphprune.noted_relations', graphprune._our_relations()::text, true);
+    PERFORM graphprune._settle_rights(c_earlier_relations);
 END
 $$;
 

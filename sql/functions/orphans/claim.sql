@@ -21,7 +21,7 @@ BEGIN
         RETURN;
     END IF;
 
-    WITH wanted AS (
+    WITH named AS (
         SELECT key FROM (SELECT key FROM graphprune._unused_entities WHERE ctid = ANY (v_due) OFFSET 0) due
         UNION
         SELECT key COLLATE "C" FROM unnest(p_also)
@@ -30,7 +30,7 @@ BEGIN
         WHERE ctid = ANY (ARRAY(
             SELECT ctid
             FROM graphprune._unused_entities
-            WHERE ctid = ANY (ARRAY(SELECT q.tid FROM wanted, graphprune._rows_about(g.id, wanted.key) q))
+            WHERE ctid = ANY (ARRAY(SELECT q.tid FROM named, graphprune._rows_about(g.id, named.key) q))
             FOR UPDATE SKIP LOCKED
         ))
         RETURNING ROW(key, reason, queued_at, tries, bank)::graphprune._candidate

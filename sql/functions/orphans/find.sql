@@ -25,7 +25,7 @@ BEGIN
     -- Look first, so that no entity in use is ever locked against its writers. A batch that has just screened all its
     -- candidates has taken this look.
     IF NOT p_were_just_screened THEN
-        v_unused := graphprune._look(g, v_unused);
+        v_unused := ARRAY(SELECT DISTINCT key FROM graphprune._unused(g, v_unused));
     END IF;
     IF v_unused = '{}' THEN
         RETURN;
@@ -50,12 +50,19 @@ BEGIN
 END
 $$;
 
--- Those of the entities p_keys that exist, and that no probed reference keeps.
+-- Those of the locked entities p_keys that no probed reference keeps. This is the second look.
 CREATE OR REPLACE FUNCTION graphprune._look(g graphprune._attached, p_keys text[])
 RETURNS text[]
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
+    EXECUTE format('SELECT ARRAY(SELECT %s FROM %s WHERE %s AND %s)',
+        (g.key).text_sql, graphprune._entities_sql(g), g.among_sql, graphprune._unused_sql(g))
+    INTO p_keys
+    USING p_keys;
+    RETURN p_keys;
+EXCEPTION WHEN data_exception THEN
+    -- This raises the same error, without quoting a row.
     RETURN ARRAY(SELECT DISTINCT key FROM graphprune._unused(g, p_keys));
 END
 $$;

@@ -37,7 +37,7 @@ AS $$
         reason <> 'forgotten',
         graphprune._has_grace(reason),
         is_overruled,
-        NOT graphprune._is_wanted(g.collect_never_used, reason),
+        NOT graphprune._is_collected(g.collect_never_used, reason),
         event.queued_at
 $$;
 
@@ -58,6 +58,7 @@ DECLARE
         SELECT ROW(key, q.reason, q.queued_at, 0, NULL)::graphprune._candidate
         FROM unnest(p_keys) key, graphprune._rows_about(g.id, key) q);
     v_bare graphprune._attached := g;
+    v_lost graphprune._lost_sources;
     r graphprune._ref;
 BEGIN
     IF cardinality(v_packs) > 0 THEN
@@ -75,10 +76,16 @@ BEGIN
     END IF;
     FOREACH r IN ARRAY g.refs LOOP
         CONTINUE WHEN r.role <> 'source' OR NOT graphprune._is_readable(r);
-        v_events := v_events || ARRAY(
-            SELECT ROW(key, q.reason, q.queued_at, 0, NULL)::graphprune._candidate
-            FROM graphprune._lost_sources q, graphprune._among_those_naming(g, r, p_keys, q.keys) key
-            WHERE q.graph_id = g.id AND q.mark = r.mark);
+        FOR v_lost IN SELECT * FROM graphprune._lost_sources WHERE graph_id = g.id AND mark = r.mark LOOP
+            -- IS TRUE keeps the source's index out of it, since one source can have very many entities.
+            EXECUTE format(
+                'SELECT $3 || ARRAY(SELECT ROW(%s, $4, $5, 0, NULL)::graphprune._candidate FROM %s WHERE %s '
+                'AND (%s OR NULL) IS TRUE)',
+                (g.key).text_sql, graphprune._entities_sql(g), g.among_sql,
+                    graphprune._names_these_sources_sql(g, r, '$2'))
+            INTO v_events
+            USING p_keys, v_lost.keys, v_events, v_lost.reason, v_lost.queued_at;
+        END LOOP;
     END LOOP;
     RETURN graphprune._hook_events(g, p_bank, p_keys) || v_events;
 END
@@ -103,7 +110,7 @@ BEGIN
     )
     SELECT array_agg(v) INTO v_due
     FROM verdicts
-    WHERE NOT waits AND graphprune._is_wanted(g.collect_never_used, (v).reason);
+    WHERE NOT waits AND graphprune._is_collected(g.collect_never_used, (v).reason);
     RETURN v_due;
 END
 $$;
@@ -121,34 +128,4 @@ DECLARE
 BEGIN
     RETURN CASE WHEN v_news = '{}' THEN v_locked ELSE graphprune._due_among(g, s, v_locked || v_news) END;
 END
-$$;
-
--- When an unused entity falls due, and how its last try went. due_at is NULL if nothing will lead to its delete.
-CREATE OR REPLACE FUNCTION graphprune._next_look(
-    g graphprune._attached, p_key text, OUT due_at timestamptz, OUT setback text, OUT error text
-)
-LANGUAGE sql STABLE
-AS $$
-    SELECT
-        greatest(
-            retry.counted_from, graphprune._due_at(graphprune._first_state(v.reason, ''), v.queued_at, g.grace, NULL)),
-        retry.setback, retry.error
-    FROM graphprune._verdicts(g, graphprune._events_about(g, NULL, ARRAY[p_key]) || ARRAY(
-        -- These events are yet to come. A gap becomes a rescan, and a sweep counts the grace from when it comes round.
-        SELECT ROW(p_key, reason, queued_at, 0, NULL)::graphprune._candidate FROM graphprune._gaps WHERE graph_id = g.id
-        UNION ALL
-        SELECT ROW(p_key, reason, CASE reason WHEN 'swept' THEN greatest(counted_from, statement_timestamp())
-            ELSE queued_at END, 0, NULL)::graphprune._candidate
-        FROM graphprune._rescans
-        WHERE graph_id = g.id AND rows_of = 'entities'
-          AND (reason = 'swept' OR graphprune._is_from_key(g, next_key[1], p_key))
-    )) v
-    LEFT JOIN LATERAL (
-        -- A retry puts the entity off only if no later event speaks for it.
-        SELECT q.*
-        FROM graphprune._rows_about(g.id, p_key) about,
-            LATERAL (SELECT * FROM graphprune._unused_entities WHERE ctid = about.tid OFFSET 0) q
-        WHERE q.state = 'retry' AND q.tried_at >= v.queued_at
-    ) retry ON true
-    WHERE graphprune._is_wanted(g.collect_never_used, v.reason)
 $$;

@@ -14,7 +14,7 @@ DECLARE
 BEGIN
     -- A batch has been stopped before this if a reference is unreadable, unless it is gone for good.
     FOREACH r IN ARRAY g.refs LOOP
-        CONTINUE WHEN r.role NOT IN ('use', 'source') OR NOT graphprune._is_readable(r) OR graphprune._is_probed(r)
+        CONTINUE WHEN r.role NOT IN ('use', 'source') OR NOT graphprune._is_readable(r) OR graphprune._is_probed(g, r)
             OR keys = '{}';
         IF r.watched THEN
             keys := graphprune._minus(keys, ARRAY(SELECT * FROM graphprune._used_by(g, r, keys)));
@@ -44,9 +44,9 @@ BEGIN
     WHILE NOT h.done LOOP
         BEGIN
             v_kept := v_kept || ARRAY(SELECT * FROM graphprune._ruled(g, keys[h.low:h.high]));
-            h := graphprune._next_slice(h);
+            h := graphprune._after_slice(h);
         EXCEPTION WHEN OTHERS THEN
-            h := graphprune._slice_failed(h, SQLSTATE, 'the keep rule failed: ' || SQLERRM);
+            h := graphprune._after_slice(h, SQLSTATE, 'the keep rule failed: ' || SQLERRM);
         END;
     END LOOP;
     leftovers := graphprune._left_over(v_kept, 'ruled') || graphprune._left_by_halving(h, keys);

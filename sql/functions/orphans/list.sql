@@ -15,8 +15,9 @@ BEGIN
     END IF;
     RETURN QUERY
     WITH unused AS MATERIALIZED (
-        SELECT * FROM graphprune._without(g, ARRAY(
-            SELECT r FROM graphprune._keeping(g) r WHERE graphprune._is_reported_as_use(g, r)
+        SELECT * FROM graphprune._kept_by_none(g, ARRAY(
+            -- Where an extra has a role of its own for uses, an entity that only other references keep is called kept.
+            SELECT r FROM graphprune._keeping(g) r WHERE graphprune._use_role(g) IN ('use', r.role)
         ))
     )
     SELECT key, min(bank), string_agg(kept_by, ', ' ORDER BY kept_by)
@@ -24,7 +25,8 @@ BEGIN
         SELECT key, bank, NULL AS kept_by FROM unused
         UNION ALL
         SELECT key, NULL, graphprune._spell(r) COLLATE "default"
-        FROM (SELECT r FROM graphprune._keeping(g) r WHERE NOT graphprune._is_reported_as_use(g, r) OFFSET 0) other,
+        FROM (SELECT r FROM graphprune._keeping(g) r
+            WHERE graphprune._use_role(g) NOT IN ('use', r.role) OFFSET 0) other,
             graphprune._used_by(g, r, ARRAY(SELECT key FROM unused)) key
         UNION ALL
         SELECT key, NULL, 'the keep rule' FROM graphprune._ruled(g, ARRAY(SELECT key FROM unused)) key

@@ -95,11 +95,11 @@ DECLARE
 BEGIN
     FOR v_packed IN
         WITH dequeued AS (DELETE FROM graphprune._changed_entities q WHERE ctid = ANY (v_tids) RETURNING q)
-        SELECT packed.*, graphprune._is_wanted(g.collect_never_used, reason) AS is_wanted
+        SELECT packed.*, graphprune._is_collected(g.collect_never_used, reason) AS is_collected
         FROM (SELECT array_agg(q) FROM dequeued) taken (packs), graphprune._values_in(packs) packed
-        ORDER BY is_wanted DESC
+        ORDER BY is_collected DESC
     LOOP
-        IF v_packed.is_wanted THEN
+        IF v_packed.is_collected THEN
             BEGIN
                 v_in_use := v_in_use + graphprune._queue_the_unused(
                     g, v_packed.reason, v_packed.values, v_packed.times, v_packed.targets);
@@ -140,7 +140,7 @@ BEGIN
     END IF;
     FOR v_lost IN SELECT q.ctid AS tid, q.* FROM graphprune._lost_sources q WHERE q.ctid = ANY (v_tids) LOOP
         EXIT WHEN v_room <= 0;
-        SELECT * INTO r FROM graphprune._sources(g) known WHERE known.mark = v_lost.mark;
+        SELECT * INTO r FROM graphprune._keeping(g) known WHERE known.mark = v_lost.mark;
         -- A source that the graph no longer has names nothing.
         v_keys := CASE WHEN FOUND THEN graphprune._next_keys_naming(g, r, v_lost.keys, v_lost.next_key, v_page + 1) END;
 
@@ -168,23 +168,27 @@ DECLARE
     v_tid tid := (graphprune._lock_due(s, 'rescan', 1))[1];
     v_rescan graphprune._rescans := (SELECT q FROM graphprune._rescans q WHERE q.ctid = v_tid);
     v_size integer := 10 * s.max_entities;
-    v_began_at timestamptz := clock_timestamp();
     v_in_use bigint := 0;
     v_keys text[];
     v_next text[];
 BEGIN
     IF v_tid IS NULL THEN
         RETURN NULL;
-    ELSIF NOT graphprune._is_wanted(g.collect_never_used, v_rescan.reason) THEN
+    ELSIF NOT graphprune._is_collected(g.collect_never_used, v_rescan.reason) THEN
         v_next := NULL;
     ELSIF v_rescan.rows_of <> 'entities' THEN
         v_next := graphprune._hook_rescan(g, s, v_rescan);
     ELSE
-        v_keys := graphprune._page_of_keys(g, v_rescan.next_key[1], v_size + 1);
+        -- Each shard of a distributed table offers a whole page, so keys become text only once they have made the page.
+        EXECUTE format(
+            'SELECT ARRAY(SELECT %s AS "key as text" FROM (SELECT %4$s FROM %2$s WHERE %3$s ORDER BY %4$s LIMIT $2) e '
+            'ORDER BY %4$s)',
+            (g.key).text_sql, graphprune._entities_sql(g), graphprune._from_key_sql(g), graphprune._key_order_sql(g))
+        INTO v_keys
+        USING graphprune._parts_of_key(g, v_rescan.next_key[1]), v_size + 1;
         v_next := nullif(v_keys[v_size + 1:], '{}');
         IF v_rescan.reason = 'swept' THEN
-            PERFORM graphprune._move_sweep_on(g, v_tid, v_began_at, v_next);
-            RETURN graphprune._sweep_page(g, v_keys[:v_size]);
+            RETURN graphprune._sweep_page(g, v_keys[:v_size], v_tid, v_next);
         END IF;
         v_in_use := graphprune._queue_the_unused(
             g, v_rescan.reason, v_keys[:v_size], array_fill(v_rescan.queued_at, ARRAY[cardinality(v_keys)]));

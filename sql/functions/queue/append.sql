@@ -58,28 +58,32 @@ AS $$
 BEGIN
     INSERT INTO graphprune._gaps (graph_id, state, reason, cause, file)
     SELECT p_graph_id, 'young', p_reason, p_cause, p_file
-    -- Serializable writers skip the look: two that read what the other writes would fail at commit.
+    -- Serializable writers do not ask: two that read what the other writes would fail at commit.
     WHERE CASE WHEN current_setting('transaction_isolation') = 'serializable' THEN true ELSE NOT EXISTS (
         SELECT FROM graphprune._gaps
         WHERE graph_id = p_graph_id AND cause = p_cause AND file IS NOT DISTINCT FROM p_file) END;
 END
 $$;
 
--- Starts a rescan. It queues only a cursor, which batches move on, so this is instant for any table. An earlier
--- rescan that graphprune started itself is dropped, since the new one covers it. A swept graph needs none.
+-- Starts a rescan. It queues only a cursor, which batches move on, so this is instant for any table. An earlier rescan
+-- that graphprune started itself is dropped, since the new one covers it. A swept graph has only one, its sweep (see
+-- orphans/sweep.sql).
 CREATE OR REPLACE FUNCTION graphprune._start_rescan(
     g graphprune._attached, p_reason text, p_since timestamptz DEFAULT clock_timestamp()
 )
 RETURNS void
 LANGUAGE sql
 AS $$
+    -- An operator's rescan of a swept graph starts its sweep again.
     DELETE FROM graphprune._rescans
-    WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM graphprune._rescans WHERE graph_id = g.id AND reason = 'recheck' FOR UPDATE SKIP LOCKED
-    ));
-
+    WHERE graph_id = g.id AND (reason = 'swept' AND p_reason = 'rescan' OR ctid = ANY (ARRAY(
+        SELECT ctid FROM graphprune._rescans WHERE graph_id = g.id AND reason = 'recheck' FOR UPDATE SKIP LOCKED)));
     INSERT INTO graphprune._rescans (graph_id, state, reason, queued_at, counted_from, rows_of)
     SELECT g.id, 'young', p_reason, p_since, p_since, rows_of
     FROM unnest('entities'::text || (graphprune._hook_preset(g)).also_rescans) rows_of
     WHERE g.sweep IS NULL;
+    -- A sweep's size is zero, so that a graph with nothing but its next sweep to wait for shows no backlog.
+    INSERT INTO graphprune._rescans (graph_id, state, reason, size, rows_of)
+    SELECT g.id, 'fresh', 'swept', 0, 'entities'
+    WHERE g.sweep IS NOT NULL AND NOT EXISTS (SELECT FROM graphprune._rescans WHERE graph_id = g.id);
 $$;

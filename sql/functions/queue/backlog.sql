@@ -1,7 +1,7 @@
 -- Measuring the queue, for the views status and problems.
 
--- The backlog of each bank, at a cost that does not grow with the queue. Each part (the rows of one graph, kind and
--- state) is counted up to an equal share of 30,000 rows. A longer part is estimated from 2,000 of the queue's
+-- The backlog of each bank, at a cost that does not grow with the queue. Each lane (the rows of one graph, kind and
+-- state) is counted up to an equal share of 30,000 rows. A longer lane is estimated from 2,000 of the queue's
 -- pages. held_up counts the items that others have kept locked for longer than the graph's max_lag, and vetoed
 -- those whose delete a host's trigger has skipped for that long.
 CREATE OR REPLACE FUNCTION graphprune._measure_backlog()
@@ -22,12 +22,12 @@ DECLARE
     );
 BEGIN
     RETURN QUERY
-    WITH parts AS MATERIALIZED (
+    WITH lanes AS MATERIALIZED (
         SELECT h.graph_id, h.kind, h.state, greatest(20, 30000 / count(*) OVER ()) AS cap
         FROM graphprune._oldest_rows(NULL) h
     ), first_rows AS MATERIALIZED (
         SELECT q.*, l.cap
-        FROM parts l, LATERAL (
+        FROM lanes l, LATERAL (
             SELECT * FROM graphprune._queued q
             WHERE (q.graph_id, q.kind, q.state) = (l.graph_id, l.kind, l.state)
             ORDER BY q.counted_from
@@ -60,10 +60,10 @@ BEGIN
                     graphprune._due_at(q.state, q.counted_from, g.grace, g.reloaded_at),
                     graphprune._due_at(graphprune._first_state(q.reason, ''), q.queued_at, g.grace, NULL)
             ) times (due_at, first_due_at)
-        WHERE graphprune._is_wanted(g.collect_never_used, q.reason)
+        WHERE graphprune._is_collected(g.collect_never_used, q.reason)
         GROUP BY q.graph_id, q.kind, q.state, q.bank, q.sampled, q.weight
     ), larger AS (
-        -- A part that was cut short has both a count and an estimate. The larger of the two is reported.
+        -- A lane that was cut short has both a count and an estimate. The larger of the two is reported.
         SELECT
             graph_id, nullif(bank, '') AS bank, max(due) AS due, max(waiting) AS waiting, max(failing) AS failing,
             max(held_up) AS held_up, max(vetoed) AS vetoed,

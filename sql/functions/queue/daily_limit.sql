@@ -19,17 +19,3 @@ BEGIN
     );
 END
 $$;
-
--- Counts a batch's deletes. All those of one minute count until the last of them is 24 hours old.
-CREATE OR REPLACE FUNCTION graphprune._count_deletes(p_graph_id uuid, p_entities bigint)
-RETURNS void
-LANGUAGE sql
-AS $$
-    DELETE FROM graphprune._recent_deletes
-    WHERE graph_id = p_graph_id AND last_at <= clock_timestamp() - interval '24 hours';
-
-    INSERT INTO graphprune._recent_deletes AS counted
-    VALUES (p_graph_id, date_trunc('minute', clock_timestamp()), clock_timestamp(), p_entities)
-    ON CONFLICT (graph_id, minute)
-    DO UPDATE SET last_at = excluded.last_at, entities = counted.entities + excluded.entities;
-$$;

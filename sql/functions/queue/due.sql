@@ -9,7 +9,7 @@
 --
 -- That only wakes a collector. Whether an entity may go is for orphans/grace.sql to say.
 --
--- A graph's rows of one kind and one state are a part of its queue. A scope (s) says what one batch may take. A row
+-- A graph's rows of one kind and one state are a lane of its queue. A scope (s) says what one batch may take. A row
 -- that was screened has a bank: a label by which a run can keep to some of a graph's work. The core's own label is ''.
 
 -- When a row falls due. After a table was reloaded, no row does for one grace, because a restore may still be
@@ -59,7 +59,7 @@ BEGIN
     s.due_by := CASE WHEN p_no_grace_since IS NULL THEN clock_timestamp() ELSE 'infinity' END;
     s.graced_by := s.due_by - g.grace;
     s.young_by := CASE WHEN p_turn AND p_bank IS NULL THEN s.due_by ELSE s.graced_by END;
-    s.on_hold := (g.reloaded_at + g.grace > s.due_by) IS TRUE;
+    s.is_reloading := (g.reloaded_at + g.grace > s.due_by) IS TRUE;
     s.due := graphprune._due(s);
     RETURN s;
 END
@@ -74,28 +74,28 @@ AS $$
         OR (p_tried_at >= s.tried_before OR s.skips_slow AND p_setback IN ('slow', 'timed out')) IS NOT TRUE
 $$;
 
--- The parts of the queue that have due rows, in the order in which a batch takes them. A batch may change its
+-- The lanes of the queue that have due rows, in the order in which a batch takes them. A batch may change its
 -- search path between two calls, and with a path of its own this is not planned anew each time.
 CREATE OR REPLACE FUNCTION graphprune._due(s graphprune._scope)
-RETURNS graphprune._queue_part[]
+RETURNS graphprune._lane[]
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    v_due graphprune._queue_part[] := ARRAY(
-        SELECT ROW(kind, state)::graphprune._queue_part
+    v_due graphprune._lane[] := ARRAY(
+        SELECT ROW(kind, state)::graphprune._lane
         FROM graphprune._oldest_rows(s.graph_id)
-        WHERE counted_from <= graphprune._due_until(s, state) AND NOT s.on_hold
+        WHERE counted_from <= graphprune._due_until(s, state) AND NOT s.is_reloading
         ORDER BY array_position('{fresh, retry, ready, grace, young}', state)
     );
 BEGIN
-    -- A part's oldest row settles it, unless the scope leaves some rows out.
+    -- A lane's oldest row settles it, unless the scope leaves some rows out.
     IF v_due = '{}' OR s.bank IS NULL AND s.tried_before IS NULL AND NOT s.skips_slow THEN
         RETURN v_due;
     END IF;
     RETURN ARRAY(
-        SELECT part FROM unnest(v_due) part
-        WHERE EXISTS (SELECT FROM graphprune._due_rows(s, part.kind, part.state) OFFSET 0)
+        SELECT lane FROM unnest(v_due) lane
+        WHERE EXISTS (SELECT FROM graphprune._due_rows(s, lane.kind, lane.state) OFFSET 0)
     );
 END
 $$;
@@ -106,10 +106,10 @@ RETURNS boolean
 LANGUAGE plpgsql IMMUTABLE
 AS $$
 DECLARE
-    v_part graphprune._queue_part;
+    v_lane graphprune._lane;
 BEGIN
-    FOREACH v_part IN ARRAY s.due LOOP
-        IF v_part.kind = p_kind AND (p_states IS NULL OR v_part.state = ANY (p_states)) THEN
+    FOREACH v_lane IN ARRAY s.due LOOP
+        IF v_lane.kind = p_kind AND (p_states IS NULL OR v_lane.state = ANY (p_states)) THEN
             RETURN true;
         END IF;
     END LOOP;
@@ -117,7 +117,7 @@ BEGIN
 END
 $$;
 
--- Whether a batch looks for a part's rows by their bank.
+-- Whether a batch looks for a lane's rows by their bank.
 CREATE OR REPLACE FUNCTION graphprune._keeps_to_bank(s graphprune._scope, p_state text)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
@@ -149,7 +149,7 @@ AS $$
 $$;
 
 -- Locks due rows of one kind that no other collector holds, until their sizes fill p_room. It looks only in the
--- parts that s.due lists.
+-- lanes that s.due lists.
 CREATE OR REPLACE FUNCTION graphprune._lock_due(
     s graphprune._scope, p_kind text, p_room bigint, p_states text[] DEFAULT '{fresh, young, ready, grace, retry}'
 )
@@ -201,7 +201,7 @@ BEGIN
 END
 $$;
 
--- The oldest row of each part of one graph's queue or, with NULL, of every graph's. Each costs one index probe, however
+-- The oldest row of each lane of one graph's queue or, with NULL, of every graph's. Each costs one index probe, however
 -- long the backlog is. The walk starts from a made-up row that comes before them all.
 CREATE OR REPLACE FUNCTION graphprune._oldest_rows(p_graph_id uuid)
 RETURNS TABLE (graph_id uuid, kind text, state text, counted_from timestamptz)

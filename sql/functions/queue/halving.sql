@@ -7,9 +7,9 @@
 --   WHILE NOT h.done LOOP
 --       BEGIN
 --           PERFORM the_work(v_keys[h.low:h.high]);
---           h := graphprune._next_slice(h);
+--           h := graphprune._after_slice(h);
 --       EXCEPTION WHEN OTHERS THEN
---           h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);
+--           h := graphprune._after_slice(h, SQLSTATE, SQLERRM);
 --       END;
 --   END LOOP;
 --   RETURN graphprune._left_by_halving(h, v_keys);
@@ -34,53 +34,45 @@ BEGIN
 END
 $$;
 
--- Moves on from a slice that is settled. The deadline is tested only here, so every call settles at least one item.
-CREATE OR REPLACE FUNCTION graphprune._next_slice(h graphprune._halving)
-RETURNS graphprune._halving
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    IF h.high = h.size THEN
-        h.done := true;
-    ELSIF clock_timestamp() >= h.deadline THEN
-        h.done := true;
-        h.leftovers := h.leftovers || ARRAY(
-            SELECT ROW(place, 'unfinished', NULL)::graphprune._leftover_place
-            FROM generate_series(h.high + 1, h.size) place
-        );
-    ELSE
-        h.low := h.high + 1;
-        h.high := h.later_highs[1];
-        h.later_highs := h.later_highs[2:];
-    END IF;
-    RETURN h;
-END
-$$;
-
--- Splits the slice that raised this error or, if it is a single item, makes that item a leftover.
+-- Moves on from a slice. One that raised an error is split or, if it is a single item, that item becomes a leftover.
 -- The work may raise GP001 to say that a host's trigger skipped a row without raising an error of its own.
-CREATE OR REPLACE FUNCTION graphprune._slice_failed(h graphprune._halving, p_sqlstate text, p_message text)
+--
+-- The deadline is tested only after a slice is settled, so every halving settles at least one item.
+CREATE OR REPLACE FUNCTION graphprune._after_slice(
+    h graphprune._halving, p_sqlstate text DEFAULT NULL, p_message text DEFAULT NULL
+)
 RETURNS graphprune._halving
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    c_skipped_by_trigger CONSTANT text := 'GP001';
-    c_lock_not_available CONSTANT text := '55P03';
-    v_setback text := CASE p_sqlstate
-        WHEN c_skipped_by_trigger THEN 'vetoed' WHEN c_lock_not_available THEN 'busy' ELSE 'failed' END;
+    v_setback text;
 BEGIN
-    IF h.low < h.high THEN
+    IF p_sqlstate IS NOT NULL AND h.low < h.high THEN
         h.later_highs := h.high || h.later_highs;
         h.high := h.low + (h.high - h.low + 1) / 2 - 1;
         RETURN h;
+    ELSIF p_sqlstate IS NOT NULL THEN
+        -- 55P03 is lock_not_available.
+        v_setback := CASE p_sqlstate WHEN 'GP001' THEN 'vetoed' WHEN '55P03' THEN 'busy' ELSE 'failed' END;
+        IF current_setting('graphprune.for_collector', true) = 'on' THEN
+            p_message := graphprune._withheld_message();
+        END IF;
+        h.leftovers := h.leftovers || ROW(
+            h.low, v_setback, CASE v_setback WHEN 'failed' THEN graphprune._error_text(p_sqlstate, p_message) END
+        )::graphprune._leftover_place;
     END IF;
-    IF current_setting('graphprune.for_collector', true) = 'on' THEN
-        p_message := graphprune._withheld_message();
+
+    h.done := h.high = h.size OR clock_timestamp() >= h.deadline;
+    IF NOT h.done THEN
+        h.low := h.high + 1;
+        h.high := h.later_highs[1];
+        h.later_highs := h.later_highs[2:];
+    ELSIF h.high < h.size THEN
+        h.leftovers := h.leftovers || ARRAY(
+            SELECT ROW(place, 'unfinished', NULL)::graphprune._leftover_place
+            FROM generate_series(h.high + 1, h.size) place);
     END IF;
-    h.leftovers := h.leftovers || ROW(
-        h.low, v_setback, CASE v_setback WHEN 'failed' THEN graphprune._error_text(p_sqlstate, p_message) END
-    )::graphprune._leftover_place;
-    RETURN graphprune._next_slice(h);
+    RETURN h;
 END
 $$;
 

@@ -10,7 +10,7 @@
 --   rescan      was found by an operator's rescan                              yes             yes
 --   never_used  is new, or has a new name                                      yes             yes
 --   recheck     was found by a rescan that graphprune started                  yes             yes
---   swept       was found by a sweep (see sweeps.sql)                          yes             yes
+--   swept       was found by a sweep (orphans/sweep.sql)                          yes             yes
 --
 -- One more reason never leads to a delete by itself:
 --
@@ -28,7 +28,7 @@ $$;
 
 -- Whether a row with this reason may lead to a delete. Nothing shows that a new or rechecked entity ever had a use,
 -- so it goes only in a graph that has collect_never_used.
-CREATE OR REPLACE FUNCTION graphprune._is_wanted(p_collect_never_used boolean, p_reason text)
+CREATE OR REPLACE FUNCTION graphprune._is_collected(p_collect_never_used boolean, p_reason text)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$

@@ -33,16 +33,6 @@ AS $$
     ) waits (setbacks, first, longest) ON p_setback = ANY (setbacks)
 $$;
 
--- Makes the entities that a keep rule kept, or failed on, due now, so that a new rule takes effect at once.
-CREATE OR REPLACE FUNCTION graphprune._wake_ruled(p_graph_id uuid)
-RETURNS void
-LANGUAGE sql
-AS $$
-    UPDATE graphprune._unused_entities
-    SET counted_from = clock_timestamp()
-    WHERE (graph_id, kind, state) = (p_graph_id, 'entity', 'retry') AND setback IN ('ruled', 'failed', 'vetoed')
-$$;
-
 -- The outcome of a batch that found nothing to do.
 CREATE OR REPLACE FUNCTION graphprune._nothing_done()
 RETURNS graphprune._outcome
@@ -103,9 +93,9 @@ LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
     RETURN EXISTS (
-        SELECT FROM graphprune._oldest_rows(p_graph_id) part, LATERAL (
+        SELECT FROM graphprune._oldest_rows(p_graph_id) lane, LATERAL (
             SELECT FROM graphprune._queued q
-            WHERE (q.graph_id, q.kind, q.state) = (p_graph_id, part.kind, 'retry')
+            WHERE (q.graph_id, q.kind, q.state) = (p_graph_id, lane.kind, 'retry')
                 AND q.setback IN ('slow', 'timed out')
             LIMIT 1
         ) slow

@@ -7,9 +7,14 @@
 
 CREATE OR REPLACE FUNCTION graphprune._is_on_shards(g graphprune._attached)
 RETURNS boolean
-LANGUAGE sql STABLE
+LANGUAGE plpgsql STABLE
 AS $$
-    SELECT CASE WHEN g.sweep IS NULL THEN false ELSE graphprune._is_distributed(g.table_oid) END
+BEGIN
+    IF g.sweep IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN graphprune._tenant_column(g.table_oid) IS NOT NULL;
+END
 $$;
 
 -- Call this before locking or putting back rows on shards, and not in a subtransaction that may be rolled back.
@@ -123,31 +128,5 @@ BEGIN
         g.refs[i].probe := v_in_tenant || g.refs[i].probe;
     END LOOP;
     RETURN g;
-END
-$$;
-
--- What _unused answers, for keys of any tenants. Across shards, Citus can run a probe only as a plain NOT EXISTS.
-CREATE OR REPLACE FUNCTION graphprune._unused_on_shards(g graphprune._attached, p_values text[])
-RETURNS TABLE (place bigint, key text, bank text)
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_keys text[] := ARRAY(SELECT graphprune._normal_value(g.key, value) FROM unnest(p_values) value);
-    v_unused text[];
-BEGIN
-    EXECUTE format('SELECT array_agg(%s) FROM %s WHERE %s %s',
-        (g.key).text_sql, graphprune._entities_sql(g),
-        graphprune._among_on_shards_sql(g, 'e', array_remove(v_keys, NULL)),
-        (SELECT string_agg(
-            format('AND NOT EXISTS (SELECT FROM %s WHERE %s)', graphprune._users_sql(g, r), r.match), ' ')
-         FROM graphprune._keeping(g) r
-         WHERE graphprune._is_probed(r)))
-    INTO v_unused
-    USING v_keys;
-
-    RETURN QUERY
-    SELECT k.place, k.key, ''
-    FROM unnest(v_keys) WITH ORDINALITY k (key, place)
-    WHERE (k.key IN (SELECT unnest(v_unused))) IS TRUE;
 END
 $$;

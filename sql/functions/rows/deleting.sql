@@ -26,23 +26,6 @@ BEGIN
 END
 $$;
 
--- A query for the entity's key and the whole row, for each owned row in the table of r. A row that several references
--- or several of the entities own comes once.
-CREATE OR REPLACE FUNCTION graphprune._read_owned_sql(g graphprune._attached, r graphprune._ref, p_keys text[])
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT format(
-        'SELECT once.key, (SELECT %s FROM %s WHERE %s AND u.ctid = once.place AND u.tableoid = once.member) '
-        'FROM (SELECT min("graphprune key" COLLATE "C"), tableoid, ctid FROM (%s) owned GROUP BY 2, 3) '
-        'once (key, member, place)',
-        graphprune._row_sql(r.host_table, 'u'), graphprune._table_sql(r) || ' u',
-        graphprune._in_tenant_sql(g, r, p_keys),
-        string_agg(format('(%s)', graphprune._owned_rows_sql(g, same_table)), ' UNION ALL '))
-    FROM graphprune._owned(g) same_table
-    WHERE same_table.host_table = r.host_table
-$$;
-
 -- Locks the entities' owned rows from the top down, and returns how many it found.
 --
 -- This must come before the statements that read and delete them. A statement that began before its rows were locked

@@ -52,8 +52,7 @@ RETURNS text
 LANGUAGE sql STABLE
 AS $$
     SELECT format('SELECT %s COLLATE "C" AS value FROM (%s) v',
-        graphprune._one_text_sql(
-            array_agg(graphprune._as_text_sql(graphprune._type_class(t.key_type), 'v.value' || t.place))),
+        graphprune._one_text_sql(array_agg('v.value' || t.place), array_agg(graphprune._type_class(t.key_type))),
         graphprune._items_sql(g, r, p_alias, p_from))
     FROM graphprune._terms(g, r, p_alias) t
 $$;
@@ -102,7 +101,8 @@ BEGIN
                  FROM graphprune._sources_named(g, r)),
                 graphprune._condition_sql(g, r, 'e')),
             ' OR ') || ')'
-        FROM graphprune._sources(g) r
+        FROM graphprune._keeping(g) r
+        WHERE r.role = 'source'
     ), 'true');
 END
 $$;
@@ -176,14 +176,6 @@ BEGIN
     END IF;
     RETURN array_to_string(v_conditions || graphprune._condition_sql(g, r, 'e'), ' AND ');
 END
-$$;
-
--- The bank of the entity e. A graph with no banks has one, whose name is empty.
-CREATE OR REPLACE FUNCTION graphprune._bank_sql(g graphprune._attached)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT coalesce((graphprune._hook_preset(g)).bank_sql, $sql$''::text$sql$)
 $$;
 
 -- The row p_alias as a JSON object of texts, which is how rows are saved and shown. to_jsonb would lose JSON's own

@@ -71,7 +71,13 @@ BEGIN
         END IF;
     END IF;
     IF v_is_announced OR NOT p_is_enforced AND graphprune._has_old_snapshot() THEN
-        PERFORM graphprune._wait_for_tombstone(p_digest);
+        -- An insert meets a tombstone that no snapshot shows yet, and waits for its batch. The error undoes the insert.
+        BEGIN
+            INSERT INTO graphprune_private._tombstones VALUES (p_digest, NULL, clock_timestamp(),
+                0) ON CONFLICT DO NOTHING;
+            RAISE SQLSTATE 'GP000';
+        EXCEPTION WHEN SQLSTATE 'GP000' THEN
+        END;
     END IF;
 
     IF p_is_text_key THEN
@@ -115,7 +121,8 @@ AS $$
 DECLARE
     v_horizon integer := (SELECT coalesce(max(number), 0) FROM graphprune_private._notices WHERE graph_id = p_graph_id);
 BEGIN
-    PERFORM pg_advisory_xact_lock_shared(graphprune._horizon_class(p_graph_id), v_horizon);
+    -- The horizon is the second key of its lock, so that a batch can read it in pg_locks.
+    PERFORM pg_advisory_xact_lock_shared(uuid_hash(p_graph_id), v_horizon);
     PERFORM pg_advisory_xact_lock_shared(graphprune._graph_lock(p_graph_id, 'bulk writer'));
     PERFORM graphprune._wait_for_announced(p_graph_id);
     PERFORM set_config('graphprune.horizons',
@@ -124,26 +131,13 @@ END
 $$;
 CALL graphprune._give_settings('_take_horizon', 'by index');
 
--- In these two, only an error can give up again what was taken in order to wait.
+-- Only an error can give up again the lock that was taken in order to wait.
 CREATE OR REPLACE FUNCTION graphprune._wait_for_announced(p_graph_id uuid)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock(graphprune._graph_lock(p_graph_id, 'announcement'));
-    RAISE SQLSTATE 'GP000';
-EXCEPTION WHEN SQLSTATE 'GP000' THEN
-    RETURN;
-END
-$$;
-
--- An insert meets a row that no snapshot shows yet, and waits for its transaction.
-CREATE OR REPLACE FUNCTION graphprune._wait_for_tombstone(p_digest bigint)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    INSERT INTO graphprune_private._tombstones VALUES (p_digest, NULL, clock_timestamp(), 0) ON CONFLICT DO NOTHING;
     RAISE SQLSTATE 'GP000';
 EXCEPTION WHEN SQLSTATE 'GP000' THEN
     RETURN;
@@ -174,10 +168,7 @@ BEGIN
 
     EXECUTE format($sql$
         SELECT coalesce(array_agg(key), '{}'), array_agg(digest)
-        FROM (
-            SELECT key, unnest(digests)
-            FROM (SELECT %s, %s FROM %s WHERE %s FOR UPDATE SKIP LOCKED) locked (key, digests)
-        ) named (key, digest)
+        FROM (SELECT %s, %s FROM %s WHERE %s FOR UPDATE SKIP LOCKED) locked (key, digests), unnest(digests) digest
         WHERE digest IS NOT NULL
     $sql$,
         (g.key).text_sql,
@@ -242,7 +233,7 @@ BEGIN
     IF graphprune._is_taken(graphprune._graph_lock(p_graph_id, 'bulk writer')) THEN
         SELECT min(objid::bigint) INTO v_horizon
         FROM pg_locks
-        WHERE (locktype, classid, objsubid) = ('advisory', graphprune._horizon_class(p_graph_id)::oid, 2)
+        WHERE (locktype, classid, objsubid) = ('advisory', uuid_hash(p_graph_id)::oid, 2)
           AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
           AND pid IS DISTINCT FROM pg_backend_pid();
     END IF;
@@ -302,7 +293,7 @@ AS $$
 DECLARE
     v_now timestamptz := clock_timestamp();
 BEGIN
-    -- Asking for the oldest snapshot is not free, so tombstones are left to gather for a while.
+    -- Asking for the oldest snapshot is not free, so both are left to gather for a while.
     IF (SELECT min(laid_at) FROM graphprune_private._tombstones) < v_now - interval '10 minutes' THEN
         DELETE FROM graphprune_private._tombstones
         WHERE ctid = ANY (ARRAY(
@@ -312,31 +303,19 @@ BEGIN
             LIMIT p_most
             FOR UPDATE SKIP LOCKED
         )) AND age(xmin) > (SELECT max(age(backend_xmin)) FROM pg_stat_activity WHERE datname = current_database());
-    END IF;
-
-    IF (SELECT given_at FROM graphprune_private._notices WHERE graph_id = p_graph_id ORDER BY number LIMIT 1)
-        < v_now - interval '1 day'
-    THEN
         DELETE FROM graphprune_private._notices
         WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM graphprune_private._notices WHERE graph_id = p_graph_id
-            ORDER BY number
-            LIMIT p_most
+            SELECT ctid FROM graphprune_private._notices
+            WHERE ctid = ANY (ARRAY(SELECT ctid FROM graphprune_private._notices WHERE graph_id = p_graph_id
+                ORDER BY number LIMIT p_most))
+              AND given_at < v_now - interval '1 day'
             FOR UPDATE SKIP LOCKED
-        )) AND given_at < v_now - interval '1 day';
+        ));
     END IF;
 END
 $$;
 
 -- Both sides use these.
-
--- A horizon's lock has two keys: this, and the horizon itself, so that a batch can read it in pg_locks.
-CREATE OR REPLACE FUNCTION graphprune._horizon_class(p_graph_id uuid)
-RETURNS integer
-LANGUAGE sql IMMUTABLE
-AS $$
-    SELECT uuid_hash(p_graph_id) & 2147483647
-$$;
 
 -- Whether another transaction has this advisory lock. It is released at once, so that nobody waits for the asker.
 CREATE OR REPLACE FUNCTION graphprune._is_taken(p_lock bigint)

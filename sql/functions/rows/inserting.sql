@@ -45,6 +45,8 @@ DECLARE
     -- The insert may rescue another row, so whatever these held is given back afterwards.
     v_outer_depth text := current_setting('graphprune.inserting_at_depth', true);
     v_outer_insert text := current_setting('graphprune.inserting', true);
+    v_constraint record;
+    v_is_taken boolean;
 BEGIN
     -- The depth tells our own insert from any that the host's triggers make beneath it.
     IF v_is_guarded THEN
@@ -61,38 +63,28 @@ BEGIN
     ELSIF v_is_guarded THEN
         tid := graphprune._make_exact(g, host_table, tid, p_row, p_may_update => true);
     END IF;
-    PERFORM graphprune._refuse_deferred_duplicate(host_table, tid), graphprune._advance_sequences(p_table, p_row);
-END
-$$;
-
--- Checks one row against its table's deferred unique constraints. From PostgreSQL 18 on, the check at commit runs as
--- whoever inserted the row, so its error would quote saved values to a writer that may not read them.
-CREATE OR REPLACE FUNCTION graphprune._refuse_deferred_duplicate(p_table oid, p_tid tid)
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    v_constraint record;
-    v_is_taken boolean;
-BEGIN
+    
+    -- From PostgreSQL 18 on, the check of a deferred unique constraint at commit runs as whoever inserted the row. Its
+    -- error would quote saved values to a writer that may not read them, so the row is checked here.
+    SET LOCAL search_path = pg_catalog, pg_temp;
     FOR v_constraint IN
         SELECT conname, (
             SELECT string_agg(format('other.%1$I %2$s ours.%1$I', name, equals), ' AND ')
-            FROM graphprune._typed_columns(p_table, graphprune._column_names(p_table, conkey))) AS same
+            FROM graphprune._typed_columns(conrelid, graphprune._column_names(conrelid, conkey))) AS same
         FROM pg_constraint
-        WHERE conrelid = p_table AND contype IN ('p', 'u') AND condeferrable
+        WHERE conrelid = host_table AND contype IN ('p', 'u') AND condeferrable
     LOOP
         EXECUTE format(
-            'SELECT EXISTS (SELECT FROM ONLY %1$s ours JOIN ONLY %1$s other ON %2$s '
-            'WHERE ours.ctid = $1 AND other.ctid <> $1)', p_table::regclass, v_constraint.same)
+            'SELECT true FROM ONLY %1$s ours JOIN ONLY %1$s other ON %2$s WHERE ours.ctid = $1 AND other.ctid <> $1',
+            host_table::regclass, v_constraint.same)
         INTO v_is_taken
-        USING p_tid;
+        USING tid;
         IF v_is_taken THEN
             RAISE unique_violation USING
                 MESSAGE = format('duplicate key value violates unique constraint "%s"', v_constraint.conname);
         END IF;
     END LOOP;
+    PERFORM graphprune._advance_sequences(p_table, p_row);
 END
 $$;
 
@@ -106,7 +98,7 @@ DECLARE
     v_inserting jsonb := nullif(current_setting('graphprune.inserting', true), '')::jsonb;
     v_key text := v_inserting ->> 'key';
     -- Anyone can set those settings, and could otherwise overrule a trigger that stamps rows with their tenant.
-    -- A saved row is marked as returning only while it is being put back, and that mark is never committed.
+    -- A saved row is 'returning' only while it is being put back, and that is never committed.
     v_row jsonb := (
         SELECT v_inserting -> 'row' FROM graphprune_private._saved_rows WHERE key = v_key AND part = 'returning' LIMIT 1
     );
@@ -178,7 +170,6 @@ $$;
 CREATE OR REPLACE FUNCTION graphprune._advance_sequences(p_table oid, p_row jsonb)
 RETURNS void
 LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     -- setval could move a sequence back past values that others have just drawn, so it is kept for long distances.
@@ -191,7 +182,7 @@ DECLARE
 BEGIN
     -- A row that comes back on trial goes again, and no rollback moves a sequence back. Each of Citus's servers numbers
     -- rows in a range of its own, which ours must not be moved into.
-    IF current_setting('graphprune.on_trial', true) = 'on' OR graphprune._is_distributed(p_table) THEN
+    IF current_setting('graphprune.on_trial', true) = 'on' OR graphprune._tenant_column(p_table) IS NOT NULL THEN
         RETURN;
     END IF;
 

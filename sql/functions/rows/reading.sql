@@ -1,11 +1,34 @@
 -- Reading a described graph's entities. Each function runs one statement.
 
--- Whether one index probe settles a reference for an entity, and a trigger reports when that changes.
-CREATE OR REPLACE FUNCTION graphprune._is_probed(r graphprune._ref)
+-- Whether a reference keeps entities, one index probe settles that for an entity, and a trigger reports a change.
+CREATE OR REPLACE FUNCTION graphprune._is_probed(g graphprune._attached, r graphprune._ref)
 RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT r.indexed AND r.watched
+    SELECT r.indexed AND r.watched AND r.role IN ('use', graphprune._use_role(g), 'source')
+        AND graphprune._is_readable(r)
+$$;
+
+-- The condition that no probed reference keeps the entity e. Every batch asks for it, so it is made without a query.
+CREATE OR REPLACE FUNCTION graphprune._unused_sql(g graphprune._attached)
+RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    v_names_a_source text := 'true';
+    v_probes text;
+    r graphprune._ref;
+BEGIN
+    FOREACH r IN ARRAY g.refs LOOP
+        IF r.role = 'source' THEN
+            v_names_a_source := graphprune._names_a_source_sql(g);
+        END IF;
+        CONTINUE WHEN graphprune._is_probed(g, r) IS NOT TRUE;
+        v_probes := format(
+            '%s AND (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL', v_probes, graphprune._users_sql(g, r), r.probe);
+    END LOOP;
+    RETURN concat(v_names_a_source, v_probes);
+END
 $$;
 
 -- The entities that p_values name and that no probed reference keeps, each with the place of its value. The values
@@ -41,35 +64,28 @@ DECLARE
     c_many CONSTANT integer := 200;
     h graphprune._handle := graphprune._handle_of(g, p_targets);
     v_in_order boolean := h.classes = '{integer}' AND cardinality(p_values) >= c_many;
-    v_is_unused text := 'true';
-    v_has_sources boolean;
-    ref graphprune._ref;
+    v_unused text[];
 BEGIN
-    IF (p_values <> '{}') IS NOT TRUE THEN
-        RETURN;
-    ELSIF graphprune._is_on_shards(g) THEN
-        RETURN QUERY SELECT * FROM graphprune._unused_on_shards(g, p_values);
-        RETURN;
+    IF p_values <> '{}' AND graphprune._is_on_shards(g) THEN
+        -- Across shards, Citus can run a probe only as a plain NOT EXISTS.
+        p_values := ARRAY(SELECT graphprune._normal_value(g.key, unnest(p_values)));
+        v_unused := ARRAY(SELECT u.key FROM graphprune._kept_by_none(
+            g, ARRAY(SELECT r FROM unnest(g.refs) r WHERE graphprune._is_probed(g, r)),
+            graphprune._among_on_shards_sql(g, 'e', array_remove(p_values, NULL)), p_values) u);
+        RETURN QUERY
+        SELECT v.place, v.key, ''
+        FROM unnest(p_values) WITH ORDINALITY v (key, place)
+        WHERE (v.key IN (SELECT unnest(v_unused))) IS TRUE;
+    ELSIF p_values <> '{}' THEN
+        RETURN QUERY EXECUTE format(CASE WHEN v_in_order THEN c_in_order ELSE c_one_by_one END,
+            (g.key).text_sql, coalesce((graphprune._hook_preset(g)).bank_sql, $sql$''::text$sql$),
+                graphprune._entities_sql(g),
+            CASE WHEN v_in_order THEN h.columns[1]::text ELSE h.named_sql END, graphprune._unused_sql(g))
+        USING p_values;
     END IF;
-
-    FOREACH ref IN ARRAY g.refs LOOP
-        v_has_sources := v_has_sources OR ref.role = 'source';
-        IF graphprune._keeps(g, ref) AND graphprune._is_probed(ref) THEN
-            v_is_unused := v_is_unused
-                || format(' AND (SELECT true FROM %s WHERE %s LIMIT 1) IS NULL', graphprune._users_sql(g, ref),
-                    ref.probe);
-        END IF;
-    END LOOP;
-    IF v_has_sources THEN
-        v_is_unused := graphprune._names_a_source_sql(g) || ' AND ' || v_is_unused;
-    END IF;
-    RETURN QUERY EXECUTE format(CASE WHEN v_in_order THEN c_in_order ELSE c_one_by_one END,
-        (g.key).text_sql, graphprune._bank_sql(g), graphprune._entities_sql(g),
-        CASE WHEN v_in_order THEN h.columns[1]::text ELSE h.named_sql END, v_is_unused)
-    USING p_values;
 EXCEPTION WHEN data_exception THEN
-    PERFORM graphprune._raise_unreadable(r, SQLSTATE) FROM graphprune._keeping(g) r
-    WHERE graphprune._is_probed(r) AND graphprune._expressions_of(r) ? 'condition';
+    PERFORM graphprune._raise_unreadable(r, SQLSTATE) FROM unnest(g.refs) r
+    WHERE graphprune._is_probed(g, r) AND graphprune._expressions_of(r) ? 'condition';
     RAISE;
 END
 $$;
@@ -137,20 +153,26 @@ BEGIN
 END
 $$;
 
--- Every entity that none of p_refs keeps, by a full read. It shares no probe with the collector, so it can check it.
-CREATE OR REPLACE FUNCTION graphprune._without(g graphprune._attached, p_refs graphprune._ref[])
+-- The entities that none of p_refs keeps, by plain joins. It shares no probe with a batch, so `audit` can check one.
+-- p_among_sql is a condition on e, in which $1 is p_keys.
+CREATE OR REPLACE FUNCTION graphprune._kept_by_none(
+    g graphprune._attached, p_refs graphprune._ref[], p_among_sql text DEFAULT 'true', p_keys text[] DEFAULT NULL
+)
 RETURNS TABLE (key text, bank text)
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
-    RETURN QUERY EXECUTE format('SELECT %s, %s FROM %s WHERE %s %s',
-        (g.key).text_sql, graphprune._bank_sql(g), graphprune._entities_sql(g), graphprune._names_a_source_sql(g),
+    RETURN QUERY EXECUTE format('SELECT %s, %s FROM %s WHERE %s AND %s %s',
+        (g.key).text_sql, coalesce((graphprune._hook_preset(g)).bank_sql, $sql$''::text$sql$),
+            graphprune._entities_sql(g), p_among_sql,
+            graphprune._names_a_source_sql(g),
         (SELECT string_agg(
             format('AND NOT EXISTS (SELECT FROM %s WHERE %s)', graphprune._users_sql(g, r), r.match), ' ')
-         FROM unnest(p_refs) r));
+         FROM unnest(p_refs) r))
+    USING p_keys;
 END
 $$;
-CALL graphprune._give_settings('_without', 'whole tables');
+CALL graphprune._give_settings('_kept_by_none', 'whole tables');
 
 -- The key's columns of the entity e, for an ORDER BY.
 CREATE OR REPLACE FUNCTION graphprune._key_order_sql(g graphprune._attached)
@@ -182,41 +204,6 @@ RETURNS text[]
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT graphprune._split_value(graphprune._normal_value(g.key, p_key), cardinality((g.key).columns))
-$$;
-
--- Whether a walk in the order of the key, from p_first or with NULL from the start, comes to the entity p_key.
-CREATE OR REPLACE FUNCTION graphprune._is_from_key(g graphprune._attached, p_first text, p_key text)
-RETURNS boolean
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_is_ahead boolean;
-BEGIN
-    EXECUTE format('SELECT %s FROM (SELECT $2) v (value), %s WHERE %s',
-        graphprune._from_key_sql(g), graphprune._entities_sql(g), (g.key).named_sql)
-    INTO v_is_ahead
-    USING graphprune._parts_of_key(g, p_first), p_key;
-    RETURN v_is_ahead;
-END
-$$;
-
--- The next p_size keys in order, from p_first or, with NULL, from the start.
-CREATE OR REPLACE FUNCTION graphprune._page_of_keys(g graphprune._attached, p_first text, p_size integer)
-RETURNS text[]
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_keys text[];
-BEGIN
-    -- Each shard of a distributed table offers a whole page, so keys become text only once they have made the page.
-    EXECUTE format(
-        'SELECT ARRAY(SELECT %s AS "key as text" FROM (SELECT %4$s FROM %2$s WHERE %3$s ORDER BY %4$s LIMIT $2) e '
-        'ORDER BY %4$s)',
-        (g.key).text_sql, graphprune._entities_sql(g), graphprune._from_key_sql(g), graphprune._key_order_sql(g))
-    INTO v_keys
-    USING graphprune._parts_of_key(g, p_first), p_size;
-    RETURN v_keys;
-END
 $$;
 
 -- The keys of up to p_size entities that name these rows of a source, from p_first or, with NULL, from the start. If
@@ -252,21 +239,6 @@ BEGIN
 EXCEPTION WHEN data_exception THEN
     PERFORM graphprune._raise_unreadable(r, SQLSTATE);
     RAISE;
-END
-$$;
-
--- Those of p_keys that name one of these rows of a source.
-CREATE OR REPLACE FUNCTION graphprune._among_those_naming(
-    g graphprune._attached, r graphprune._ref, p_keys text[], p_sources text[]
-)
-RETURNS SETOF text
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    -- IS TRUE keeps the source's index out of it, since one source can have very many entities.
-    RETURN QUERY EXECUTE format('SELECT %s FROM %s WHERE %s AND (%s OR NULL) IS TRUE',
-        (g.key).text_sql, graphprune._entities_sql(g), g.among_sql, graphprune._names_these_sources_sql(g, r, '$2'))
-    USING p_keys, p_sources;
 END
 $$;
 

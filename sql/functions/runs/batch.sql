@@ -37,7 +37,7 @@ BEGIN
     END IF;
     IF v_free AND NOT g.paused THEN
         g := graphprune._lock_and_verify(g);
-        -- An operator who waives the grace also ends the hold after a reload.
+        -- An operator who waives the grace also ends the wait after a reload.
         IF p_no_grace_since IS NOT NULL AND g.reloaded_at IS NOT NULL THEN
             UPDATE graphprune._attached SET reloaded_at = NULL
             WHERE id = (SELECT id FROM graphprune._attached WHERE id = g.id FOR NO KEY UPDATE SKIP LOCKED);
@@ -46,7 +46,7 @@ BEGIN
         s := graphprune._scope_of(g, p_bank, p_size, p_no_grace_since, p_turn, p_skip_slow);
         -- A graph has no fingerprint while another batch is still noting a gap, which the last look must heed.
         IF p_pass = 'prune' AND p_too_slow IS NULL AND g.fingerprint IS NOT NULL THEN
-            v_looked := graphprune._last_look(g, p_size, s.on_hold, p_no_grace_since);
+            v_looked := graphprune._last_look(g, p_size, s.is_reloading, p_no_grace_since);
         END IF;
 
         -- A graph that has reached its daily limit keeps its queue as it is.

@@ -1,29 +1,30 @@
 -- The last look. This is why nothing is erased, and no file is listed, while something wants it.
 --
 -- Triggers rescue what a write names, but rows can arrive that no trigger sees, and writing a source rescues nothing.
--- So saved entities are looked at (see undo/wanted.sql), and those that are wanted or needed are listed:
+-- So saved entities are looked at (see undo/wanted.sql), and those that are wanted or needed are spared:
 --
---   An entity is erased only here, in the step that has just looked at it, and only if it is not listed.
+--   An entity is erased only here, in the step that has just looked at it, and only if it is not spared.
 --   Whatever needs an entity used it, and so was deleted before it. That step has therefore looked at every older
 --   saved entity that could need it, in any graph. If it cannot, the entity waits.
 --   A file is listed only after every saved row that has it was erased (see undo/outbox.sql).
---   A batch comes here only once its graph is verified and not paused, and while it is held nothing is erased.
+--   A batch comes here only once its graph is verified and not paused. Nothing is erased in the grace after a reload.
 --
 -- A round looks at all of a graph's saved entities, so that a wanted one is noticed long before its window ends, and so
--- that one which is no longer wanted leaves the list.
+-- that one which is no longer wanted is no longer spared.
 --
 -- What a use wants is put back, but not in the grace after a gap or a reload. A restore may be about to load that very
 -- row, and would then fail. What only a source wants stays saved, as that source may be a stranger under an old key.
 
 -- Takes one short step of each kind that is due, and says whether any did something.
 CREATE OR REPLACE FUNCTION graphprune._last_look(
-    g graphprune._attached, p_size integer, p_is_held boolean, p_no_grace_since timestamptz
+    g graphprune._attached, p_size integer, p_is_reloading boolean, p_no_grace_since timestamptz
 )
 RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 DECLARE
     v_round graphprune._rounds;
+    v_until timestamptz;
     v_expiry record;
     v_worked boolean := false;
 BEGIN
@@ -42,6 +43,10 @@ BEGIN
         IF p_no_grace_since IS NOT NULL OR v_round.gap_at + g.grace <= v_round.began_at THEN
             v_round.gap_at := NULL;
         END IF;
+        -- Each entity that came back has appended a row to _returns, so that writers share none. They are added up
+        -- here.
+        WITH gone AS (DELETE FROM graphprune._returns WHERE graph_id = g.id RETURNING *)
+        INSERT INTO graphprune._returns SELECT graph_id, sum(restored), sum(rescued) FROM gone GROUP BY graph_id;
         -- A reused key matters only to the saved rows that are older than it, in any graph.
         DELETE FROM graphprune_private._reused_keys
         WHERE ctid = ANY (ARRAY(
@@ -51,13 +56,22 @@ BEGIN
         ));
     END IF;
     IF v_round.looked_until IS NOT NULL THEN
-        v_round.looked_until := graphprune._look_at_page(g, v_round.looked_until, graphprune._page_size(g, p_size));
+        -- The rows of one batch have the same time, so they are in the same page.
+        v_until := coalesce((
+            SELECT deleted_at FROM graphprune._saved_between(g.id, v_round.looked_until, 'infinity')
+            OFFSET graphprune._page_size(g, p_size) LIMIT 1), 'infinity');
+        PERFORM graphprune._drop_from_wanted(g.id, ARRAY(
+            SELECT DISTINCT root_key FROM graphprune_private._wanted
+            WHERE root_graph_id = g.id AND root_deleted_at > v_round.looked_until AND root_deleted_at <= v_until));
+        PERFORM graphprune._spare_the_wanted(g,
+            ARRAY(SELECT tid FROM graphprune._saved_between(g.id, v_round.looked_until, v_until)));
+        v_round.looked_until := nullif(v_until, 'infinity');
         v_worked := true;
     END IF;
     IF v_round.gap_at IS NULL THEN
         v_worked := graphprune._put_wanted_back(g) OR v_worked;
     END IF;
-    IF NOT p_is_held THEN
+    IF NOT p_is_reloading THEN
         v_expiry := graphprune._expire(g, p_size, v_round.began_at);
         v_round.waits_for := v_expiry.waits_for;
         v_round.rests_until := v_expiry.rests_until;
@@ -84,10 +98,10 @@ DECLARE
     v_began_at timestamptz := clock_timestamp();
     v_size integer := graphprune._page_size(g, p_size);
     v_until timestamptz := (
-        graphprune._unlisted(g.id, v_began_at - g.undo_window, '-infinity', v_size)).last_deleted_at;
-    -- An earlier look cannot have listed a need that was saved, or declared, only after it.
+        graphprune._unspared(g.id, v_began_at - g.undo_window, '-infinity', v_size)).last_deleted_at;
+    -- An earlier look cannot have spared a need that was saved, or declared, only after it.
     v_since timestamptz := greatest(v_until, p_round_began_at);
-    v_own record := graphprune._unlisted(g.id, v_until, v_since, v_size);
+    v_own record := graphprune._unspared(g.id, v_until, v_since, v_size);
     v_other record;
     v_other_size integer;
     other graphprune._attached;
@@ -96,20 +110,20 @@ BEGIN
     IF v_until IS NOT NULL THEN
         FOR other IN SELECT * FROM graphprune._graphs_that_may_need(g) LOOP
             IF graphprune._state_of(other) NOT IN ('on', 'limited') THEN
-                v_other := graphprune._unlisted(other.id, v_until, v_since, 1);
+                v_other := graphprune._unspared(other.id, v_until, v_since, 1);
                 v_until := least(v_until, v_other.last_deleted_at);
                 waits_for := CASE WHEN v_other.tids IS NOT NULL THEN other.id ELSE waits_for END;
                 CONTINUE;
             END IF;
             v_other_size := graphprune._page_size(other, p_size);
-            v_other := graphprune._unlisted(other.id, 'infinity', v_since, v_other_size);
-            worked := graphprune._list_the_wanted(other, v_other.tids) OR worked;
+            v_other := graphprune._unspared(other.id, 'infinity', v_since, v_other_size);
+            worked := graphprune._spare_the_wanted(other, v_other.tids) OR worked;
             IF cardinality(v_other.tids) = v_other_size THEN
                 v_until := least(v_until, v_other.last_deleted_at);
             END IF;
         END LOOP;
 
-        worked := graphprune._list_the_wanted(g, v_own.tids) OR worked;
+        worked := graphprune._spare_the_wanted(g, v_own.tids) OR worked;
         -- One that is locked is skipped: its holder is putting it back, erasing it or leaving an owned row with it.
         DELETE FROM graphprune_private._saved_rows
         WHERE ctid = ANY (ARRAY(
@@ -154,25 +168,6 @@ BEGIN
 END
 $$;
 
--- Looks at the next page of a round. Returns the time of its last row, or NULL if the round is over.
-CREATE OR REPLACE FUNCTION graphprune._look_at_page(g graphprune._attached, p_after timestamptz, p_size integer)
-RETURNS timestamptz
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    -- The rows of one batch have the same time, so they are in the same page.
-    v_until timestamptz := coalesce(
-        (SELECT s.deleted_at FROM graphprune._saved_between(g.id, p_after, 'infinity') s OFFSET p_size LIMIT 1),
-        'infinity');
-BEGIN
-    PERFORM graphprune._drop_from_wanted(g.id, ARRAY(
-        SELECT DISTINCT w.root_key FROM graphprune_private._wanted w
-        WHERE w.root_graph_id = g.id AND w.root_deleted_at > p_after AND w.root_deleted_at <= v_until));
-    PERFORM graphprune._list_the_wanted(g, ARRAY(SELECT tid FROM graphprune._saved_between(g.id, p_after, v_until)));
-    RETURN nullif(v_until, 'infinity');
-END
-$$;
-
 -- How many saved entities one step looks at, in a run whose batches have p_size entities. A use that no index serves is
 -- read once for each step, so there the page grows with that table, until the two take about as long.
 CREATE OR REPLACE FUNCTION graphprune._page_size(g graphprune._attached, p_size integer)
@@ -185,7 +180,7 @@ AS $$
 $$;
 
 -- Puts back the entities that a use was found to want, for as long as a batch may hold its locks. Says whether it
--- settled any. One that cannot come back stays listed, and is tried again after the next look at it.
+-- settled any. One that cannot come back stays spared, and is tried again after the next look at it.
 CREATE OR REPLACE FUNCTION graphprune._put_wanted_back(g graphprune._attached)
 RETURNS boolean
 LANGUAGE plpgsql
@@ -201,7 +196,7 @@ BEGIN
     PERFORM graphprune._guard_shards(g) WHERE v_keys <> '{}' AND graphprune._is_on_shards(g);
     FOREACH v_key IN ARRAY v_keys LOOP
         BEGIN
-            PERFORM graphprune._rescue(g, v_key);
+            PERFORM graphprune._put_back(g, v_key, p_is_rescue => true);
             PERFORM graphprune._check_returns(g);
             v_tried := v_tried || v_key;
         EXCEPTION

@@ -11,6 +11,9 @@ DECLARE
     -- Unless an entity was due already, whatever this batch claims is what it has just screened.
     v_is_screened boolean := NOT graphprune._is_due(s, 'entity');
     v_claim record;
+    v_keys text[];
+    v_candidates graphprune._candidate[];
+    v_deadline timestamptz;
 BEGIN
     IF o.claimed THEN
         s.due := graphprune._due(s);
@@ -23,10 +26,27 @@ BEGIN
     ELSIF s.too_slow IS NOT NULL THEN
         RETURN graphprune._requeue_entities(g, o, v_claim.candidates, graphprune._left_over(
             ARRAY(SELECT key FROM unnest(v_claim.candidates)), graphprune._slow_setback(s), s.too_slow));
-    ELSIF graphprune._is_on_shards(g) THEN
-        RETURN graphprune._prune_tenants(g, s, o, v_claim.candidates);
+    ELSIF NOT graphprune._is_on_shards(g) THEN
+        RETURN graphprune._prune_orphans(g, s, o, v_claim.candidates, v_is_screened);
     END IF;
-    RETURN graphprune._prune_orphans(g, s, o, v_claim.candidates, v_is_screened);
+
+    -- A table that Citus has distributed is pruned one tenant at a time (see rows/citus.sql). Each costs several round
+    -- trips, and the rows of those before it stay locked meanwhile.
+    PERFORM graphprune._guard_shards(g);
+    FOR v_keys, v_candidates IN
+        SELECT array_agg(c.key), array_agg(c)
+        FROM graphprune._tenant_column(g.table_oid) tenant_column, unnest(v_claim.candidates) c
+        GROUP BY graphprune._tenant_of(g.key, tenant_column, c.key)
+        ORDER BY min(c.queued_at)
+    LOOP
+        IF clock_timestamp() >= v_deadline THEN
+            o := graphprune._requeue_entities(g, o, v_candidates, graphprune._left_over(v_keys, 'unfinished'));
+        ELSE
+            v_deadline := coalesce(v_deadline, clock_timestamp() + '250 ms');
+            o := graphprune._prune_orphans(graphprune._within_tenant(g, v_keys), s, o, v_candidates, false);
+        END IF;
+    END LOOP;
+    RETURN o;
 END
 $$;
 
@@ -56,37 +76,5 @@ BEGIN
         PERFORM graphprune._lift_tombstones(v_began_at, v_deleted);
     END IF;
     RETURN graphprune._requeue_entities(g, o, p_candidates, v_leftovers);
-END
-$$;
-
--- The same for a table that Citus has distributed, one tenant at a time (see rows/citus.sql).
-CREATE OR REPLACE FUNCTION graphprune._prune_tenants(
-    g graphprune._attached, s graphprune._scope, o graphprune._outcome, p_candidates graphprune._candidate[]
-)
-RETURNS graphprune._outcome
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    -- Each tenant costs several round trips, and the rows of those before it stay locked meanwhile.
-    v_deadline timestamptz;
-    v_tenant_column name := graphprune._tenant_column(g.table_oid);
-    v_keys text[];
-    v_candidates graphprune._candidate[];
-BEGIN
-    PERFORM graphprune._guard_shards(g);
-    FOR v_keys, v_candidates IN
-        SELECT array_agg(c.key), array_agg(c)
-        FROM unnest(p_candidates) c
-        GROUP BY graphprune._tenant_of(g.key, v_tenant_column, c.key)
-        ORDER BY min(c.queued_at)
-    LOOP
-        IF clock_timestamp() >= v_deadline THEN
-            o := graphprune._requeue_entities(g, o, v_candidates, graphprune._left_over(v_keys, 'unfinished'));
-        ELSE
-            v_deadline := coalesce(v_deadline, clock_timestamp() + '250 ms');
-            o := graphprune._prune_orphans(graphprune._within_tenant(g, v_keys), s, o, v_candidates, false);
-        END IF;
-    END LOOP;
-    RETURN o;
 END
 $$;

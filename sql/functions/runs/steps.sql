@@ -10,6 +10,7 @@ CREATE OR REPLACE FUNCTION graphprune._announce(
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
 AS $$
 DECLARE
     v_graph_id uuid;
@@ -41,7 +42,7 @@ BEGIN
     END IF;
 END
 $$;
-CALL graphprune._give_settings('_announce', 'by index');
+CALL graphprune._give_settings('_announce', 'cached');
 
 -- Updates a run's record, and ends it unless p_state is 'running'. A record that has ended is left alone.
 CREATE OR REPLACE FUNCTION graphprune._record(
@@ -83,6 +84,8 @@ CREATE OR REPLACE FUNCTION graphprune._step(
 RETURNS jsonb
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
+-- A plan that was made while there were no records must not read all of them later.
+SET enable_seqscan = off
 AS $$
 DECLARE
     v_deadline timestamptz := clock_timestamp() + make_interval(secs => p_seconds_left);

@@ -237,7 +237,7 @@ DECLARE
     v_handles graphprune._handle[] := graphprune._handles(g, p_only_watched => true);
     v_names name[] := (g.key).columns || ARRAY(SELECT unnest(h.columns) FROM unnest(v_handles) h);
     v_sources name[] := ARRAY(SELECT unnest(graphprune._columns_read(r, p_of_entities => true))
-        FROM graphprune._sources(g) r);
+        FROM graphprune._keeping(g) r WHERE r.role = 'source');
 BEGIN
     is_the_same := graphprune._unchanged_sql(g.table_oid, v_names || g.outbox || v_sources);
     key := graphprune._text_sql(g.table_oid, 'NEW', (g.key).columns);
@@ -340,7 +340,7 @@ DECLARE
     v_digests bigint[];
     v_ignored text;
 BEGIN
-    -- The look would read index pages that other writers' inserts change, and one of them would then fail at commit.
+    -- The query would read index pages that other writers' inserts change, and one of them would then fail at commit.
     IF current_setting('transaction_isolation') = 'serializable' THEN
         RETURN NEW;
     END IF;

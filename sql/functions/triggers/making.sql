@@ -1,7 +1,8 @@
--- Making and dropping triggers, and the functions that are generated for them. wanted.sql says which a graph needs.
+-- Making and dropping triggers, and the functions that are generated for them. expected.sql says which a graph should
+-- have.
 
 -- Makes the graph's triggers what they should be, and returns whether any had to be made. p_tables are the tables
--- that may have some that are no longer wanted.
+-- that may have some that it should no longer have.
 CREATE OR REPLACE FUNCTION graphprune._write_triggers(g graphprune._attached, p_tables oid[], p_patience interval)
 RETURNS boolean
 LANGUAGE plpgsql
@@ -17,7 +18,7 @@ DECLARE
     v_drops text[];
     w record;
 BEGIN
-    FOR w IN SELECT * FROM graphprune._wanted_triggers(g) LOOP
+    FOR w IN SELECT * FROM graphprune._expected_triggers(g) LOOP
         IF w.body IS NOT NULL AND to_regproc(w.routine) IS NULL THEN
             -- Citus would send this on to its workers, which have no graphprune.
             PERFORM set_config(c_ddl_setting, 'off', true) WHERE v_propagates IS NOT NULL;

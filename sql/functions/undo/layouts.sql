@@ -49,30 +49,6 @@ AS $$
         graphprune._table(l.schema_name, l.table_name)) END
 $$;
 
--- Whether p_table, which was found in the place of a layout's table, is that table. g is the graph that saved it.
-CREATE OR REPLACE FUNCTION graphprune._is_own_table(g graphprune._attached, l graphprune_private._layouts, p_table oid)
-RETURNS boolean
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_has_rows boolean;
-BEGIN
-    IF EXISTS (SELECT FROM graphprune_private._layout_changes WHERE layout_id = l.id AND table_is_gone) THEN
-        RETURN false;
-    -- In another catalog, the saved rows themselves came from the dump that brought the table.
-    ELSIF p_table = l.table_oid OR l.lineage IS DISTINCT FROM graphprune._lineage() THEN
-        RETURN true;
-    ELSIF g.sweep IS NULL THEN
-        -- A dump carries our triggers, and a migration makes none. A table that is no longer owned has lost them.
-        RETURN EXISTS (SELECT FROM graphprune._our_triggers() WHERE host_table = p_table AND graph_id = g.id::text)
-            OR l.depth > 0 AND NOT EXISTS (SELECT FROM unnest(g.refs) r WHERE r.mark = l.mark);
-    END IF;
-    -- A swept graph has no trigger to go by. But a restore brings the rows before their key, and a new table is empty.
-    EXECUTE format('SELECT EXISTS (SELECT FROM %s)', graphprune._entities_sql(g)) INTO v_has_rows;
-    RETURN v_has_rows;
-END
-$$;
-
 -- A layout as its table is now. g is the graph that saved it, with its references followed. If the table is gone,
 -- table_oid is NULL.
 CREATE OR REPLACE FUNCTION graphprune._follow_layout(g graphprune._attached, l graphprune_private._layouts)
@@ -80,18 +56,42 @@ RETURNS graphprune_private._layouts
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_found oid := graphprune._in_place_of(g, l);
-    v_table oid := CASE WHEN v_found IS NULL THEN NULL WHEN graphprune._is_own_table(g, l, v_found) THEN v_found END;
-    v_is_same boolean := graphprune._is_same_table(l.lineage, l.table_oid, v_table);
-    v_columns name[] := graphprune._columns_now(v_table, l.columns, CASE WHEN v_is_same THEN l.attnums END);
-    v_all_columns name[] := ARRAY(SELECT attname FROM graphprune._columns_of(v_table));
+    v_table oid := graphprune._in_place_of(g, l);
+    v_is_own boolean;
+    v_is_same boolean;
+    v_columns name[];
+    v_all_columns name[];
 BEGIN
+    -- The table that stands in its place may be another.
+    IF v_table IS NULL
+        OR EXISTS (SELECT FROM graphprune_private._layout_changes WHERE layout_id = l.id AND table_is_gone) THEN
+        v_is_own := false;
+    -- In another catalog, the saved rows themselves came from the dump that brought the table.
+    ELSIF v_table = l.table_oid OR l.lineage IS DISTINCT FROM graphprune._lineage() THEN
+        v_is_own := true;
+    ELSIF g.sweep IS NULL THEN
+        -- A dump carries our triggers, and a migration makes none. A table that is no longer owned has lost them.
+        v_is_own := EXISTS (SELECT FROM graphprune._our_triggers() WHERE host_table = v_table AND graph_id = g.id::text)
+            OR l.depth > 0 AND NOT EXISTS (SELECT FROM unnest(g.refs) r WHERE r.mark = l.mark);
+    ELSE
+        -- A swept graph has no trigger to go by. But a restore brings the rows before their key, and a new table is
+        -- empty.
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s)', graphprune._entities_sql(g)) INTO v_is_own;
+    END IF;
+    IF NOT v_is_own THEN
+        l.table_oid := NULL;
+        RETURN l;
+    END IF;
+
+    v_is_same := graphprune._is_same_table(l.lineage, l.table_oid, v_table);
+    v_columns := graphprune._columns_now(v_table, l.columns, CASE WHEN v_is_same THEN l.attnums END);
+    v_all_columns := ARRAY(SELECT attname FROM graphprune._columns_of(v_table));
     l.table_oid := v_table;
     -- In a table that was made anew, a column that is missing beside one that is new may be that same column.
     l.untraced := NOT v_is_same
         AND array_remove(v_columns, NULL) <> array_remove(l.columns, NULL)
         AND NOT v_all_columns <@ l.all_columns;
-    IF v_table IS NOT NULL AND NOT l.untraced THEN
+    IF NOT l.untraced THEN
         SELECT * INTO l.schema_name, l.table_name FROM graphprune._names_of(v_table);
         l.lineage := graphprune._lineage();
         l.columns := v_columns;

@@ -16,7 +16,7 @@ BEGIN
     RETURN coalesce((
         SELECT 'array_remove(ARRAY[' || string_agg(DISTINCT graphprune._digest_of_value_sql(
             g, quote_literal(g.id), h, graphprune._one_text_sql(ARRAY(
-                SELECT format('%s ->> %L', p_row_sql, c) FROM unnest((h).columns) c))), ', ') || '], NULL)'
+                SELECT format('(%s ->> %L)', p_row_sql, c) FROM unnest((h).columns) c), NULL)), ', ') || '], NULL)'
         FROM (
             SELECT h FROM unnest(graphprune._digested(g, g.handles)) h WHERE p_table = g.table_oid
             UNION ALL

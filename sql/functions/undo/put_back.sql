@@ -58,8 +58,12 @@ BEGIN
 
     DELETE FROM graphprune_private._saved_rows WHERE ctid = v_saved.ctid;
     PERFORM graphprune._drop_from_wanted(g.id, ARRAY[p_key]);
-    -- A sweep may have seen the entity just before it went, and no trigger has told the queue that it is new.
+    -- A row that comes back counts as new. A sweep may have seen it just before it went, and no trigger tells the
+    -- queue.
     PERFORM graphprune._queue_changes(g.id, 'met', ARRAY[p_key]) WHERE g.sweep IS NOT NULL;
+    -- A rescued one may get no use after all, as when the written row is owned or is skipped by ON CONFLICT, and it
+    -- must then go again.
+    PERFORM graphprune._queue_changes(g.id, 'lost_use', ARRAY[p_key]) WHERE p_is_rescue AND NOT g.collect_never_used;
     INSERT INTO graphprune._returns (graph_id, restored, rescued)
     VALUES (g.id, (NOT p_is_rescue)::integer, p_is_rescue::integer);
     RETURN true;
@@ -112,7 +116,7 @@ AS $$
             graphprune._column_names(conrelid, coalesce(confdelsetcols, conkey)), conname
         FROM pg_constraint c
         -- A key with a PERIOD, and one to a table that we may not read, are left to PostgreSQL's own check.
-        WHERE conrelid = p_table AND contype = 'f' AND conparentid = 0 AND NOT graphprune._has_period(c)
+        WHERE conrelid = p_table AND contype = 'f' AND conparentid = 0 AND NOT to_jsonb(c) @> '{"conperiod": true}'
           AND has_table_privilege(confrelid, 'SELECT') AND NOT row_security_active(confrelid)
         UNION ALL
         SELECT g.table_oid, r.targets, r.columns, 'nothing', NULL, NULL
@@ -159,7 +163,7 @@ BEGIN
     IF graphprune._hold_parent(p_table, p_targets, p_value) THEN
         RETURN true;
     END IF;
-    g := graphprune._described_graph_of(p_table, g);
+    g := CASE p_table WHEN g.table_oid THEN g ELSE graphprune._describe(graphprune._graph_of_table(p_table)) END;
     IF g.id IS NULL THEN
         RETURN false;
     END IF;
@@ -176,21 +180,5 @@ AS $$
 BEGIN
     RAISE foreign_key_violation USING MESSAGE = format('it points at (%s) = (%s) of %s, which is gone',
         graphprune._column_list(p_targets), p_value, p_table::regclass);
-END
-$$;
-
--- The described graph whose entities a table holds, which is usually the one at hand. NULL if there is none.
-CREATE OR REPLACE FUNCTION graphprune._described_graph_of(p_table oid, p_at_hand graphprune._attached)
-RETURNS graphprune._attached
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    g graphprune._attached;
-BEGIN
-    IF p_table = p_at_hand.table_oid THEN
-        RETURN p_at_hand;
-    END IF;
-    g := graphprune._graph_of_table(p_table);
-    RETURN CASE WHEN g.id IS NOT NULL THEN graphprune._describe(g) END;
 END
 $$;

@@ -11,7 +11,7 @@
 -- Where that key would refuse the delete, the entity stays saved. But if the other row was a second owner, the owned
 -- row is dropped, since it died with that owner.
 
--- The entity was inserted at p_tid, with the values p_row. p_our_xid is the transaction id that marked it as returning.
+-- The entity was inserted at p_tid, with the values p_row. p_our_xid is the transaction id that made it 'returning'.
 CREATE OR REPLACE FUNCTION graphprune._put_owned_rows_back(
     g graphprune._attached, p_key text, p_tid tid, p_row jsonb, p_our_xid xid, p_is_rescue boolean
 )
@@ -29,7 +29,8 @@ DECLARE
     v_may_update boolean;
     v_checked_tids tid[];
 BEGIN
-    IF NOT EXISTS (SELECT FROM graphprune._owned(g)) AND NOT EXISTS (SELECT FROM graphprune._saved_with(g.id, p_key))
+    IF NOT EXISTS (SELECT FROM graphprune._owned(g)) 
+        AND NOT EXISTS (SELECT FROM graphprune._saved_parts(g.id, p_key) WHERE is_owned)
     THEN
         RETURN;
     END IF;
@@ -48,14 +49,14 @@ BEGIN
         WHERE NOT graphprune._is_on_shards(g);
 
         SELECT now.* INTO l
-        FROM (SELECT DISTINCT layout_id FROM graphprune._saved_with(g.id, p_key)) owned,
+        FROM (SELECT DISTINCT layout_id FROM graphprune._saved_parts(g.id, p_key) WHERE is_owned) owned,
             graphprune._layout_now(g, owned.layout_id) now
         -- A row that waited for this entity may have been saved by another graph, in which it had another depth.
         ORDER BY coalesce((SELECT max(r.depth) FROM graphprune._owned(g) r WHERE r.host_table = now.table_oid),
             now.depth);
         EXIT WHEN NOT FOUND;
 
-        FOR v_saved_tid IN SELECT s.tid FROM graphprune._saved_with(g.id, p_key) s WHERE s.layout_id = l.id LOOP
+        FOR v_saved_tid IN SELECT s.tid FROM graphprune._saved_parts(g.id, p_key) s WHERE s.layout_id = l.id LOOP
             v_back := graphprune._put_owned_row_back(g, p_key, l, v_saved_tid, p_is_rescue);
             CONTINUE WHEN v_back.tid IS NULL;
             v_tables := array_append(v_tables, v_back.host_table);
@@ -155,7 +156,8 @@ AS $$
 DECLARE
     -- An owner that was put back while we waited for its lock may have been collected again. This only bounds a fault.
     c_most_rounds CONSTANT integer := 10;
-    v_graph graphprune._attached := graphprune._described_graph_of(p_table, g);
+    v_graph graphprune._attached := CASE p_table WHEN g.table_oid THEN g
+        ELSE graphprune._describe(graphprune._graph_of_table(p_table)) END;
     v_is_live boolean;
     v_graph_id uuid := v_graph.id;
     v_key text;
@@ -180,7 +182,7 @@ BEGIN
                 WHERE l.table_oid = p_table
                    OR (l.schema_name, l.table_name) = (SELECT * FROM graphprune._names_of(p_table))
                 UNION
-                SELECT tid FROM graphprune._saved_with(g.id, p_key)
+                SELECT tid FROM graphprune._saved_parts(g.id, p_key) WHERE is_owned
             )) s;
             -- Only a foreign key that came after the rows were saved can make them come back in the wrong order.
             IF (v_graph_id, v_key) = (g.id, p_key) THEN

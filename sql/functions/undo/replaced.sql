@@ -22,7 +22,7 @@ LANGUAGE sql
 AS $$
     UPDATE graphprune_private._saved_rows
     SET key = p_new_key, reason = 'replaced'
-    WHERE ctid = ANY (ARRAY(SELECT tid FROM graphprune._saved_whole(p_graph_id, p_key)))
+    WHERE ctid = ANY (ARRAY(SELECT tid FROM graphprune._saved_parts(p_graph_id, p_key)))
 $$;
 
 -- Replaces the saved entities at these places, whose keys or whose names live rows have. One that is locked is skipped,
@@ -140,7 +140,7 @@ DECLARE
     v_reused record;
 BEGIN
     SELECT (named.graph).table_oid::regclass AS host_table, key INTO v_reused
-    FROM graphprune._named_by_saved(g, ARRAY(SELECT tid FROM graphprune._saved_whole(g.id, p_key))) named,
+    FROM graphprune._named_by_saved(g, ARRAY(SELECT tid FROM graphprune._saved_parts(g.id, p_key))) named,
         unnest(named.named_values) value,
         graphprune._normal_value((named.graph).key, value) key
     WHERE (named.ref).targets = ((named.graph).key).columns
@@ -158,27 +158,5 @@ BEGIN
             'it points at %s of %s, and that key has since been given to another row',
             v_reused.key, v_reused.host_table);
     END IF;
-END
-$$;
-
--- Gives an entity that has moved aside its key again, for an operator who is putting it back. What pointed at it then
--- means it again. Returns that key.
-CREATE OR REPLACE FUNCTION graphprune._move_back(g graphprune._attached, p_stored_key text)
-RETURNS text
-LANGUAGE plpgsql
-AS $$
-DECLARE
-    v_key text := graphprune._shown_key(p_stored_key);
-BEGIN
-    IF v_key = p_stored_key THEN
-        RETURN v_key;
-    ELSIF EXISTS (SELECT FROM graphprune._saved_entity(g.id, v_key)) THEN
-        RAISE unique_violation USING MESSAGE = 'a newer row is saved under its key';
-    END IF;
-    DELETE FROM graphprune_private._reused_keys
-    WHERE key = v_key AND graph_id = g.id
-      AND deleted_at = (SELECT s.deleted_at FROM graphprune._saved_entity(g.id, p_stored_key) s);
-    PERFORM graphprune._move_saved(g.id, p_stored_key, v_key);
-    RETURN v_key;
 END
 $$;

@@ -6,7 +6,7 @@
 
 -- Puts back the saved entities that p_values name, which the writer has held. g has been followed through migrations,
 -- and the values are those of the columns p_targets. Returns the values whose entity is saved and cannot come back.
--- Such an entity is listed as wanted.
+-- Such an entity is spared (see wanted.sql).
 CREATE OR REPLACE FUNCTION graphprune._rescue_named(g graphprune._attached, p_targets name[], p_values text[])
 RETURNS text[]
 LANGUAGE plpgsql
@@ -27,7 +27,7 @@ BEGIN
             -- A row that no trigger saw may have taken the value, which then means that row.
             CONTINUE WHEN v_key IS NULL OR EXISTS (SELECT FROM graphprune._existing(g, ARRAY[v_value], h.columns));
             v_described := coalesce(v_described, graphprune._describe(graphprune._stored_graph(g.id)));
-            PERFORM graphprune._rescue(v_described, v_key);
+            PERFORM graphprune._put_back(v_described, v_key, p_is_rescue => true);
         EXCEPTION
             WHEN transaction_rollback OR lock_not_available OR query_canceled THEN
                 RAISE EXCEPTION USING ERRCODE = SQLSTATE, MESSAGE = format(
@@ -42,7 +42,7 @@ BEGIN
             WHEN OTHERS OR assert_failure THEN
                 IF v_key IS NOT NULL THEN
                     v_refused := v_refused || v_value;
-                    -- What it needs is listed by the next look at it.
+                    -- What it needs is spared by the next look at it.
                     INSERT INTO graphprune_private._wanted
                         (graph_id, key, root_graph_id, root_key, root_deleted_at, looked_at, wanted_by)
                     SELECT g.id, v_key, g.id, v_key, s.deleted_at, '-infinity', 'use'
@@ -52,18 +52,5 @@ BEGIN
         END;
     END LOOP;
     RETURN v_refused;
-END
-$$;
-
--- Puts back an entity that a use wants. A row that comes back counts as new. But it may get no use after all, as when
--- the written row is owned or is skipped by ON CONFLICT, and it must then go again.
-CREATE OR REPLACE FUNCTION graphprune._rescue(g graphprune._attached, p_key text)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    IF graphprune._put_back(g, p_key, p_is_rescue => true) AND NOT g.collect_never_used THEN
-        PERFORM graphprune._queue_changes(g.id, 'lost_use', ARRAY[p_key]);
-    END IF;
 END
 $$;

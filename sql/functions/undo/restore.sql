@@ -1,14 +1,6 @@
 -- Putting entities back for an operator. Each has a subtransaction, so that one which cannot come back stays saved and
 -- stops no other.
 
--- The stored key of the entity that an operator means by this key, which is the newest, or NULL if none is saved.
-CREATE OR REPLACE FUNCTION graphprune._key_to_restore(g graphprune._attached, p_key text)
-RETURNS text
-LANGUAGE sql STABLE
-AS $$
-    SELECT s.key FROM graphprune._saved_named(g, g.key, p_key) s WHERE s.part <> 'returning' LIMIT 1
-$$;
-
 -- Puts the entity with this stored key back, and returns NULL, or else why it did not come. With p_on_trial, it is
 -- taken out again at once, and nothing has changed.
 CREATE OR REPLACE FUNCTION graphprune._restore(
@@ -18,11 +10,21 @@ RETURNS text
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_key text;
+    v_key text := graphprune._shown_key(p_stored_key);
 BEGIN
     -- A sequence would stay where it was moved to, so _advance_sequences reads this setting.
     PERFORM set_config('graphprune.on_trial', 'on', true) WHERE p_on_trial;
-    v_key := graphprune._move_back(g, p_stored_key);
+    
+    -- An entity that has moved aside (see replaced.sql) gets its key again. What pointed at it then means it again.
+    IF v_key <> p_stored_key THEN
+        IF EXISTS (SELECT FROM graphprune._saved_entity(g.id, v_key)) THEN
+            RAISE unique_violation USING MESSAGE = 'a newer row is saved under its key';
+        END IF;
+        DELETE FROM graphprune_private._reused_keys
+        WHERE key = v_key AND graph_id = g.id
+          AND deleted_at = (SELECT s.deleted_at FROM graphprune._saved_entity(g.id, p_stored_key) s);
+        PERFORM graphprune._move_saved(g.id, p_stored_key, v_key);
+    END IF;
     IF v_key IS NOT NULL AND graphprune._put_back(g, v_key, p_is_rescue => false) THEN
         PERFORM graphprune._check_returns(g);
     -- It may be back already, as the parent of another. Otherwise it was erased meanwhile.

@@ -33,10 +33,20 @@ BEGIN
             -- Everything is saved before anything is deleted, because a host's trigger on one of these deletes may
             -- change or delete the other rows.
             v_saves := graphprune._save_sql(g, NULL, format('SELECT %s %s', v_key_and_row, v_entities)) || ARRAY(
-                SELECT graphprune._save_sql(g, deepest.r, graphprune._read_owned_sql(g, deepest.r, p_keys))
+                -- A row that several references or several of the entities own is saved once.
+                SELECT graphprune._save_sql(g, deepest, format(
+                    'SELECT once.key, (SELECT %s FROM %s u '
+                    'WHERE %s AND u.ctid = once.place AND u.tableoid = once.member) '
+                    'FROM (SELECT min("graphprune key" COLLATE "C"), tableoid, ctid FROM (%s) owned GROUP BY 2, 3) '
+                    'once (key, member, place)',
+                    graphprune._row_sql(host_table, 'u'), graphprune._table_sql(deepest),
+                    graphprune._in_tenant_sql(g, deepest, p_keys), rows_sql))
                 FROM (
-                    SELECT DISTINCT ON (r.host_table) r FROM graphprune._owned(g) r ORDER BY r.host_table, r.depth DESC
-                ) deepest
+                    SELECT host_table, (array_agg(r ORDER BY depth DESC))[1],
+                        string_agg(format('(%s)', graphprune._owned_rows_sql(g, r)), ' UNION ALL ')
+                    FROM graphprune._owned(g) r
+                    GROUP BY host_table
+                ) tables (host_table, deepest, rows_sql)
             );
         END IF;
     ELSIF g.outbox IS NOT NULL THEN

@@ -24,25 +24,17 @@ AS $$
     ORDER BY s.key
 $$;
 
--- The owned rows that will come back with the entity that has this key.
-CREATE OR REPLACE FUNCTION graphprune._saved_with(p_graph_id uuid, p_key text)
-RETURNS TABLE (tid tid, layout_id uuid)
+-- The saved entity with this key, and the owned rows that will come back with it. Only those have a layout here.
+CREATE OR REPLACE FUNCTION graphprune._saved_parts(p_graph_id uuid, p_key text)
+RETURNS TABLE (tid tid, layout_id uuid, is_owned boolean)
 LANGUAGE sql STABLE
 AS $$
-    SELECT s.ctid, s.layout_id
-    FROM graphprune_private._saved_rows s
-    WHERE s.key BETWEEN p_key AND p_key AND s.graph_id = p_graph_id AND s.part = 'owned'
-    ORDER BY s.key
-$$;
-
--- The saved entity with this key, and its owned rows.
-CREATE OR REPLACE FUNCTION graphprune._saved_whole(p_graph_id uuid, p_key text)
-RETURNS TABLE (tid tid)
-LANGUAGE sql STABLE
-AS $$
-    SELECT tid FROM graphprune._saved_entity(p_graph_id, p_key)
+    SELECT tid, NULL, false FROM graphprune._saved_entity(p_graph_id, p_key)
     UNION ALL
-    SELECT tid FROM graphprune._saved_with(p_graph_id, p_key)
+    (SELECT s.ctid, s.layout_id, true
+     FROM graphprune_private._saved_rows s
+     WHERE s.key BETWEEN p_key AND p_key AND s.graph_id = p_graph_id AND s.part = 'owned'
+     ORDER BY s.key)
 $$;
 
 -- A graph's saved entities that were deleted in this time, oldest first. Here too the order chooses the index.
@@ -64,7 +56,7 @@ LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
     RETURN ARRAY(
-        SELECT s.tid FROM unnest(p_keys) wanted, graphprune._saved_entity(p_graph_id, wanted) s WHERE s.part = 'entity'
+        SELECT s.tid FROM unnest(p_keys) given, graphprune._saved_entity(p_graph_id, given) s WHERE s.part = 'entity'
     );
 END
 $$;
@@ -86,8 +78,8 @@ BEGIN
     DELETE FROM graphprune_private._saved_rows
     WHERE ctid = ANY (ARRAY(
         SELECT owned.tid
-        FROM erased, graphprune._saved_with(erased.graph_id, erased.key) owned
-        WHERE erased.part = 'entity'
+        FROM erased, graphprune._saved_parts(erased.graph_id, erased.key) owned
+        WHERE erased.part = 'entity' AND owned.is_owned
     ));
     IF EXISTS (SELECT FROM graphprune_private._wanted) THEN
         PERFORM graphprune._drop_from_wanted(graph_id, array_agg(key))
@@ -124,25 +116,6 @@ BEGIN
     IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'graphprune_private._saved_rows'::regclass) THEN
         CREATE TRIGGER erased AFTER DELETE ON graphprune_private._saved_rows REFERENCING OLD TABLE erased
         EXECUTE FUNCTION graphprune._on_saved_rows_erased();
-    END IF;
-END
-$$;
-
--- Each entity that comes back appends a row to _returns, so that writers share none. This adds such rows up.
-CREATE OR REPLACE FUNCTION graphprune._add_up_returns(p_graph_id uuid)
-RETURNS void
-LANGUAGE plpgsql
-AS $$
-BEGIN
-    IF EXISTS (SELECT FROM graphprune._returns WHERE graph_id = p_graph_id OFFSET 100) THEN
-        WITH gone AS (
-            DELETE FROM graphprune._returns
-            WHERE ctid = ANY (ARRAY(
-                SELECT ctid FROM graphprune._returns WHERE graph_id = p_graph_id LIMIT 10000 FOR UPDATE SKIP LOCKED
-            ))
-            RETURNING *
-        )
-        INSERT INTO graphprune._returns SELECT graph_id, sum(restored), sum(rescued) FROM gone GROUP BY graph_id;
     END IF;
 END
 $$;

@@ -1,8 +1,9 @@
 -- Which saved entities something wants. An entity is wanted if a use names it and no live row, or if one of its sources
 -- exists. A wanted entity needs the saved entities that its rows use, since it could not come back without them.
 --
--- The table graphprune_private._wanted lists both kinds, each with the wanted entity that is its root. Whatever it
--- lists does not expire. runs/last_look.sql says when the list is brought up to date.
+-- The table graphprune_private._wanted has an entry for both kinds, each with the wanted entity that is its root. An
+-- entity that has an entry is spared: it does not expire. runs/last_look.sql says when the entries are brought up to
+-- date.
 
 -- Those of the saved entities at p_tids that are wanted, each with what wants it: a use, or else a source.
 CREATE OR REPLACE FUNCTION graphprune._find_wanted(g graphprune._attached, p_tids tid[])
@@ -43,8 +44,8 @@ $$;
 CALL graphprune._give_settings('_find_wanted', 'by index');
 CALL graphprune._give_settings('_find_wanted', 'exact text');
 
--- Lists those of the saved entities at p_tids that are wanted, with all that they need. Says whether any is.
-CREATE OR REPLACE FUNCTION graphprune._list_the_wanted(g graphprune._attached, p_tids tid[])
+-- Spares those of the saved entities at p_tids that are wanted, with all that they need. Says whether any is.
+CREATE OR REPLACE FUNCTION graphprune._spare_the_wanted(g graphprune._attached, p_tids tid[])
 RETURNS boolean
 LANGUAGE plpgsql
 AS $$
@@ -65,46 +66,37 @@ BEGIN
         FROM unnest(v_tids, v_wanted_by) w (tid, wanted_by),
             LATERAL (SELECT * FROM graphprune_private._saved_rows WHERE ctid = w.tid OFFSET 0) s);
     PERFORM graphprune._drop_from_wanted(g.id, ARRAY(SELECT key FROM unnest(v_found)));
+    
+    -- Each turn of this loop spares the saved entities that those of the one before use, unless they are under the same
+    -- root already.
     WHILE v_found <> '{}' LOOP
         INSERT INTO graphprune_private._wanted SELECT * FROM unnest(v_found);
-        v_found := graphprune._needs_of(g, v_found);
+        v_tids := ARRAY(SELECT DISTINCT saved.tid
+            FROM unnest(v_found) w, graphprune._saved_parts(w.graph_id, w.key) saved);
+        v_found := ARRAY(
+            WITH needs (tid, graph_id, key) AS MATERIALIZED (
+                SELECT each.tid, (named.graph).id, graphprune._saved_key(named.graph, h, each.value) COLLATE "C"
+                FROM graphprune._named_by_saved(g, v_tids) named,
+                    graphprune._handle_of(named.graph, (named.ref).targets) h,
+                    unnest(named.tids, named.named_values) each (tid, value)
+                WHERE (named.ref).role <> 'owned'
+            )
+            SELECT DISTINCT
+                ROW(needs.graph_id, w.root_graph_id, w.root_deleted_at, v_now, false, 'root', needs.key, w.root_key)
+                    ::graphprune_private._wanted
+            FROM needs,
+                LATERAL (SELECT * FROM graphprune_private._saved_rows WHERE ctid = needs.tid OFFSET 0) s,
+                graphprune._wanted_entries(s.graph_id, s.key) w
+            WHERE needs.key IS NOT NULL AND w.looked_at = v_now AND NOT EXISTS (
+                SELECT FROM graphprune._wanted_under(w.root_graph_id, w.root_key) known
+                WHERE (known.graph_id, known.key, known.looked_at) = (needs.graph_id, needs.key, v_now)
+                OFFSET 0)
+        );
     END LOOP;
     RETURN true;
 END
 $$;
-
--- The saved entities that the listed entities p_listed use, and that are not listed under the same root yet.
-CREATE OR REPLACE FUNCTION graphprune._needs_of(g graphprune._attached, p_listed graphprune_private._wanted[])
-RETURNS graphprune_private._wanted[]
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    v_looked_at timestamptz := p_listed[1].looked_at;
-    v_tids tid[] := ARRAY(
-        SELECT DISTINCT saved.tid FROM unnest(p_listed) w, graphprune._saved_whole(w.graph_id, w.key) saved);
-BEGIN
-    RETURN ARRAY(
-        WITH needs (tid, graph_id, key) AS MATERIALIZED (
-            SELECT each.tid, (named.graph).id, graphprune._saved_key(named.graph, h, each.value) COLLATE "C"
-            FROM graphprune._named_by_saved(g, v_tids) named,
-                graphprune._handle_of(named.graph, (named.ref).targets) h,
-                unnest(named.tids, named.named_values) each (tid, value)
-            WHERE (named.ref).role <> 'owned'
-        )
-        SELECT DISTINCT
-            ROW(needs.graph_id, w.root_graph_id, w.root_deleted_at, v_looked_at, false, 'root', needs.key, w.root_key)
-                ::graphprune_private._wanted
-        FROM needs,
-            LATERAL (SELECT * FROM graphprune_private._saved_rows WHERE ctid = needs.tid OFFSET 0) s,
-            graphprune._wanted_entries(s.graph_id, s.key) w
-        WHERE needs.key IS NOT NULL AND w.looked_at = v_looked_at AND NOT EXISTS (
-            SELECT FROM graphprune._wanted_under(w.root_graph_id, w.root_key) known
-            WHERE (known.graph_id, known.key, known.looked_at) = (needs.graph_id, needs.key, v_looked_at)
-            OFFSET 0)
-    );
-END
-$$;
-CALL graphprune._give_settings('_needs_of', 'exact text');
+CALL graphprune._give_settings('_spare_the_wanted', 'exact text');
 
 -- The entries that keep one entity from expiring. The order chooses the index, as in _saved_entity.
 CREATE OR REPLACE FUNCTION graphprune._wanted_entries(p_graph_id uuid, p_key text)
@@ -116,7 +108,7 @@ AS $$
     ORDER BY w.key
 $$;
 
--- The entries that are listed under one root.
+-- The entries under one root.
 CREATE OR REPLACE FUNCTION graphprune._wanted_under(p_graph_id uuid, p_key text)
 RETURNS TABLE (tid tid, graph_id uuid, key text, looked_at timestamptz)
 LANGUAGE sql STABLE
@@ -127,7 +119,7 @@ AS $$
     ORDER BY w.root_key
 $$;
 
--- Takes these roots off the list, with all that is listed under them. An entry that is locked is left to its holder.
+-- Spares these roots no longer, nor what is under them. An entry that is locked is left to its holder.
 CREATE OR REPLACE FUNCTION graphprune._drop_from_wanted(p_graph_id uuid, p_keys text[])
 RETURNS void
 LANGUAGE sql
@@ -141,9 +133,9 @@ AS $$
 $$;
 
 -- The oldest p_limit of a graph's saved entities that were deleted by p_until, leaving out those that were found to be
--- wanted or needed since p_listed_since.
-CREATE OR REPLACE FUNCTION graphprune._unlisted(
-    p_graph_id uuid, p_until timestamptz, p_listed_since timestamptz, p_limit integer,
+-- wanted or needed since p_spared_since.
+CREATE OR REPLACE FUNCTION graphprune._unspared(
+    p_graph_id uuid, p_until timestamptz, p_spared_since timestamptz, p_limit integer,
     OUT tids tid[], OUT last_deleted_at timestamptz
 )
 LANGUAGE plpgsql STABLE
@@ -154,7 +146,7 @@ BEGIN
         SELECT s.tid, s.deleted_at
         FROM graphprune._saved_between(p_graph_id, '-infinity', p_until) s
         WHERE NOT EXISTS (
-            SELECT FROM graphprune._wanted_entries(p_graph_id, s.key) w WHERE w.looked_at >= p_listed_since OFFSET 0)
+            SELECT FROM graphprune._wanted_entries(p_graph_id, s.key) w WHERE w.looked_at >= p_spared_since OFFSET 0)
         LIMIT p_limit
     ) oldest;
 END

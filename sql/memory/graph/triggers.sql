@@ -2,7 +2,7 @@
 -- are always the same, so every graph shares these functions. Like the core's generated ones, each reads the
 -- host's columns inside an exception block, so that no migration can make it fail a write, and works outside it.
 
--- A posting also has the hold triggers of any use. The columns are those of the core's triggers/wanted.sql.
+-- A posting also has the hold triggers of any use. The columns are those of the core's triggers/expected.sql.
 CREATE OR REPLACE FUNCTION graphprune._hook_triggers(g graphprune._attached)
 RETURNS TABLE (host_table oid, job text, name text, event text, clauses text, routine text)
 LANGUAGE sql STABLE

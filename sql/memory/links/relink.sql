@@ -138,9 +138,9 @@ BEGIN
             added := added + v_links.added;
             leftovers := leftovers || graphprune._left_over(
                 v_links.short::text[] || graphprune._minus(v_linkable::text[], v_held::text[]), 'busy');
-            h := graphprune._next_slice(h);
+            h := graphprune._after_slice(h);
         EXCEPTION WHEN OTHERS THEN
-            h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);
+            h := graphprune._after_slice(h, SQLSTATE, SQLERRM);
         END;
     END LOOP;
     leftovers := leftovers || graphprune._left_by_halving(h, p_units::text[]);

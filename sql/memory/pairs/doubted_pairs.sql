@@ -96,7 +96,7 @@ BEGIN
                 ELSE least(size, greatest(0, p_room - sum(size) OVER (ROWS UNBOUNDED PRECEDING) + size))
             END::integer AS taken
         FROM (SELECT *, graphprune._has_grace(reason) AND queued_at > s.graced_by AS waits FROM dequeued) q
-        WHERE graphprune._is_wanted(g.collect_never_used, reason)
+        WHERE graphprune._is_collected(g.collect_never_used, reason)
     ), put_back AS (
         INSERT INTO graphprune._doubted_pairs
             (graph_id, state, reason, bank, queued_at, counted_from, tried_at, tries, setback, error,

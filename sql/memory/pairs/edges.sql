@@ -119,9 +119,9 @@ BEGIN
                     WHERE tid NOT IN (SELECT unnest(v_gone))
                 );
             END IF;
-            h := graphprune._next_slice(h);
+            h := graphprune._after_slice(h);
         EXCEPTION WHEN OTHERS THEN
-            h := graphprune._slice_failed(h, SQLSTATE, SQLERRM);
+            h := graphprune._after_slice(h, SQLSTATE, SQLERRM);
         END;
     END LOOP;
 

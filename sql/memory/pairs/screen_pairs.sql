@@ -12,7 +12,7 @@ DECLARE
     v_rows graphprune._doubted_pairs[];
 BEGIN
     WITH dequeued AS (DELETE FROM graphprune._doubted_pairs q WHERE ctid = ANY (v_tids) RETURNING q)
-    SELECT array_agg(q) INTO v_rows FROM dequeued WHERE graphprune._is_wanted(g.collect_never_used, (q).reason);
+    SELECT array_agg(q) INTO v_rows FROM dequeued WHERE graphprune._is_collected(g.collect_never_used, (q).reason);
 
     IF v_rows IS NOT NULL THEN
         PERFORM graphprune._queue_for_their_grace(

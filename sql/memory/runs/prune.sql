@@ -58,7 +58,7 @@ BEGIN
 
     IF v_claim.entities IS NOT NULL THEN
         v_gone := graphprune._prune_with_edges(g, s, v_claim.entities, v_is_screened AND NOT EXISTS (
-            SELECT FROM unnest(g.refs) r WHERE r.role = 'use' AND graphprune._is_probed(r)));
+            SELECT FROM unnest(g.refs) r WHERE r.role = 'use' AND graphprune._is_probed(g, r)));
         o := graphprune._requeue_entities(g, o, v_claim.entities, v_gone.leftovers);
         o.orphan_entities_pruned := coalesce(cardinality(v_gone.deleted), 0);
         o.entities_saved := coalesce(v_gone.saved, 0);
@@ -109,7 +109,7 @@ BEGIN
     in_lots := false;
     -- A batch for one bank must leave the rows whose bank is not known yet.
     IF s.bank IS NOT NULL THEN
-        s.due := array_remove(s.due, ROW('postings', 'fresh')::graphprune._queue_part);
+        s.due := array_remove(s.due, ROW('postings', 'fresh')::graphprune._lane);
     END IF;
     IF graphprune._is_due(s, 'postings') THEN
         SELECT * INTO v_named, entities, pairs, v_full, in_lots FROM graphprune._claim_postings(g, s);

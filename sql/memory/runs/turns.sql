@@ -13,22 +13,22 @@ BEGIN
     IF g.has_pairs THEN
         s := graphprune._scope_of(g, NULL, 1);
     END IF;
-    IF s.on_hold IS NOT FALSE THEN
+    IF s.is_reloading IS NOT FALSE THEN
         RETURN '{}'::text[];
     END IF;
     RETURN ARRAY(
         SELECT bank COLLATE "default"
         FROM (
             SELECT ready.bank
-            FROM unnest(s.due) part,
+            FROM unnest(s.due) lane,
                 (VALUES (p_after), (NULL)) start (after),
-                LATERAL (SELECT * FROM graphprune._ready_banks(g.id, part.kind, start.after) LIMIT p_count) ready
-            WHERE part.state = 'ready'
+                LATERAL (SELECT * FROM graphprune._ready_banks(g.id, lane.kind, start.after) LIMIT p_count) ready
+            WHERE lane.state = 'ready'
             UNION
             SELECT oldest.bank
-            FROM unnest(s.due) part,
-                LATERAL (SELECT * FROM graphprune._due_rows(s, part.kind, part.state) LIMIT 100) oldest
-            WHERE part.state IN ('grace', 'retry')
+            FROM unnest(s.due) lane,
+                LATERAL (SELECT * FROM graphprune._due_rows(s, lane.kind, lane.state) LIMIT 100) oldest
+            WHERE lane.state IN ('grace', 'retry')
         ) due
         ORDER BY (bank <= p_after COLLATE "C") IS TRUE, bank COLLATE "C"
         LIMIT p_count

@@ -1,11 +1,7 @@
 CREATE OR REPLACE VIEW graphprune.problems AS
 SELECT p.* FROM graphprune._attached g, graphprune._problems_of(g) p
 UNION ALL
-SELECT * FROM graphprune._strays()
-UNION ALL
-SELECT * FROM graphprune._backlog_problems()
-UNION ALL
-SELECT * FROM graphprune._failing_graphs()
+SELECT * FROM graphprune._shared_problems()
 UNION ALL
 SELECT
     (graphprune._locate(g)).name,

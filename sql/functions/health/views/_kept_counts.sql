@@ -1,5 +1,5 @@
 -- All that a monitor may know of the saved rows that do not expire: how many are wanted, and whether any other is past
--- its window. An entry may have outlived its row, if that came back while it was being listed.
+-- its window. An entry may have outlived its row, if that came back while it was being spared.
 CREATE OR REPLACE VIEW graphprune._kept_counts AS
 SELECT
     g.id AS graph_id,

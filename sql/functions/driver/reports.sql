@@ -12,7 +12,8 @@ DECLARE
     g graphprune._attached;
 BEGIN
     IF (graphprune._graph_if_any(p_typed)).id IS NULL THEN
-        g := graphprune._graph_of_table(graphprune._table_typed(p_typed, p_path));
+        g := graphprune._graph_of_table(
+            graphprune._named_table(graphprune._parts(p_typed, 1, 'TABLE', 'tags'), p_path));
     END IF;
     RETURN CASE WHEN g.id IS NULL THEN p_typed ELSE (graphprune._locate(g)).name END;
 EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_parameter_value THEN

@@ -1,4 +1,4 @@
--- When the last look has work (see runs/last_look.sql). Each graph has a row in the table graphprune._rounds.
+-- When the last look has work (see last_look.sql). Each graph has a row in the table graphprune._rounds.
 --
 --   a round is due                                            through
 --   23 hours after the last began, so a daily job has one     due_at

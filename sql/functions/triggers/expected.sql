@@ -75,7 +75,7 @@ $$;
 
 -- Every trigger that the graph should have, with the statement that makes it and its state: sound, outdated, or
 -- missing, which includes disabled. A swept graph has none.
-CREATE OR REPLACE FUNCTION graphprune._wanted_triggers(g graphprune._attached)
+CREATE OR REPLACE FUNCTION graphprune._expected_triggers(g graphprune._attached)
 RETURNS TABLE (host_table oid, job text, name name, routine text, body text, settings text, ddl text, state text)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
@@ -86,7 +86,7 @@ BEGIN
         RETURN;
     END IF;
     RETURN QUERY
-    WITH wanted (host_table, job, name, event, clauses, routine, body, settings, arguments) AS (
+    WITH expected (host_table, job, name, event, clauses, routine, body, settings, arguments) AS (
         SELECT g.table_oid, t.*, '{}'::text[] FROM graphprune._triggers_for(g, NULL) t
         UNION ALL
         SELECT t.*, NULL, NULL, '{}' FROM graphprune._hook_triggers(g) t
@@ -112,7 +112,7 @@ BEGIN
             FROM graphprune._family(w.host_table) member,
                 LATERAL (SELECT * FROM pg_trigger WHERE tgrelid = member AND tgname = w.name::name OFFSET 0) found
         )
-    FROM wanted w,
+    FROM expected w,
         LATERAL (
             SELECT
                 -- A generated function is named by a digest of itself, so a trigger is sound if it calls that name.
