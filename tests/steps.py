@@ -57,7 +57,7 @@ def lock_no_orphan(db):
 
 def look_at_orphans_once(db):
     stand_in(db, "_lock", "SELECT set_config('t.locked', 'yes', true); SELECT {real}")
-    stand_in(db, "_look", "SELECT CASE current_setting('t.locked', true) WHEN 'yes' THEN $2 ELSE {real} END")
+    stand_in(db, "_look_again", "SELECT CASE current_setting('t.locked', true) WHEN 'yes' THEN $2 ELSE {real} END")
 
 
 def lock_no_end(db):

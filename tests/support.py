@@ -12,8 +12,10 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import quote
+from urllib.request import ProxyHandler, build_opener
 
 import psycopg
+from prometheus_client.parser import text_string_to_metric_families
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from typer.testing import CliRunner
 
@@ -31,6 +33,21 @@ def until(condition, seconds=90):
         assert time.monotonic() < deadline, f"never happened: line {condition.__code__.co_firstlineno}"
         time.sleep(0.02)
     return result
+
+
+def scrape(port, query=""):
+    """A worker's metrics, as text. No proxy that the environment names is asked."""
+    with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics{query}", timeout=30) as answer:
+        return answer.read().decode()
+
+
+def samples(port):
+    return [sample for family in text_string_to_metric_families(scrape(port)) for sample in family.samples]
+
+
+def metrics_of(port, graph):
+    """That graph's figures, by their names without the prefix."""
+    return {s.name.removeprefix("graphprune_"): s.value for s in samples(port) if s.labels.get("graph") == graph}
 
 
 def cli(*arguments, input=""):

@@ -1,8 +1,5 @@
 """The commands and routines besides `attach` serve an attached table too."""
 
-import re
-import urllib.request
-
 import psycopg
 import pytest
 
@@ -10,7 +7,7 @@ from harness.embedded import free_port
 from tests.attaching.posts import INSTALLED, TRIGGERS, drop_post
 from tests.graphs import attach
 from tests.hosts.support import values
-from tests.support import until
+from tests.support import metrics_of, until
 
 
 @pytest.mark.usefixtures("memory")
@@ -58,13 +55,8 @@ def test_a_running_worker_takes_up_a_new_table_graph_and_counts_it(tags):
     drop_post(tags)
     tags("SELECT t.pass('2 hours')")
 
-    def scraped():
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        text = opener.open(f"http://127.0.0.1:{port}/metrics").read().decode()
-        return dict(re.findall(r'^graphprune_(\w+)\{graph="public.tag"\} (\S+)', text, re.M))
-
-    expected = {"orphan_entities_pruned_total": "2.0", "due": "0.0", "waiting": "0.0", "problems": "0.0"}
-    until(lambda: expected.items() <= scraped().items())
+    expected = {"orphan_entities_pruned_total": 2, "due": 0, "waiting": 0, "problems": 0}
+    until(lambda: expected.items() <= metrics_of(port, "public.tag").items())
     assert values(tags, "tag") == {"a", "unused"}
 
 

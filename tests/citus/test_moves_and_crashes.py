@@ -108,7 +108,7 @@ def test_a_row_is_live_or_saved_if_the_coordinator_crashes_just_after_a_batch(sw
 def test_a_row_is_live_or_saved_if_a_worker_crashes_during_a_batch(swept, changed_routines, background):
     collect(swept)
     swept("SELECT t.pass('2 hours')")
-    finish = start_and_stall(swept, background, BATCH, stall_before(swept, "_add_up_returns"))
+    finish = start_and_stall(swept, background, BATCH, stall_before(swept, "_requeue_entities"))
     assert swept.at_gate()
     crash = (
         "DO $$ BEGIN EXECUTE format('COPY (SELECT WHERE false) TO PROGRAM ''kill -KILL %s''', pg_backend_pid()); END $$"

@@ -1,14 +1,13 @@
 """A graph deletes at most its daily_limit in any 24 hours, and loses track of nothing meanwhile."""
 
 import re
-from urllib.request import ProxyHandler, build_opener
 
 import psycopg
 import pytest
 
 from harness.embedded import free_port
 from tests.graphs import BOTH_KINDS, graph_of
-from tests.support import until
+from tests.support import scrape, until
 
 
 def names(count):
@@ -82,13 +81,9 @@ def test_several_workers_stop_at_the_limit_and_their_metric_says_so(db):
     port = free_port()
     db.worker("--batch-size=3", "--metrics-port", port), db.worker("--batch-size=7")
 
-    def scrape():
-        with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics", timeout=30) as answer:
-            return answer.read().decode()
-
-    assert 'graphprune_daily_limit_left{graph="public"} 70.0' in scrape()
+    assert 'graphprune_daily_limit_left{graph="public"} 70.0' in scrape(port)
     db("DELETE FROM memory_units")
-    until(lambda: 'graphprune_daily_limit_left{graph="public"} 0.0' in scrape())
+    until(lambda: 'graphprune_daily_limit_left{graph="public"} 0.0' in scrape(port))
     until(lambda: not db("SELECT count(*) FROM graphprune.runs WHERE state = 'running'"))
     assert left(graph) == 90
 

@@ -8,18 +8,16 @@ import signal
 import socket
 import sys
 from contextlib import ExitStack, contextmanager
-from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from graphprune.db.fleet import read_fleet
 from graphprune.errors import Error
 from harness.embedded import free_port
 from tests.installing.releases import COMMITS, psql
-from tests.support import ROOT, Process, cli, until
+from tests.support import ROOT, Process, cli, samples, until
 
 ORPHAN = "SELECT t.unit('u', 'A'), t.drop('u')"
 
@@ -80,10 +78,8 @@ def is_clean(db):
     return not db("SELECT EXISTS (TABLE entities)")
 
 
-def scrape(port, metric):
-    with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics", timeout=30) as answer:
-        families = text_string_to_metric_families(answer.read().decode())
-    return {s.labels["database"]: s.value for family in families for s in family.samples if s.name == metric}
+def by_database(port, metric):
+    return {s.labels["database"]: s.value for s in samples(port) if s.name == metric}
 
 
 @pytest.mark.usefixtures("memory")
@@ -107,14 +103,14 @@ def test_a_worker_serves_the_healthy_reports_the_others_and_serves_them_once_men
             until(lambda: f"ERROR [{name_of(dsn)}] {saying}" in worker.log)  # noqa: B023
         until(lambda: f"INFO [{name_of(healthy.dsn)}] graph 'public'" in worker.log)
         up = dict.fromkeys(map(name_of, sick), 0) | {name_of(healthy.dsn): 1}
-        until(lambda: scrape(port, "graphprune_database_up") == up)
-        until(lambda: scrape(port, "graphprune_orphan_entities_pruned_total") == {name_of(healthy.dsn): 1})
+        until(lambda: by_database(port, "graphprune_database_up") == up)
+        until(lambda: by_database(port, "graphprune_orphan_entities_pruned_total") == {name_of(healthy.dsn): 1})
 
         local.start(), stopped.reconnect()
         older.json("install")
         not_installed.json("install"), not_installed("UPDATE graphprune.graphs SET grace = '0'")
         until(lambda: is_clean(stopped) and is_clean(not_installed), 60)
-        until(lambda: sum(scrape(port, "graphprune_database_up").values()) == 4, 60)
+        until(lambda: sum(by_database(port, "graphprune_database_up").values()) == 4, 60)
 
         worker.popen.terminate()
         assert worker.popen.wait(30) == 0

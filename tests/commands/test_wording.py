@@ -1,7 +1,6 @@
 """What the commands say to people, and how people may write durations."""
 
 import re
-import urllib.request
 from typing import Annotated
 
 import pytest
@@ -11,7 +10,7 @@ from typer.testing import CliRunner
 from graphprune.cli import app
 from graphprune.cli.options import duration
 from harness.embedded import free_port
-from tests.support import cli, until
+from tests.support import cli, scrape, until
 
 MEMORY_WORDS = re.compile(
     r"(?<![a-z])(bank|unit|pair|posting|hindsight|cooccurrence|(re)?link|retain|agent memory|schema graph\b)", re.I
@@ -21,11 +20,6 @@ TAGS = """
     CREATE TABLE tag (id int PRIMARY KEY); CREATE TABLE post (tag_id int PRIMARY KEY REFERENCES tag);
     INSERT INTO tag VALUES (1), (2), (3), (4); INSERT INTO post VALUES (1), (2), (3)
 """
-
-
-def scrape(port):
-    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return without_proxy.open(f"http://127.0.0.1:{port}/metrics").read().decode()
 
 
 def test_someone_who_collects_tags_meets_no_word_of_agent_memory(bare):

@@ -1,8 +1,6 @@
 import os
-import re
 import shutil
 import signal
-import urllib.request
 
 import psutil
 import pytest
@@ -10,7 +8,7 @@ from psycopg.conninfo import make_conninfo
 
 from graphprune.db.local_server import run_in_home
 from harness.embedded import free_port
-from tests.support import until
+from tests.support import metrics_of, until
 
 pytestmark = pytest.mark.usefixtures("memory")
 
@@ -192,14 +190,9 @@ def test_metrics_are_served_on_loopback(db):
     listening = [c.laddr for c in psutil.Process(worker.popen.pid).net_connections() if c.status == "LISTEN"]
     assert listening == [("127.0.0.1", port)]
 
-    def scraped():
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        text = opener.open(f"http://127.0.0.1:{port}/metrics").read().decode()
-        return dict(re.findall(r'^graphprune_(\w+)\{graph="public"\} (\S+)', text, re.M))
-
-    expected = {"orphan_entities_pruned_total": "3.0", "due": "0.0", "waiting": "1.0", "problems": "0.0"}
-    expected["relink_links_added_total"] = "0.0"
-    until(lambda: expected.items() <= scraped().items())
+    expected = {"orphan_entities_pruned_total": 3, "due": 0, "waiting": 1, "problems": 0}
+    expected["relink_links_added_total"] = 0
+    until(lambda: expected.items() <= metrics_of(port, "public").items())
     assert "choose another --metrics-port" in db.cli("worker", f"--metrics-port={port}").stderr
 
 

@@ -112,6 +112,18 @@ def test_what_is_unknown_stops_a_graph_which_can_be_removed_and_is_then_refused(
         attach(db, uses=["tagged.tag_id"])
 
 
+def test_a_second_rule_on_an_owned_table_is_noticed(db):
+    """Only a table's first rule changes its row in pg_class."""
+    g = graph_of(db, "immediate")
+    g("""
+        CREATE TABLE notes (what bigint PRIMARY KEY REFERENCES tag);
+        CREATE RULE harmless AS ON UPDATE TO notes DO ALSO NOTHING
+    """)
+    attach(db, owns=["notes.what"]), g.doom("F"), g.settle(), g.doom("G")
+    g("CREATE RULE soft AS ON DELETE TO notes DO INSTEAD NOTHING")
+    assert g.is_stopped() and g.entities() == "G"
+
+
 def test_a_foreign_partition_stops_the_graph(db):
     g = partitioned(db)
     g.doom("G")
@@ -182,6 +194,21 @@ def partitioned(db):
     """)
     attach(db, uses=["events.what"])
     return g
+
+
+def test_an_old_gap_does_not_shorten_the_grace_of_what_a_dropped_partition_used(db):
+    g = partitioned(db)
+    g.create("A"), g("INSERT INTO events VALUES (1, {A})"), g.set(collect_never_used=True), g.settle()
+    g("SELECT graphprune._on_table_unreadable(id, 'events'::regclass) FROM graphprune._attached"), g.wait("2 hours")
+    g("DROP TABLE day1")
+    assert (g.collect(), g.collect("2 hours")) == ("A", "")
+
+
+def test_a_write_to_a_new_partition_is_no_gap(db):
+    g = partitioned(db)
+    g.create("A B"), g("CREATE TABLE day2 PARTITION OF events FOR VALUES IN (2)")
+    g("INSERT INTO events VALUES (2, {B})")
+    assert g("SELECT state FROM graphprune.why({graph}, {A}::text)") == "unwatched"
 
 
 UNSEEN_WRITES = {

@@ -1,13 +1,13 @@
 """graphprune works under a database's other settings and encodings, or refuses it by name."""
 
 import shutil
-from urllib.request import urlopen
 
 import pytest
 
 from graphprune.db.database import SQL
 from graphprune.db.migrate import applied, migrate
 from harness.embedded import free_port
+from tests.support import scrape
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,5 @@ def test_install_works_from_a_folder_whose_name_is_a_glob(bare, tmp_path):
 def test_metrics_can_be_asked_for_by_name(blog):
     blog("DROP INDEX blog.pins_pinned_idx")
     blog.db.worker(f"--metrics-port={(port := free_port())}")
-    with urlopen(f"http://127.0.0.1:{port}/metrics?name[]=graphprune_problems") as answer:
-        samples = {line for line in answer.read().decode().splitlines() if not line.startswith("#")}
+    samples = {line for line in scrape(port, "?name[]=graphprune_problems").splitlines() if not line.startswith("#")}
     assert samples == {'graphprune_problems{graph="app"} 0.0', 'graphprune_problems{graph="blog.tag"} 1.0'}

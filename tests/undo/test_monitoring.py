@@ -2,15 +2,13 @@
 
 import subprocess
 from datetime import timedelta
-from urllib.request import ProxyHandler, build_opener
 
 import psycopg
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from graphprune.db.local_server import find_programs
 from harness.embedded import free_port
-from tests.support import cli, until
+from tests.support import cli, metrics_of, until
 
 # The grants that version 0.1 documented for a monitor.
 RECIPE = r"""
@@ -45,19 +43,16 @@ def test_metrics_count_saved_restored_and_rescued_entities(tags, db):
     port = free_port()
     worker = db.worker("--metrics-port", port)
 
-    def scrape():
-        with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics", timeout=30) as answer:
-            families = text_string_to_metric_families(answer.read().decode())
-        return {s.name: s.value for family in families for s in family.samples if s.labels.get("graph") == tags.name}
-
-    until(lambda: scrape().get("graphprune_entities_saved_total") == 130)
+    until(lambda: metrics_of(port, tags.name).get("entities_saved_total") == 130)
     assert tags.restore(" ".join(names[:120])) == []
     db(tags.using("e120") + tags.using("e121"))
-    # A batch that saves something adds the counts up.
     tags.enqueue("e0")
+    until(lambda: db("SELECT count(*) FROM graphprune.deleted") == 9)
+    # A round of the last look adds the counts up.
+    db(f"SELECT graphprune.resume('{tags.name}')")
     until(lambda: db("SELECT count(*) FROM graphprune._returns") == 1)
-    wanted = {"graphprune_saved": 9, "graphprune_entities_restored_total": 120, "graphprune_entities_rescued_total": 2}
-    assert scrape().items() >= wanted.items(), worker.log
+    wanted = {"saved": 9, "entities_restored_total": 120, "entities_rescued_total": 2}
+    assert metrics_of(port, tags.name).items() >= wanted.items(), worker.log
 
 
 @pytest.mark.parametrize("grant", ["monitor", "writer", "the recipe"])

@@ -123,3 +123,17 @@ def test_older_rows_may_point_at_a_replaced_row_again_once_it_is_back(db):
     blog = Blog(db)
     blog.delete_posts(), db(BOBS_UPLOAD), db("UPDATE blobs SET id = 9")
     assert (blog.blobs.restore(1), blog.attachments.restore(1)) == (["1"], ["1"])
+
+
+@pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
+def test_an_owned_row_is_not_dropped_or_changed_because_what_it_uses_was_replaced(db, action):
+    db(f"""CREATE TABLE tag (id int PRIMARY KEY, about text); CREATE TABLE post (tag int PRIMARY KEY REFERENCES tag);
+        CREATE TABLE color (name text PRIMARY KEY);
+        CREATE TABLE style (tag int PRIMARY KEY REFERENCES tag, color text UNIQUE REFERENCES color ON DELETE {action});
+        INSERT INTO tag VALUES (1, 'news'); INSERT INTO color VALUES ('red'); INSERT INTO style VALUES (1, 'red')""")
+    tags = Table(db, "tag", "about").attach("--owns style.tag")
+    colors = Table(db, "color", "name").attach("--uses style.color")
+    tags.rescan(), colors.rescan()
+    db("INSERT INTO color VALUES ('red'); DELETE FROM color")
+    assert db.json("restore", "--graph", tags.name, "--key", "1", status=1)["restored"] == []
+    assert (colors.restore("red"), tags.restore(1), db.rows("TABLE style")) == (["red"], ["1"], [(1, "red")])

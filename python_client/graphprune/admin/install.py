@@ -59,7 +59,8 @@ def install(
         is_blocked |= graph in known and outcome == "blocked"
         if error is None:
             attached = outcome == "repaired" or graph in created
-            news[graph] = {"created": graph in created, "attached": attached, "new": graph not in known}
+            is_new = graph in created or graph not in known
+            news[graph] = {"created": graph in created, "attached": attached, "new": is_new}
         # An upgrade goes on past a graph that was broken before it, and `status` reports that.
         elif graph in asked or outcome != "broken":
             errors.append(error)

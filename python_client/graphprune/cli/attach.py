@@ -34,8 +34,8 @@ def attach(
     uses: Annotated[
         list[str] | None,
         _references(
-            "A column with no foreign key that names rows. Add =COLUMN if it holds another unique column than the key, "
-            ":PATH for JSON, and WHERE COLUMN = CONSTANT if only some of its rows do."
+            "A column or expression that names rows, with no foreign key. Add =COLUMN if it holds another unique "
+            "column than the key, :PATH for JSON, and WHERE CONDITION if only some of its rows do."
         ),
     ] = None,
     owns: Annotated[list[str] | None, _references("A column whose rows go with the row that they name.")] = None,
@@ -43,7 +43,7 @@ def attach(
         list[str] | None,
         _references(
             "A column of TABLE that names rows of another. A row goes once all that it names are gone. "
-            "It may end in WHERE COLUMN = CONSTANT.",
+            "It may end in WHERE CONDITION.",
             "COLUMN=TABLE.COLUMN",
         ),
     ] = None,

@@ -26,7 +26,7 @@ def _show_uninstalled(report: Report) -> None:
         say(f"{graph['graph']}: detached{handed_back}. Erased {erased}.")
         if graph["hindsight"] and (left := _not_handed_back(graph)):
             say(f"{graph['graph']}: could not hand back to Hindsight, which will not collect them: {'; '.join(left)}.")
-    say("Removed the schema graphprune. All host data stays." if report["removed"] else "All host data stays.")
+    say("Removed graphprune's schemas. All host data stays." if report["removed"] else "All host data stays.")
 
 
 def _not_handed_back(graph: Report) -> list[str]:

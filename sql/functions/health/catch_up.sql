@@ -23,11 +23,14 @@ BEGIN
     END IF;
     PERFORM graphprune._store_layouts(g);
 
+    -- The rescan's grace counts from the latest loss. Only a TRUNCATE that a trigger saw says when that was.
     WITH seen AS (
         DELETE FROM graphprune._gaps q WHERE graph_id = g.id
-        RETURNING cause, queued_at, graphprune._is_a_gap(g, q) AS is_a_gap
+        RETURNING cause, graphprune._is_a_gap(g, q) AS is_a_gap,
+            CASE WHEN reason = 'recheck' AND file IS NOT NULL AND g.safeguards <@ graphprune._safeguards(g)
+                THEN queued_at ELSE clock_timestamp() END AS lost_by
     )
-    SELECT coalesce(v_gap, min(cause)), coalesce(max(queued_at), clock_timestamp()) INTO v_gap, v_since
+    SELECT coalesce(v_gap, min(cause)), coalesce(max(lost_by), clock_timestamp()) INTO v_gap, v_since
     FROM seen
     WHERE is_a_gap;
     IF v_gap IS NOT NULL AND g.collect_never_used THEN

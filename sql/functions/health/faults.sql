@@ -2,7 +2,7 @@
 --
 --   severity    the fault                                        stops collection   `attach`   `install`
 --   unfit       its tables cannot be read or given triggers      yes                refuses    refuses
---   unknown     it has something that known.sql lacks    yes                refuses    leaves it
+--   unknown     it has something that known.sql refuses          yes                refuses    leaves it
 --   undecided   a column needs a role                            yes                refuses    leaves it
 --   rights      our triggers lack a right                        yes                leaves it  leaves it
 --   stale       a trigger is missing or out of date              yes                repairs    repairs
@@ -12,7 +12,7 @@
 -- Whether a described graph has a fault of these severities or, by default, one that stops collection.
 CREATE OR REPLACE FUNCTION graphprune._has_fault(
     g graphprune._attached, p_as_collector boolean,
-        p_severities text[] DEFAULT '{unfit, unknown, undecided, rights, stale}'
+    p_severities text[] DEFAULT '{unfit, unknown, undecided, rights, stale}'
 )
 RETURNS boolean
 LANGUAGE sql STABLE

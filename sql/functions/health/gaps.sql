@@ -85,7 +85,7 @@ BEGIN
             (5, 'column', 'a column that holds keys was replaced'),
             (6, 'definition', 'a column that holds keys was rewritten')
         ) causes (rank, kind, cause) ON causes.kind = gone.kind
-        WHERE gone.kind <> 'definition' OR NOT g.files <@ graphprune._files(g)
+        WHERE gone.kind <> 'definition' OR NOT g.files <@ graphprune._data_files(g)
         ORDER BY causes.rank
         LIMIT 1
     );
@@ -99,5 +99,5 @@ RETURNS boolean
 LANGUAGE sql STABLE
 AS $$
     SELECT CASE WHEN q.reason = 'new_partition'
-        THEN g.lineage = graphprune._lineage() AND q.file <> ALL (graphprune._files(g)) ELSE true END
+        THEN g.lineage = graphprune._lineage() AND q.file <> ALL (graphprune._data_files(g)) ELSE true END
 $$;

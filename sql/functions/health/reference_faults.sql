@@ -136,7 +136,7 @@ BEGIN
                         string_agg(DISTINCT format('NULL::%s%s AS %I', type_name, collated, name), ', '))
                     FROM graphprune._typed_columns(
                         graphprune._naming_table(g, r),
-                            graphprune._columns_read(r, p_of_entities => r.role = 'source')))));
+                        graphprune._columns_read(r, p_of_entities => r.role = 'source')))));
             END IF;
         EXCEPTION
             -- A monitor may have no right to the schema of a type or a function.

@@ -3,7 +3,7 @@
 -- replaced, nothing is deleted for one grace. VACUUM FULL replaces one too, and cannot be told apart.
 
 -- The data files of the entities, and of all that keeps them.
-CREATE OR REPLACE FUNCTION graphprune._files(g graphprune._attached)
+CREATE OR REPLACE FUNCTION graphprune._data_files(g graphprune._attached)
 RETURNS text[]
 LANGUAGE sql STABLE
 AS $$
@@ -20,7 +20,7 @@ RETURNS graphprune._attached
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    v_files text[] := graphprune._files(g);
+    v_files text[] := graphprune._data_files(g);
     v_has_new_entities boolean := g.files <> '{}' AND graphprune._file(g.table_oid) <> ALL (g.files);
     v_is_emptied boolean := (g.was_emptied OR v_has_new_entities) AND pg_relation_size(g.table_oid) = 0;
     v_reloaded_at timestamptz;

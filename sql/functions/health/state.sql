@@ -2,7 +2,7 @@
 --
 --   state     the graph                                           deletes   erases saved rows
 --   paused    was paused by an operator                           no        no
---   stopped   has a fault, or a migration has locked its tables   no        no
+--   stopped   has a stopping fault, or its tables are locked      no        no
 --   held      had a table reloaded less than a grace ago          no        no
 --   limited   has reached its daily_limit                         no        yes
 --   on        is none of those                                    yes       yes
@@ -63,7 +63,7 @@ RETURNS TABLE (problem text, hint text)
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    c_insufficient_privilege CONSTANT text := '42501';
+    c_insufficient_privilege CONSTANT text := 'SQLSTATE 42501';
     v_cause text;
 BEGIN
     PERFORM graphprune._try_rule(g, 0) WHERE g.keep IS NOT NULL AND g.table_oid IS NOT NULL;

@@ -67,8 +67,8 @@ BEGIN
         OR EXISTS (SELECT FROM graphprune._gaps WHERE graph_id = g.id) THEN
         RETURN false;
     ELSIF g.asks_for_roles AND p_in_full THEN
-        RETURN NOT EXISTS (SELECT FROM graphprune._suspect_faults(g) UNION ALL SELECT
-            FROM graphprune._constant_faults(g));
+        RETURN NOT EXISTS (
+            SELECT FROM graphprune._suspect_faults(g) UNION ALL SELECT FROM graphprune._constant_faults(g));
     END IF;
     RETURN true;
 END
@@ -128,8 +128,8 @@ BEGIN
             UNION ALL
             SELECT ctid, xmin, NULL FROM pg_namespace WHERE nspname = g.schema_name
             UNION ALL
-            -- A new foreign key shows in its triggers, unless it is NOT ENFORCED and has none.
-            SELECT ctid, xmin, NULL FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = g.table_oid
+            -- A rule shows only here, and so does a foreign key that is NOT ENFORCED, which has no triggers.
+            SELECT ctid, xmin, NULL FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY (v_tables)
         ) version (ctid, xmin, child);
         v_print := v_print + v_part;
     END LOOP;
@@ -187,8 +187,9 @@ BEGIN
 END
 $$;
 
--- From here to the end of the batch, no key, index or trigger can come or go. It fails at once if a migration has one
--- of the tables, because writers would queue up behind a lock request that waited.
+-- From here to the end of the batch, no table, column, key or trigger can be dropped, and no table rewritten. A use's
+-- triggers can still be disabled, or a partition attached, which the last look covers. This fails at once if a
+-- migration has one of the tables, because writers would queue up behind a lock request that waited.
 CREATE OR REPLACE FUNCTION graphprune._lock_host_tables(g graphprune._attached)
 RETURNS void
 LANGUAGE plpgsql

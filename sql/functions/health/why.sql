@@ -1,4 +1,5 @@
--- The answers of graphprune.why, for a described graph. Each gives a state and a sentence.
+-- The answers of graphprune.why, for a described graph. Each gives a sentence, and one of the states that docs/sql.md
+-- lists.
 
 -- For a key that no row has. Only putting a row back can tell whether it can come back, so that is tried and undone.
 CREATE OR REPLACE FUNCTION graphprune._why_missing(
@@ -42,7 +43,7 @@ CREATE OR REPLACE FUNCTION graphprune._why_present(
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_rule graphprune._leftover := ((graphprune._without_the_ruled(g, ARRAY[p_key])).leftovers)[1];
+    v_rule graphprune._leftover := ((graphprune._without_those_the_rule_keeps(g, ARRAY[p_key])).leftovers)[1];
     v_events graphprune._candidate[];
     v_rescan graphprune._rescans;
     v_is_ahead boolean;
@@ -72,8 +73,9 @@ BEGIN
     -- Nothing keeps it, so its events decide, as they do for a batch. Some are yet to come: a gap becomes a rescan, a
     -- rescan comes to the keys that are ahead of it, and a sweep counts the grace from when it comes round.
     v_events := graphprune._events_about(g, NULL, ARRAY[p_key]) || ARRAY(
-        SELECT ROW(p_key, reason, queued_at, 0, NULL)::graphprune._candidate FROM graphprune._gaps
-        WHERE graph_id = g.id);
+        SELECT ROW(p_key, 'recheck', queued_at, 0, NULL)::graphprune._candidate
+        FROM graphprune._gaps q
+        WHERE graph_id = g.id AND graphprune._is_a_gap(g, q));
     FOR v_rescan IN SELECT * FROM graphprune._rescans WHERE graph_id = g.id AND rows_of = 'entities' LOOP
         IF v_rescan.reason = 'swept' THEN
             v_rescan.queued_at := greatest(v_rescan.counted_from, statement_timestamp());
@@ -102,7 +104,7 @@ BEGIN
     WHERE ctid = ANY (ARRAY(SELECT tid FROM graphprune._rows_about(g.id, p_key))) AND q.tried_at >= v_verdict.queued_at;
     due_at := greatest(v_retry.counted_from, graphprune._due_at(
         graphprune._first_state(v_verdict.reason, ''), v_verdict.queued_at, g.grace,
-            (graphprune._with_reloads(g)).reloaded_at));
+        (graphprune._with_reloads(g)).reloaded_at));
     state := CASE WHEN due_at <= clock_timestamp() THEN 'due' ELSE 'waiting' END;
     detail := concat(
         'Nothing uses it',

@@ -43,7 +43,8 @@ BEGIN
                         r.targets);
                 END LOOP;
 
-                -- If a trigger skips an entity, its owned rows must stay too, so the whole slice is undone.
+                -- If a trigger skips an entity, its owned rows must stay too, so the whole slice is undone. GP001 tells
+                -- _after_slice that this is why.
                 IF graphprune._delete_and_save(g, v_keys[h.low:h.high], v_reason) < h.high - h.low + 1 THEN
                     RAISE SQLSTATE 'GP001';
                 END IF;

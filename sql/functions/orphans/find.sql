@@ -4,6 +4,8 @@
 -- the entity is skipped, or has committed, and the second look sees its use. One that comes after our lock waits for
 -- the batch, finds the entity missing, and rescues it.
 --
+-- runs/prune.sql calls this folder's files in their order: screen, claim, find, grace and delete.
+--
 -- rows/holds.sql says how a writer holds an entity, and how _lock can tell. The second look sees new commits because a
 -- batch refuses to run above READ COMMITTED. An entity that was not saved cannot be rescued: its late writer finds it
 -- gone.
@@ -33,7 +35,7 @@ BEGIN
 
     -- Lock, then look again: a statement that began before a writer committed would not see its use.
     v_locked := graphprune._lock(g, v_unused[:v_room]);
-    orphans := graphprune._look(g, v_locked);
+    orphans := graphprune._look_again(g, v_locked);
     IF v_locked <> v_unused THEN
         leftovers := graphprune._left_over(v_unused[v_room + 1:], 'unfinished')
             || graphprune._left_over(graphprune._minus(v_unused[:v_room], v_locked), 'busy');
@@ -43,7 +45,7 @@ BEGIN
     v_rest := graphprune._without_the_kept(g, orphans);
     leftovers := leftovers || v_rest.leftovers;
     IF g.keep IS NOT NULL THEN
-        v_rest := graphprune._without_the_ruled(g, v_rest.keys);
+        v_rest := graphprune._without_those_the_rule_keeps(g, v_rest.keys);
         leftovers := leftovers || v_rest.leftovers;
     END IF;
     orphans := v_rest.keys;
@@ -51,7 +53,7 @@ END
 $$;
 
 -- Those of the locked entities p_keys that no probed reference keeps. This is the second look.
-CREATE OR REPLACE FUNCTION graphprune._look(g graphprune._attached, p_keys text[])
+CREATE OR REPLACE FUNCTION graphprune._look_again(g graphprune._attached, p_keys text[])
 RETURNS text[]
 LANGUAGE plpgsql STABLE
 AS $$

@@ -16,7 +16,7 @@ AS $$
     SELECT DISTINCT ON (key COLLATE "C") key, reason, greatest(queued_at, met_at), most_tries, any_bank
     FROM (
         SELECT *,
-            -- A loss or a birth overrules whatever was known of the entity before it. A rescan does not, or frequent
+            -- A loss or a birth overrules an earlier event that has a grace. A rescan does not, or frequent
             -- rescans would never let a grace end.
             (queued_at < max(queued_at) FILTER (WHERE reason IN ('lost_use', 'never_used')) OVER same_key) IS TRUE
                 AS is_overruled,

@@ -32,7 +32,7 @@ $$;
 
 -- Takes the entities that the keep rule keeps out of `keys`, and those for which it raises an error. All of them
 -- become leftovers, because no trigger says when a rule stops being true.
-CREATE OR REPLACE FUNCTION graphprune._without_the_ruled(
+CREATE OR REPLACE FUNCTION graphprune._without_those_the_rule_keeps(
     g graphprune._attached, INOUT keys text[], OUT leftovers graphprune._leftover[]
 )
 LANGUAGE plpgsql

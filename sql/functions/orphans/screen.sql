@@ -2,8 +2,8 @@
 -- losing that use will fire a trigger. One that is not gets a row of its own, and waits there for its grace. Nothing of
 -- the host's is deleted or locked here.
 
--- Screens a slice of each kind of row that is due. Each step gives how many entities it found in use or gone, or NULL
--- if it could take nothing.
+-- Screens a slice of each kind of row that is due. Each of the three calls gives how many entities it found in use or
+-- gone, or NULL if it could take nothing.
 CREATE OR REPLACE FUNCTION graphprune._screen(g graphprune._attached, s graphprune._scope)
 RETURNS graphprune._outcome
 LANGUAGE plpgsql

@@ -6,8 +6,8 @@
 
 -- Looks at one page of entities, and moves the sweep at p_tid on to p_next_key or, with NULL, lets it rest.
 --
--- An unused entity begins its grace, unless that is running. The batch that claims it after the grace is the second
--- look. A used entity leaves the queue, and so begins its grace anew when it is next found unused.
+-- An unused entity begins its grace, unless that is running. The batch that claims it after the grace looks again. A
+-- used entity leaves the queue, and so begins its grace anew when it is next found unused.
 -- Returns how many entities were in use.
 CREATE OR REPLACE FUNCTION graphprune._sweep_page(g graphprune._attached, p_keys text[], p_tid tid, p_next_key text[])
 RETURNS bigint

@@ -10,13 +10,13 @@
 --   rescan      was found by an operator's rescan                              yes             yes
 --   never_used  is new, or has a new name                                      yes             yes
 --   recheck     was found by a rescan that graphprune started                  yes             yes
---   swept       was found by a sweep (orphans/sweep.sql)                          yes             yes
+--   swept       was found by a sweep (orphans/sweep.sql)                       yes             yes
 --
 -- One more reason never leads to a delete by itself:
 --
 --   met         an insert met the entity, or it was restored to a swept graph, so a grace that is running starts again
 --
--- orphans/grace.sql says which reason counts where an entity has several. A row of the kind gap may also have the
+-- orphans/grace.sql says which reason counts where an entity has several. A row in the state gap may also have the
 -- reason new_partition, which _is_genuine explains.
 
 CREATE OR REPLACE FUNCTION graphprune._has_grace(p_reason text)

@@ -72,7 +72,8 @@ EXCEPTION
     WHEN OTHERS THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('the keep rule of %s cannot be run: %s', g.name, SQLERRM),
-            DETAIL = SQLSTATE,
-            HINT = 'write it as in a WHERE clause on that table, or leave it empty for none';
+            DETAIL = 'SQLSTATE ' || SQLSTATE,
+            HINT = CASE SQLSTATE WHEN '42501' THEN 'the current role must be able to read all that the rule reads'
+                ELSE 'write it as in a WHERE clause on that table, or leave it empty for none' END;
 END
 $$;

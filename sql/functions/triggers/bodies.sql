@@ -3,8 +3,8 @@
 -- it.
 --
 -- No migration may make a trigger fail a write. So each body reads the host's columns inside an exception block, and
--- hands over to interface.sql if that fails. It writes and locks outside that block, where this takes no
--- subtransaction id. The one write that fails is that which names a saved entity that no longer fits its table.
+-- hands over to interface.sql if that fails. It writes and locks outside that block, where this takes no subtransaction
+-- id. Only a very large delete queues inside it too. docs/undo.md lists the errors that a writer may get.
 --
 -- Each expression that a small write runs adds about 1% to its time, and each query about 10% (see bench/writes.py).
 -- PERFORM is a query, so the usual path calls a function by assigning its result to v_ignored.
@@ -79,7 +79,7 @@ DECLARE
     v_ignored text;
 BEGIN{guard}
     BEGIN
-        {if_a_statement}IF {names_the_same} THEN
+        {if_a_statement_or_else} {names_the_same} THEN
             RETURN OLD;
         ELSE
             v_lost := {lost_values};
@@ -100,7 +100,8 @@ END
 $body$,
         'guard', graphprune._guard_sql(r),
         'declare_a_value', CASE WHEN NOT r.in_family THEN E'\n    v_value text;' END,
-        'if_a_statement', CASE WHEN NOT r.in_family THEN graphprune._fill($statement$IF TG_LEVEL = 'STATEMENT' THEN
+        'if_a_statement_or_else', CASE WHEN r.in_family THEN 'IF'
+            ELSE graphprune._fill($statement$IF TG_LEVEL = 'STATEMENT' THEN
             -- Most deletes lose one value, and setting up a DISTINCT would cost them more than reading it.
             v_lost := ARRAY(SELECT v.value FROM ({old_values}) v WHERE v.value IS NOT NULL LIMIT 2);
             IF cardinality(v_lost) > 1 THEN
@@ -114,7 +115,7 @@ $body$,
                     END IF;
                 END LOOP;
             END IF;
-        ELS$statement$,
+        ELSIF$statement$,
             'old_values', graphprune._texts_sql(g, r, 'u', 'old_rows'),
             'queue_the_lost', queue_the_lost) END,
         'names_the_same', graphprune._same_join_sql(r),
@@ -276,7 +277,7 @@ BEGIN
         v_new_file := {new_file};
         v_has_other_sources := {has_other_sources};
     EXCEPTION WHEN OTHERS THEN
-        PERFORM graphprune._on_entity_updated(TG_ARGV[0]::uuid, TG_RELID, OLD, NEW);
+        PERFORM graphprune._on_update_unreadable(TG_ARGV[0]::uuid, TG_RELID, OLD, NEW);
         RETURN NULL;
     END;
     v_ignored := graphprune._on_entity_changed(

@@ -1,7 +1,12 @@
--- Which triggers a described graph should have.
+-- Which triggers a described graph should have. This is why nothing dead stays, and why a writer cannot tell.
+--
+-- Every delete or update of a use or a source queues what it leaves behind, in its own transaction. What cannot name
+-- its rows queues a gap instead. Every write of a use first holds its entity, and rescues it if a batch came earlier.
+-- No trigger locks a row of the host's, and bodies.sql says why none fails after a migration.
 --
 --   job       a trigger that                                              without it
---   capture   queues what a write may have left unused                    losses go unseen
+--   capture   queues what a write may have left unused. On the attached   losses go unseen
+--             table it also keeps saved rows and files up to date
 --   hold      holds and rescues what a write names                        a used entity could be deleted
 --   exact     undoes the host's BEFORE triggers when a row is put back    such a row stays saved
 --   meet      holds what an insert meets on a unique index                a find-or-create can miss its entity

@@ -321,7 +321,7 @@ END
 $$;
 
 -- A migration has changed what the entities' update trigger was written for, so this finds what has changed.
-CREATE OR REPLACE FUNCTION graphprune._on_entity_updated(
+CREATE OR REPLACE FUNCTION graphprune._on_update_unreadable(
     p_graph_id uuid, p_table oid, p_old anyelement, p_new anyelement
 )
 RETURNS void
@@ -354,4 +354,4 @@ BEGIN
         p_graph_id, p_table, g.deletes_forget, v_key, v_is_renamed, v_digests, v_new_file, v_has_other_sources);
 END
 $$;
-CALL graphprune._give_settings('_on_entity_updated', 'by index');
+CALL graphprune._give_settings('_on_update_unreadable', 'by index');

@@ -16,7 +16,7 @@ $$;
 
 -- Those of p_files that no live or saved row has, in the outbox's column or in one that it had when files were listed.
 -- One snapshot serves all, so no row is missed between two of them.
-CREATE OR REPLACE FUNCTION graphprune._unclaimed_files(g graphprune._attached, p_files text[])
+CREATE OR REPLACE FUNCTION graphprune._files_that_no_row_has(g graphprune._attached, p_files text[])
 RETURNS SETOF text
 LANGUAGE plpgsql STABLE
 SET row_security = off
@@ -43,7 +43,7 @@ BEGIN
     RETURN QUERY SELECT unnest(p_files);
 END
 $$;
-CALL graphprune._give_settings('_unclaimed_files', 'by index');
+CALL graphprune._give_settings('_files_that_no_row_has', 'by index');
 
 -- Lists or drops a slice of the noted files, and says whether there were any to settle. A file that another row has
 -- is dropped, because it will be noted again when that row goes.
@@ -81,7 +81,7 @@ BEGIN
     INSERT INTO graphprune_private._outbox (graph_id, is_listed, key, file)
     SELECT g.id, true, noted.key, noted.file
     FROM unnest(v_keys, v_files) noted (key, file)
-    WHERE (noted.file IN (SELECT graphprune._unclaimed_files(g, v_files))) IS TRUE
+    WHERE (noted.file IN (SELECT graphprune._files_that_no_row_has(g, v_files))) IS TRUE
     ON CONFLICT DO NOTHING;
     RETURN v_files IS NOT NULL;
 EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR lock_not_available THEN

@@ -41,7 +41,7 @@ BEGIN
     l := graphprune._layout_now(g, v_saved.layout_id);
     v_row := graphprune._row_to_insert(l, v_saved.row);
     PERFORM graphprune._refuse_reused_keys(g, p_key);
-    -- The saved entities that it points at, of any graph, come first. If one is gone for good, so is this row.
+    -- The saved entities that it points at, of any graph, come first. If one is gone for good, this row stays saved.
     FOR v_parent IN SELECT * FROM graphprune._parents_of(g, g.table_oid, v_row) LOOP
         IF NOT graphprune._hold_or_put_back(g, v_parent.parent_table, v_parent.targets, v_parent.value, p_is_rescue)
             AND v_parent.on_delete <> 'nothing'
@@ -50,7 +50,8 @@ BEGIN
         END IF;
     END LOOP;
     v_inserted := graphprune._insert_saved_row(g, p_key, g.table_oid, v_row);
-    -- If the deletes of its owned rows had changed it before it was saved, their inserts may change it back.
+    -- Version 0.2.0 saved an entity after deleting its owned rows. If those deletes changed it, their inserts may
+    -- change it back.
     IF l.saved_after_owned_rows THEN
         v_row := (SELECT jsonb_object_agg(c, v_row -> c) FROM unnest((g.key).columns) c);
     END IF;
@@ -159,6 +160,8 @@ CREATE OR REPLACE FUNCTION graphprune._hold_or_put_back(
 RETURNS boolean
 LANGUAGE plpgsql
 AS $$
+DECLARE
+    h graphprune._handle;
 BEGIN
     IF graphprune._hold_parent(p_table, p_targets, p_value) THEN
         RETURN true;
@@ -167,9 +170,17 @@ BEGIN
     IF g.id IS NULL THEN
         RETURN false;
     END IF;
-    PERFORM graphprune._put_back(
-        g, graphprune._saved_key(g, graphprune._handle_of(g, p_targets), p_value), p_is_rescue);
-    RETURN graphprune._hold_parent(p_table, p_targets, p_value);
+
+    h := graphprune._handle_of(g, p_targets);
+    PERFORM graphprune._put_back(g, graphprune._saved_key(g, h, p_value), p_is_rescue);
+    IF graphprune._hold_parent(p_table, p_targets, p_value) THEN
+        RETURN true;
+    END IF;
+    -- A replaced entity is not gone for good, so what points at it must not be dropped or changed as if it were.
+    PERFORM graphprune._refuse_missing_parent(p_table, p_targets, p_value)
+    FROM graphprune._saved_named(g, h, p_value)
+    WHERE part = 'replaced';
+    RETURN false;
 END
 $$;
 

@@ -154,7 +154,8 @@ CREATE OR REPLACE FUNCTION graphprune._lock_saved_owner(
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    -- An owner that was put back while we waited for its lock may have been collected again. This only bounds a fault.
+    -- An owner that was put back while we waited for its lock may have been collected again. The limit only prevents an
+    -- endless loop.
     c_most_rounds CONSTANT integer := 10;
     v_graph graphprune._attached := CASE p_table WHEN g.table_oid THEN g
         ELSE graphprune._describe(graphprune._graph_of_table(p_table)) END;

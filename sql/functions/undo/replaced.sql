@@ -99,6 +99,7 @@ BEGIN
     FOREACH h IN ARRAY g.key || g.handles LOOP
         r.match := graphprune._names_entity_sql(g, h.columns, 'u.%I');
         r.probe := r.match;
+        r.indexed := true;
         v_taken := graphprune._saved_joined_by(g, r, p_tids, p_saved_sql || ' u', graphprune._entities_sql(g));
         IF v_taken <> '{}' THEN
             p_tids := p_tids || graphprune._replace(g, CASE WHEN h = g.key THEN v_taken END, v_taken);

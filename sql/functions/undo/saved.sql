@@ -1,8 +1,9 @@
 -- What is saved, how it is found, and how it goes for good.
 --
--- The table graphprune_private._saved_rows has one row for each host row that we deleted. An entity's row has the
--- part 'entity'. The rows that it owned have the part 'owned' and the same key, and last as long as it does. An entity
--- can come back for as long as it is saved. runs/last_look.sql erases it once its graph's undo window has ended.
+-- The table graphprune_private._saved_rows has one row for each host row that we deleted. An entity's row has the part
+-- 'entity'. The rows that it owned have the part 'owned' and the same key, and last as long as it does. While a
+-- transaction is putting an entity back, its part is 'returning'. An entity can come back for as long as it is saved.
+-- runs/last_look.sql erases it once its graph's undo window has ended.
 
 -- Whether an entity that is deleted for this reason is saved.
 CREATE OR REPLACE FUNCTION graphprune._is_saved(g graphprune._attached, p_reason text)

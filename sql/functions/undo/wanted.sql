@@ -1,9 +1,11 @@
 -- Which saved entities something wants. An entity is wanted if a use names it and no live row, or if one of its sources
 -- exists. A wanted entity needs the saved entities that its rows use, since it could not come back without them.
 --
--- The table graphprune_private._wanted has an entry for both kinds, each with the wanted entity that is its root. An
--- entity that has an entry is spared: it does not expire. runs/last_look.sql says when the entries are brought up to
--- date.
+-- The table graphprune_private._wanted has an entry for both kinds. Its root is the wanted entity, and wanted_by is
+-- 'use' or 'source' for that one and 'root' for those that it needs. An entity that has an entry is spared.
+--
+-- So nothing that is wanted is erased: an entity expires only if _spare_the_wanted has just looked at it, and at all
+-- that could need it, and it is not spared. runs/last_look.sql keeps to that order.
 
 -- Those of the saved entities at p_tids that are wanted, each with what wants it: a use, or else a source.
 CREATE OR REPLACE FUNCTION graphprune._find_wanted(g graphprune._attached, p_tids tid[])

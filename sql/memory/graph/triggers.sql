@@ -22,9 +22,9 @@ AS $$
             'REFERENCING OLD TABLE old_rows', '_on_links_lost'),
         ('memory_links', 'capture', 'graphprune_truncate', 'AFTER TRUNCATE', '', '_on_links_truncated'),
         ('entity_maintenance_queue', 'capture', 'graphprune_insert', 'AFTER INSERT',
-            'REFERENCING NEW TABLE new_rows', '_on_entities_enqueued'),
+            'REFERENCING NEW TABLE new_rows', '_on_hindsight_enqueued'),
         ('graph_maintenance_queue', 'capture', 'graphprune_insert', 'AFTER INSERT',
-            'REFERENCING NEW TABLE new_rows', '_on_units_enqueued')
+            'REFERENCING NEW TABLE new_rows', '_on_hindsight_enqueued')
     ) wanted (table_name, job, name, event, clauses, routine),
         graphprune._table(g.schema_name, table_name::name) host_table
     WHERE g.has_pairs AND host_table IS NOT NULL

@@ -24,7 +24,7 @@ AS $$
     SELECT EXISTS (
         SELECT
         FROM graphprune_private._outbox o,
-            graphprune._unclaimed_files(
+            graphprune._files_that_no_row_has(
                 graphprune._follow_entities(graphprune._stored_graph(o.graph_id)), ARRAY[o.file])
         WHERE o.graph_id = p_graph_id AND o.file = p_file COLLATE "C" AND o.is_listed
     )
