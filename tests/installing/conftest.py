@@ -57,7 +57,7 @@ LEAVE_AGENT_MEMORY = """
     \\gexec
 """
 
-REACHED_BY_TRIGGERS = r"\b(_rescue|_queue_changes|_is_on_a_copy|_on_entities_written|_on_uses_truncated)\b"
+REACHED_BY_TRIGGERS = r"\b(_queue_changes|_on_row_unheld|_on_uses_lost|_on_entities_new|_on_uses_truncated)\b"
 
 
 @pytest.fixture(scope="package")

@@ -181,7 +181,7 @@ def test_writers_rescue_while_the_upgrade_waits_and_nothing_is_missed(old, step,
     writing.result()
     assert_nothing_was_missed(old, steady.kept | timely.kept, "B C Spare1 X Y")
     if version == "next":
-        assert old("SELECT count(*) FROM pg_proc WHERE proname IN ('_rescue', '_queue_changes')") == 0
+        assert old("SELECT count(*) FROM pg_proc WHERE proname IN ('_on_uses_lost', '_queue_changes')") == 0
 
 
 def test_loading_neither_waits_for_a_writer_nor_makes_one_wait(old, next_version):

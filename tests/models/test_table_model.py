@@ -57,7 +57,7 @@ class History(RuleBasedStateMachine):
         self.graph.set(collect_never_used=never_used)
         self.change_grace(60)
         self.db("DELETE FROM tagged; DELETE FROM tag; DELETE FROM graphprune_private._saved_rows; SELECT t.forget()")
-        self.db("SELECT graphprune._start_sweep(id, p_anew => true) FROM graphprune._attached WHERE sweep IS NOT NULL")
+        self.db("SELECT graphprune.rescan(name) FROM graphprune.graphs WHERE sweep IS NOT NULL")
         for name in "ABCD":
             self.insert(0, "nothing", name=name)
         for name in sorted(used):

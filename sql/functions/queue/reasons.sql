@@ -16,7 +16,7 @@
 --
 --   met         an insert met the entity, or it was restored to a swept graph, so a grace that is running starts again
 --
--- orphans/grace.sql says which reason counts where an entity has several. A row in the state gap may also have the
+-- orphans/grace.sql says which reason counts where an entity has several. A row of the kind gap may also have the
 -- reason new_partition, which _is_genuine explains.
 
 CREATE OR REPLACE FUNCTION graphprune._has_grace(p_reason text)
