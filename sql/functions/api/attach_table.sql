@@ -20,6 +20,6 @@ $$;
 
 COMMENT ON FUNCTION graphprune.attach_table(
     text, text, text[], text[], text[], text, interval, text[], text, interval, integer, boolean, interval, interval,
-        boolean
+    boolean
 ) IS
     'Attaches a table whose rows are garbage once nothing uses them, or repairs its graph. Returns the graph''s name.';

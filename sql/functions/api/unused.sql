@@ -9,8 +9,9 @@ AS $$
         WHERE unused.bank IS NULL OR u.bank = unused.bank
     )
     SELECT r.key, r.row, found.kept_by
-    FROM graphprune._rows(graphprune._readable_graph(graph, p_may_be_draft => true), ARRAY(SELECT key FROM found),
-        at_most) WITH ORDINALITY r
+    FROM graphprune._rows(
+        graphprune._readable_graph(graph, p_may_be_draft => true), ARRAY(SELECT key FROM found), at_most
+    ) WITH ORDINALITY r
     JOIN found USING (key)
     ORDER BY r.ordinality
 $$;

@@ -167,8 +167,8 @@ AS $$
 DECLARE
     g graphprune._attached := graphprune._graph_or_draft(p_graph);
 BEGIN
-    PERFORM graphprune._refuse_to_attach(g, CASE WHEN g.number IS NULL THEN ARRAY['unfit', 'unknown']
-        ELSE '{unfit}' END);
+    PERFORM graphprune._refuse_to_attach(
+        g, CASE WHEN g.number IS NULL THEN ARRAY['unfit', 'unknown'] ELSE '{unfit}' END);
     RETURN g;
 END
 $$;

@@ -30,8 +30,8 @@ DECLARE
             'deferred', r.is_deferred IS TRUE,
             -- This shows a mistyped path, which keeps none.
             'keeps', (
-                SELECT graphprune._scan(r,
-                    format('SELECT count(*)::text FROM %s WHERE EXISTS (SELECT FROM %s WHERE %s)',
+                SELECT graphprune._scan(r, format(
+                    'SELECT count(*)::text FROM %s WHERE EXISTS (SELECT FROM %s WHERE %s)',
                     graphprune._entities_sql(g), graphprune._users_sql(g, r), r.match))::bigint
                 WHERE r.role IN ('use', 'source') AND r.form <> 'foreign key'))
         FROM unnest(g.refs) r, graphprune._terms_as_typed(r) typed
@@ -57,8 +57,8 @@ BEGIN
                 -- No undo reverses what the host's own triggers do when an entity is deleted.
                 SELECT jsonb_build_object('table', t.tgrelid::regclass, 'name', t.tgname)
                 FROM pg_trigger t
-                WHERE t.tgrelid IN (SELECT g.table_oid UNION SELECT graphprune._family(host_table)
-                    FROM graphprune._owned(g))
+                WHERE t.tgrelid IN (
+                    SELECT g.table_oid UNION SELECT graphprune._family(host_table) FROM graphprune._owned(g))
                   -- Each partition has a copy of its parent's trigger.
                   AND t.tgparentid = 0
                   -- This bit of the type is set for a trigger on DELETE.

@@ -26,8 +26,8 @@ BEGIN
         g.outbox := nullif(NEW.outbox, '');
         g.outbox_attnum := NULL;
         g := graphprune._describe(g);
-        PERFORM graphprune._refuse_to_attach(g, CASE WHEN g.outbox IS NULL THEN ARRAY['unfit']
-            ELSE '{unfit, unknown, slow}' END);
+        PERFORM graphprune._refuse_to_attach(
+            g, CASE WHEN g.outbox IS NULL THEN ARRAY['unfit'] ELSE '{unfit, unknown, slow}' END);
         PERFORM graphprune._attach(g, '30 seconds');
     END IF;
     PERFORM graphprune._wait_for_batches(g);
@@ -67,7 +67,7 @@ BEGIN
                 || replace(split_part(conname, '_is_', 2), '_', ' ') AS message
         FROM pg_constraint
         WHERE conrelid = 'graphprune._attached'::regclass AND contype = 'c'
-            AND p_changed ? split_part(conname, '_is_', 1)
+          AND p_changed ? split_part(conname, '_is_', 1)
         UNION ALL
         SELECT attname || ' IS NOT NULL', 'not_null_violation', attname || ' must not be NULL'
         FROM graphprune._columns_of('graphprune._attached'::regclass)
@@ -97,8 +97,8 @@ RETURNS graphprune._attached
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    v_before graphprune._attached := (SELECT stored FROM graphprune._attached stored
-        WHERE id = p_graph_id FOR NO KEY UPDATE);
+    v_before graphprune._attached := (
+        SELECT stored FROM graphprune._attached stored WHERE id = p_graph_id FOR NO KEY UPDATE);
     g graphprune._attached := graphprune._with_settings(v_before, p_changed);
 BEGIN
     UPDATE graphprune._attached

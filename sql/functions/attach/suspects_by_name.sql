@@ -27,8 +27,8 @@ AS $$
         -- type.
         SELECT target
         FROM (
-            SELECT *, CASE WHEN graphprune._is_named_after(g, u.column_name, c.host_table, c.column_name) THEN 1
-                ELSE 3 END
+            SELECT *,
+                CASE WHEN graphprune._is_named_after(g, u.column_name, c.host_table, c.column_name) THEN 1 ELSE 3 END
             FROM graphprune._unique_names(g) u
             UNION ALL
             SELECT key, graphprune._class_of(g.table_oid, key), 2 FROM graphprune._telling_key_column(g) key

@@ -84,8 +84,8 @@ BEGIN
             RETURN QUERY
             SELECT
                 graphprune._guess_use(
-                    g, c.host_table, c.id_column, (g.key).columns, false, NULL, c.column_name,
-                        split_part(item, ' ', 1)),
+                    g, c.host_table, c.id_column, (g.key).columns, false, NULL,
+                    c.column_name, split_part(item, ' ', 1)),
                 format('goes with %I, which names the table %s in some rows', c.column_name, g.table_oid::regclass)
             FROM unnest(v_sample.items) item
             WHERE item ~ E'^[\\w:.\\\\]+ [\\w:.\\\\]+$'

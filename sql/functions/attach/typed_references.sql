@@ -257,8 +257,8 @@ BEGIN
         RETURN r;
     ELSIF p_role = 'ignored' THEN
         r := graphprune._make_reference(
-            g, v_table, CASE WHEN r.state = 'keyless' THEN r.columns
-                ELSE v_columns[cardinality(v_columns):] END, 'key');
+            g, v_table,
+            CASE WHEN r.state = 'keyless' THEN r.columns ELSE v_columns[cardinality(v_columns):] END, 'key');
         r.role := p_role;
         RETURN r;
     END IF;
@@ -268,7 +268,7 @@ BEGIN
     SELECT graphprune._column_names(conrelid, conkey) INTO v_key_columns
     FROM pg_constraint
     WHERE (conrelid, contype, conparentid) = (v_table, 'f', 0)
-        AND graphprune._column_numbers(v_table, v_columns) <@ conkey
+      AND graphprune._column_numbers(v_table, v_columns) <@ conkey
     ORDER BY cardinality(conkey);
     IF FOUND AND p_role = 'owned' AND v_is_plain THEN
         IF (r.role, r.columns) IS DISTINCT FROM ('nested', v_key_columns) THEN

@@ -66,8 +66,8 @@ BEGIN
 
     IF g.outbox IS NOT NULL THEN
         g.outbox := coalesce(
-            (graphprune._columns_now(g.table_oid, ARRAY[g.outbox], CASE WHEN v_is_same
-                THEN ARRAY[g.outbox_attnum] END))[1],
+            (graphprune._columns_now(
+                g.table_oid, ARRAY[g.outbox], CASE WHEN v_is_same THEN ARRAY[g.outbox_attnum] END))[1],
             g.outbox);
         g.outbox_attnum := (SELECT attnum FROM graphprune._column(g.table_oid, g.outbox));
     END IF;

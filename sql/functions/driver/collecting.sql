@@ -71,7 +71,7 @@ BEGIN
         IF g.sweep IS NOT NULL AND graphprune._is_due(s, 'entity') OR v_is_free AND NOT EXISTS (
             SELECT FROM graphprune._run r
             WHERE graph_id = g.id AND state = 'running' AND kind = 'worker'
-                AND r.bank IS NOT DISTINCT FROM _take_turn.bank
+              AND r.bank IS NOT DISTINCT FROM _take_turn.bank
         ) THEN
             PERFORM graphprune._announce('worker', p_graph, bank, p_run, 'prune.queued');
             RETURN NEXT;

@@ -27,7 +27,8 @@ AS $$
             -- are gone for as long as it is detached.
             SELECT 'trigger', format('%s/%s', oid, xmin)
             FROM pg_trigger
-            WHERE tgrelid = ANY (graphprune._tables_of(g)
+            WHERE tgrelid = ANY (
+                graphprune._tables_of(g)
                 || ARRAY(SELECT graphprune._family(r.host_table) FROM graphprune._keeping(g) r))
               AND substr(tgargs, 1, 36) = convert_to(g.id::text, 'UTF8')
             UNION

@@ -46,7 +46,7 @@ BEGIN
                 graphprune._shell_word(g.name), least(2 * greatest(g.daily_limit::bigint, 50), 2147483647), g.name);
     END IF;
     RETURN QUERY SELECT g.name, * FROM graphprune._rule_faults(g);
-    
+
     -- Saved rows stay while something wants them, and while a graph is not collecting.
     SELECT * INTO v_kept FROM graphprune._kept_counts WHERE graph_id = g.id;
     RETURN QUERY

@@ -64,7 +64,8 @@ SET quote_all_identifiers = off
 AS $$
 BEGIN
     IF (g.fingerprint = graphprune._fingerprint(g)) IS NOT TRUE
-        OR EXISTS (SELECT FROM graphprune._gaps WHERE graph_id = g.id) THEN
+        OR EXISTS (SELECT FROM graphprune._gaps WHERE graph_id = g.id)
+    THEN
         RETURN false;
     ELSIF g.asks_for_roles AND p_in_full THEN
         RETURN NOT EXISTS (
@@ -103,8 +104,8 @@ BEGIN
     IF EXISTS (SELECT FROM pg_extension WHERE extname IN ('citus', 'pglogical')) THEN
         v_print := v_print + graphprune._subscribes_by_pglogical()::integer + coalesce(
             graphprune._ask_extension('citus', $sql$
-            SELECT sum(hash_record(ROW(ctid, xmin))) FROM pg_dist_partition WHERE logicalrelid = ANY ($1)
-        $sql$, v_tables)::bigint, 0);
+                SELECT sum(hash_record(ROW(ctid, xmin))) FROM pg_dist_partition WHERE logicalrelid = ANY ($1)
+            $sql$, v_tables)::bigint, 0);
     END IF;
 
     -- Each turn of this loop reads the partitions and heirs that the one before found.

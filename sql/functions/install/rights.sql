@@ -26,8 +26,8 @@ BEGIN
         SELECT privileges
         FROM (VALUES
             ('{monitor, writer, collector, outbox}'::text[], 'USAGE ON SCHEMA graphprune'),
-            ('{monitor, writer, collector}', 'SELECT ON '
-                || array_to_string(graphprune._relations_for_monitors(), ', ')),
+            ('{monitor, writer, collector}',
+                'SELECT ON ' || array_to_string(graphprune._relations_for_monitors(), ', ')),
             -- Routines that run as their owner are left out, but for one that only names graphs. The others can do no
             -- more than their caller could.
             ('{monitor, writer, collector}', (
@@ -63,7 +63,7 @@ DECLARE
 BEGIN
     PERFORM graphprune._close_routines();
     PERFORM graphprune._revoke_default_privileges(p_earlier_relations);
-    
+
     -- Up to 0.2.0 a monitor could read every table of the schema, and so the keys in the queue. A role that may also
     -- delete from a table was given it for another purpose, and keeps it.
     FOR v_revoke IN

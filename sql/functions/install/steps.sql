@@ -55,7 +55,7 @@ BEGIN
         -- A fingerprint lets a batch skip its checks, and vouches only for those of the version that stored it.
         UPDATE graphprune._attached SET fingerprint = NULL WHERE fingerprint IS NOT NULL;
     END IF;
-    
+
     -- The triggers of a copied schema write rows that belong to no graph, and a restore brings some.
     DELETE FROM graphprune._queued WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);
     DELETE FROM graphprune_private._saved_rows WHERE graph_id NOT IN (SELECT id FROM graphprune._attached);

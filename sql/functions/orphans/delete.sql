@@ -39,8 +39,8 @@ BEGIN
                         graphprune._value_sql(g, r, 'e'), graphprune._entities_sql(g), g.among_sql)
                     INTO v_values
                     USING v_keys[h.low:h.high];
-                    PERFORM graphprune._queue_changes(g.id, graphprune._reason_for_a_loss(g.deletes_forget), v_values,
-                        r.targets);
+                    PERFORM graphprune._queue_changes(
+                        g.id, graphprune._reason_for_a_loss(g.deletes_forget), v_values, r.targets);
                 END LOOP;
 
                 -- If a trigger skips an entity, its owned rows must stay too, so the whole slice is undone. GP001 tells

@@ -82,7 +82,7 @@ BEGIN
                 'SELECT $3 || ARRAY(SELECT ROW(%s, $4, $5, 0, NULL)::graphprune._candidate FROM %s WHERE %s '
                 'AND (%s OR NULL) IS TRUE)',
                 (g.key).text_sql, graphprune._entities_sql(g), g.among_sql,
-                    graphprune._names_these_sources_sql(g, r, '$2'))
+                graphprune._names_these_sources_sql(g, r, '$2'))
             INTO v_events
             USING p_keys, v_lost.keys, v_events, v_lost.reason, v_lost.queued_at;
         END LOOP;

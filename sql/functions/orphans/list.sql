@@ -25,8 +25,9 @@ BEGIN
         SELECT key, bank, NULL AS kept_by FROM unused
         UNION ALL
         SELECT key, NULL, graphprune._spell(r) COLLATE "default"
-        FROM (SELECT r FROM graphprune._keeping(g) r
-            WHERE graphprune._use_role(g) NOT IN ('use', r.role) OFFSET 0) other,
+        FROM (
+            SELECT r FROM graphprune._keeping(g) r WHERE graphprune._use_role(g) NOT IN ('use', r.role) OFFSET 0
+        ) other,
             graphprune._used_by(g, r, ARRAY(SELECT key FROM unused)) key
         UNION ALL
         SELECT key, NULL, 'the keep rule' FROM graphprune._ruled(g, ARRAY(SELECT key FROM unused)) key

@@ -96,7 +96,7 @@ BEGIN
         SELECT FROM graphprune._oldest_rows(p_graph_id) lane, LATERAL (
             SELECT FROM graphprune._queued q
             WHERE (q.graph_id, q.kind, q.state) = (p_graph_id, lane.kind, 'retry')
-                AND q.setback IN ('slow', 'timed out')
+              AND q.setback IN ('slow', 'timed out')
             LIMIT 1
         ) slow
     );

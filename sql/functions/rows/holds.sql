@@ -73,8 +73,8 @@ BEGIN
     IF v_is_announced OR NOT p_is_enforced AND graphprune._has_old_snapshot() THEN
         -- An insert meets a tombstone that no snapshot shows yet, and waits for its batch. The error undoes the insert.
         BEGIN
-            INSERT INTO graphprune_private._tombstones VALUES (p_digest, NULL, clock_timestamp(),
-                0) ON CONFLICT DO NOTHING;
+            INSERT INTO graphprune_private._tombstones VALUES (p_digest, NULL, clock_timestamp(), 0)
+            ON CONFLICT DO NOTHING;
             RAISE SQLSTATE 'GP000';
         EXCEPTION WHEN SQLSTATE 'GP000' THEN
         END;
@@ -306,8 +306,8 @@ BEGIN
         DELETE FROM graphprune_private._notices
         WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM graphprune_private._notices
-            WHERE ctid = ANY (ARRAY(SELECT ctid FROM graphprune_private._notices WHERE graph_id = p_graph_id
-                ORDER BY number LIMIT p_most))
+            WHERE ctid = ANY (ARRAY(
+                SELECT ctid FROM graphprune_private._notices WHERE graph_id = p_graph_id ORDER BY number LIMIT p_most))
               AND given_at < v_now - interval '1 day'
             FOR UPDATE SKIP LOCKED
         ));

@@ -63,7 +63,7 @@ BEGIN
     ELSIF v_is_guarded THEN
         tid := graphprune._make_exact(g, host_table, tid, p_row, p_may_update => true);
     END IF;
-    
+
     -- From PostgreSQL 18 on, the check of a deferred unique constraint at commit runs as whoever inserted the row. Its
     -- error would quote saved values to a writer that may not read them, so the row is checked here.
     SET LOCAL search_path = pg_catalog, pg_temp;

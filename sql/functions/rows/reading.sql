@@ -79,7 +79,7 @@ BEGIN
     ELSIF p_values <> '{}' THEN
         RETURN QUERY EXECUTE format(CASE WHEN v_in_order THEN c_in_order ELSE c_one_by_one END,
             (g.key).text_sql, coalesce((graphprune._hook_preset(g)).bank_sql, $sql$''::text$sql$),
-                graphprune._entities_sql(g),
+            graphprune._entities_sql(g),
             CASE WHEN v_in_order THEN h.columns[1]::text ELSE h.named_sql END, graphprune._unused_sql(g))
         USING p_values;
     END IF;
@@ -164,8 +164,7 @@ AS $$
 BEGIN
     RETURN QUERY EXECUTE format('SELECT %s, %s FROM %s WHERE %s AND %s %s',
         (g.key).text_sql, coalesce((graphprune._hook_preset(g)).bank_sql, $sql$''::text$sql$),
-            graphprune._entities_sql(g), p_among_sql,
-            graphprune._names_a_source_sql(g),
+        graphprune._entities_sql(g), p_among_sql, graphprune._names_a_source_sql(g),
         (SELECT string_agg(
             format('AND NOT EXISTS (SELECT FROM %s WHERE %s)', graphprune._users_sql(g, r), r.match), ' ')
          FROM unnest(p_refs) r))

@@ -147,7 +147,8 @@ BEGIN
         TABLE saving UNION SELECT graph_id FROM graphprune_private._outbox WHERE NOT is_listed AND p_graph_id IS NULL
     ) found, graphprune._stored_graph(found.graph_id) g
     WHERE NOT g.paused AND (
-        SELECT graphprune._needs_last_look(g, r, NULL, p_heeds_rest => true) FROM graphprune._rounds r
+        SELECT graphprune._needs_last_look(g, r, NULL, p_heeds_rest => true)
+        FROM graphprune._rounds r
         WHERE r.graph_id = g.id);
 END
 $$;

@@ -237,7 +237,8 @@ AS $$
 DECLARE
     v_handles graphprune._handle[] := graphprune._handles(g, p_only_watched => true);
     v_names name[] := (g.key).columns || ARRAY(SELECT unnest(h.columns) FROM unnest(v_handles) h);
-    v_sources name[] := ARRAY(SELECT unnest(graphprune._columns_read(r, p_of_entities => true))
+    v_sources name[] := ARRAY(
+        SELECT unnest(graphprune._columns_read(r, p_of_entities => true))
         FROM graphprune._keeping(g) r WHERE r.role = 'source');
 BEGIN
     is_the_same := graphprune._unchanged_sql(g.table_oid, v_names || g.outbox || v_sources);

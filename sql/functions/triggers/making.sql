@@ -56,8 +56,8 @@ BEGIN
       AND (graph_id = g.id::text OR graphprune._is_graphs_table(graphprune._as_uuid(graph_id), host_table) IS NOT TRUE);
 
     IF v_creates || v_drops IS NOT NULL THEN
-        PERFORM graphprune._lock_tables(ARRAY(SELECT DISTINCT unnest(v_making || v_dropping) ORDER BY 1), v_dropping,
-            p_patience);
+        PERFORM graphprune._lock_tables(
+            ARRAY(SELECT DISTINCT unnest(v_making || v_dropping) ORDER BY 1), v_dropping, p_patience);
         EXECUTE array_to_string(v_drops || v_creates, ';');
     END IF;
     -- A function that was left behind would make the schema depend on how it was reached.
@@ -75,8 +75,8 @@ AS $$
 DECLARE
     v_triggers pg_trigger[] := ARRAY(SELECT t FROM pg_trigger t WHERE oid = ANY (p_triggers) ORDER BY tgname, tgrelid);
     -- Citus refuses a lock on a shard.
-    v_tables regclass[] := ARRAY(SELECT DISTINCT tgrelid FROM unnest(v_triggers)
-        WHERE NOT graphprune._is_shard(tgrelid));
+    v_tables regclass[] := ARRAY(
+        SELECT DISTINCT tgrelid FROM unnest(v_triggers) WHERE NOT graphprune._is_shard(tgrelid));
     t pg_trigger;
 BEGIN
     PERFORM graphprune._lock_for_change(NULL);

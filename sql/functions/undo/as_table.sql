@@ -87,8 +87,8 @@ BEGIN
                 EXECUTE format(
                     'SELECT array_agg(u."saved at"), array_agg(v.value) FROM %s u, LATERAL (%s) v '
                     'WHERE v.value IS NOT NULL',
-                    graphprune._saved_table_sql(g, v_layouts, graphprune._columns_read(ref, p_of_entities => false),
-                        true),
+                    graphprune._saved_table_sql(
+                        g, v_layouts, graphprune._columns_read(ref, p_of_entities => false), true),
                     graphprune._texts_sql(graph, ref, 'u', NULL))
                 INTO tids, named_values
                 USING p_tids;

@@ -64,7 +64,8 @@ DECLARE
 BEGIN
     -- The table that stands in its place may be another.
     IF v_table IS NULL
-        OR EXISTS (SELECT FROM graphprune_private._layout_changes WHERE layout_id = l.id AND table_is_gone) THEN
+        OR EXISTS (SELECT FROM graphprune_private._layout_changes WHERE layout_id = l.id AND table_is_gone)
+    THEN
         v_is_own := false;
     -- In another catalog, the saved rows themselves came from the dump that brought the table.
     ELSIF v_table = l.table_oid OR l.lineage IS DISTINCT FROM graphprune._lineage() THEN

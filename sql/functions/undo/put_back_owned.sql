@@ -29,7 +29,7 @@ DECLARE
     v_may_update boolean;
     v_checked_tids tid[];
 BEGIN
-    IF NOT EXISTS (SELECT FROM graphprune._owned(g)) 
+    IF NOT EXISTS (SELECT FROM graphprune._owned(g))
         AND NOT EXISTS (SELECT FROM graphprune._saved_parts(g.id, p_key) WHERE is_owned)
     THEN
         RETURN;
@@ -52,8 +52,8 @@ BEGIN
         FROM (SELECT DISTINCT layout_id FROM graphprune._saved_parts(g.id, p_key) WHERE is_owned) owned,
             graphprune._layout_now(g, owned.layout_id) now
         -- A row that waited for this entity may have been saved by another graph, in which it had another depth.
-        ORDER BY coalesce((SELECT max(r.depth) FROM graphprune._owned(g) r WHERE r.host_table = now.table_oid),
-            now.depth);
+        ORDER BY
+            coalesce((SELECT max(r.depth) FROM graphprune._owned(g) r WHERE r.host_table = now.table_oid), now.depth);
         EXIT WHEN NOT FOUND;
 
         FOR v_saved_tid IN SELECT s.tid FROM graphprune._saved_parts(g.id, p_key) s WHERE s.layout_id = l.id LOOP
@@ -177,8 +177,8 @@ BEGIN
             -- have a digest of that value.
             SELECT s.graph_id, s.key INTO v_graph_id, v_key
             FROM graphprune._saved_with_value(g, p_table, p_targets, p_value, ARRAY(
-                SELECT unnest(graphprune._saved_by_digest(l.graph_id, graphprune._handle_on(p_table, p_targets),
-                    p_value))
+                SELECT unnest(
+                    graphprune._saved_by_digest(l.graph_id, graphprune._handle_on(p_table, p_targets), p_value))
                 FROM graphprune_private._layouts l
                 WHERE l.table_oid = p_table
                    OR (l.schema_name, l.table_name) = (SELECT * FROM graphprune._names_of(p_table))

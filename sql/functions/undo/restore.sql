@@ -14,7 +14,7 @@ DECLARE
 BEGIN
     -- A sequence would stay where it was moved to, so _advance_sequences reads this setting.
     PERFORM set_config('graphprune.on_trial', 'on', true) WHERE p_on_trial;
-    
+
     -- An entity that has moved aside (see replaced.sql) gets its key again. What pointed at it then means it again.
     IF v_key <> p_stored_key THEN
         IF EXISTS (SELECT FROM graphprune._saved_entity(g.id, v_key)) THEN

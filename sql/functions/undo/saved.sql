@@ -96,9 +96,9 @@ BEGIN
     LOOP
         INSERT INTO graphprune_private._outbox (graph_id, key, file)
         -- A char(n) is saved with its padding, which a live row's cast to text drops.
-        SELECT g.id, graphprune._shown_key(erased.key), CASE WHEN (
-            SELECT atttypid = 'bpchar'::regtype FROM graphprune._column(g.table_oid, g.outbox)) THEN rtrim(file)
-                ELSE file END
+        SELECT g.id, graphprune._shown_key(erased.key),
+            CASE WHEN (SELECT atttypid = 'bpchar'::regtype FROM graphprune._column(g.table_oid, g.outbox))
+                THEN rtrim(file) ELSE file END
         FROM erased,
             LATERAL (SELECT l FROM graphprune_private._layouts l WHERE id = erased.layout_id OFFSET 0) layout,
             jsonb_extract_path_text(graphprune._under_new_names(l, erased.row), g.outbox) file

@@ -68,13 +68,13 @@ BEGIN
         FROM unnest(v_tids, v_wanted_by) w (tid, wanted_by),
             LATERAL (SELECT * FROM graphprune_private._saved_rows WHERE ctid = w.tid OFFSET 0) s);
     PERFORM graphprune._drop_from_wanted(g.id, ARRAY(SELECT key FROM unnest(v_found)));
-    
+
     -- Each turn of this loop spares the saved entities that those of the one before use, unless they are under the same
     -- root already.
     WHILE v_found <> '{}' LOOP
         INSERT INTO graphprune_private._wanted SELECT * FROM unnest(v_found);
-        v_tids := ARRAY(SELECT DISTINCT saved.tid
-            FROM unnest(v_found) w, graphprune._saved_parts(w.graph_id, w.key) saved);
+        v_tids := ARRAY(
+            SELECT DISTINCT saved.tid FROM unnest(v_found) w, graphprune._saved_parts(w.graph_id, w.key) saved);
         v_found := ARRAY(
             WITH needs (tid, graph_id, key) AS MATERIALIZED (
                 SELECT each.tid, (named.graph).id, graphprune._saved_key(named.graph, h, each.value) COLLATE "C"

@@ -110,8 +110,8 @@ BEGIN
     END IF;
 
     -- An entity that is gone has no bank.
-    SELECT count(*), array_agg(ROW(e, reason, clock_timestamp(), 0, bank)::graphprune._candidate) FILTER (
-        WHERE bank IS NOT NULL)
+    SELECT count(*),
+        array_agg(ROW(e, reason, clock_timestamp(), 0, bank)::graphprune._candidate) FILTER (WHERE bank IS NOT NULL)
     INTO examined, unposted
     FROM (
         SELECT e, max(reason) AS reason,
