@@ -80,7 +80,8 @@ def installer(checkout: Path, needs_memory: bool) -> str:
     """Up to 0.3.0, agent memory is always installed."""
     options = ["--memory"] if needs_memory and (checkout / "sql/memory").is_dir() else []
     command = [sys.executable, "-m", "graphprune", "sql", *options]
-    return subprocess.check_output(command, env={**os.environ, "PYTHONPATH": checkout / "python_client"}, text=True)
+    environment = {**os.environ, "PYTHONPATH": str(checkout / "python_client")}
+    return subprocess.check_output(command, env=environment, text=True)
 
 
 def connect(dsn: str) -> Connection:
